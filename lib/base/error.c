@@ -1,0 +1,116 @@
+/* Error messages: formatted, escaped, and cut to fit. */
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Sets the message to `before`, the formatted text and `after`, which may be the message itself. */
+static void compose(onnxsize_error *error, const char *before, const char *format,
+                    va_list arguments, const char *after) ONS_FORMATS(3, 0);
+
+static void compose(onnxsize_error *error, const char *before, const char *format,
+                    va_list arguments, const char *after)
+{
+    char text[sizeof error->message];
+    (void)snprintf(text, sizeof text, "%s", before);
+    size_t size = strlen(text);
+    (void)vsnprintf(text + size, sizeof text - size, format, arguments);
+    size = strlen(text);
+    (void)snprintf(text + size, sizeof text - size, "%s", after);
+    ons_escape(ons_text_of(text), error->message, sizeof error->message);
+}
+
+#define COMPOSE(error, before, format, after)                                                      \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        compose(error, before, format, arguments, after);                                          \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+void ons_error_set(onnxsize_error *error, onnxsize_status status, const char *format, ...)
+{
+    if (!error)
+        return;
+    error->status = status;
+    error->code = 0;
+    COMPOSE(error, "", format, "");
+}
+
+void ons_error_prefix(onnxsize_error *error, const char *format, ...)
+{
+    if (error)
+        COMPOSE(error, "", format, error->message);
+}
+
+void ons_error_append(onnxsize_error *error, const char *format, ...)
+{
+    if (error)
+        COMPOSE(error, error->message, format, "");
+}
+
+onnxsize_status ons_warn(onnxsize_report_fn report, void *user, onnxsize_error *error,
+                         const char *format, ...)
+{
+    if (!report)
+        return ONNXSIZE_OK;
+    onnxsize_error warning;
+    COMPOSE(&warning, "", format, "");
+    return ons_callback(report(user, ONNXSIZE_SEVERITY_WARNING, warning.message), "report", error);
+}
+
+void ons_error_memory(onnxsize_error *error)
+{
+    ons_error_set(error, ONNXSIZE_ERROR_MEMORY, "out of memory");
+}
+
+void ons_error_null(onnxsize_error *error, const char *function)
+{
+    ons_error_set(error, ONNXSIZE_ERROR_ARGUMENT, "%s: a required argument is NULL", function);
+}
+
+static onnxsize_status with_code(onnxsize_status status, int32_t code, onnxsize_error *error)
+{
+    if (error)
+        error->code = code;
+    return status;
+}
+
+void ons_error_system(onnxsize_error *error, int32_t code, const char *what)
+{
+    with_code(ONS_FAIL(error, ONNXSIZE_ERROR_IO, "%s: %s", what, strerror((int)code)), code, error);
+}
+
+onnxsize_status ons_callback(int32_t code, const char *what, onnxsize_error *error)
+{
+    if (!code)
+        return ONNXSIZE_OK;
+    return with_code(ONS_FAIL(error, ONNXSIZE_ERROR_CALLBACK,
+                              "the %s callback failed with code %ld", what, (long)code),
+                     code, error);
+}
+
+onnxsize_status ons_progress(onnxsize_progress_fn progress, void *user, uint64_t done,
+                             uint64_t total, onnxsize_error *error)
+{
+    const int32_t code = progress ? progress(user, done, total) : 0;
+    if (!code)
+        return ONNXSIZE_OK;
+    return with_code(ONS_FAIL(error, ONNXSIZE_ERROR_CANCELLED, "cancelled"), code, error);
+}
+
+onnxsize_status ons_check_index(uint64_t index, uint64_t count, const char *what,
+                                onnxsize_error *error)
+{
+    if (index < count)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "there is no %s %s: the count is %s", what,
+                    ONS_COUNT(index), ONS_COUNT(count));
+}
+
+onnxsize_status ons_about_tensor(onnxsize_status status, ons_text name, onnxsize_error *error)
+{
+    if (status != ONNXSIZE_OK)
+        ons_error_prefix(error, "tensor %s: ", ONS_QUOTE(name));
+    return status;
+}

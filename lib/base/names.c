@@ -1,0 +1,35 @@
+/* The names of the public constants. */
+#include "onnxsize.h"
+
+#include <string.h>
+
+#include "base/arith.h"
+
+/* Each list is in the order of its constants, and ends with an empty name. */
+static const char *const name_lists[] = {
+    [ONNXSIZE_NAMES_STATUS] = "ok\0argument\0memory\0io\0callback\0cancelled\0format\0truncated\0"
+                              "too_large\0limit\0not_found\0ambiguous\0no_data\0refused\0"
+                              "interrupted\0",
+    [ONNXSIZE_NAMES_TYPE] = "undefined\0float\0uint8\0int8\0uint16\0int16\0int32\0int64\0string\0"
+                            "bool\0float16\0double\0uint32\0uint64\0complex64\0complex128\0"
+                            "bfloat16\0float8e4m3fn\0float8e4m3fnuz\0float8e5m2\0float8e5m2fnuz\0"
+                            "uint4\0int4\0float4e2m1\0float8e8m0\0uint2\0int2\0float6e2m3\0"
+                            "float6e3m2\0",
+    [ONNXSIZE_NAMES_KIND] = "initializer\0input_initializer\0constant\0other\0",
+    [ONNXSIZE_NAMES_STORAGE] = "missing\0raw\0typed\0external\0memory\0bound\0unclear\0",
+    [ONNXSIZE_NAMES_PLACEMENT] = "inline\0external\0memory\0",
+    [ONNXSIZE_NAMES_REASON] = "single_file\0below_threshold\0threshold\0to_fit\0last_resort\0"
+                              "caller\0kept_reference\0not_loaded\0shape_operand\0small_integers\0"
+                              "sparse_indices\0attribute\0strings\0empty\0opaque\0too_deep\0tiny\0",
+    [ONNXSIZE_NAMES_SEVERITY] = "warning\0error\0",
+};
+
+const char *onnxsize_name(int32_t names, int32_t value)
+{
+    if ((uint32_t)names >= ONS_LENGTH(name_lists) || value < 0)
+        return NULL;
+    const char *name = name_lists[names];
+    for (; value && *name; value--)
+        name += strlen(name) + 1;
+    return *name ? name : NULL;
+}

@@ -1,0 +1,109 @@
+/* Escaping, quoting and number formatting for messages. */
+#include "base/text.h"
+
+ons_text ons_decimal(uint64_t number, char digits[ONS_MAX_DIGITS])
+{
+    size_t at = ONS_MAX_DIGITS;
+    do {
+        digits[--at] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    return (ons_text){digits + at, ONS_MAX_DIGITS - at};
+}
+
+size_t ons_utf8_length(ons_text text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    const uint8_t lead = bytes[0];
+    if (lead < 0x80)
+        return 1;
+    const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    if (lead < 0xc2 || lead > 0xf4 || length > text.size)
+        return 0;
+    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
+    const uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    const uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (bytes[1] < low || bytes[1] > high)
+        return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+size_t ons_escape(ons_text text, char *out, size_t capacity)
+{
+    static const char hex[] = "0123456789abcdef";
+    enum { LONGEST_CHARACTER = 4 };
+    size_t used = 0;
+    while (text.size) {
+        if (used + LONGEST_CHARACTER + sizeof "..." > capacity) {
+            memcpy(out + used, "...", sizeof "...");
+            return used + 3;
+        }
+        const uint8_t *bytes = (const uint8_t *)text.data;
+        size_t length = ons_utf8_length(text);
+        const bool c1_control = length == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0;
+        if (length && bytes[0] >= ' ' && bytes[0] != 0x7f && !c1_control) {
+            memcpy(out + used, bytes, length);
+            used += length;
+        } else {
+            out[used++] = '\\';
+            out[used++] = 'x';
+            out[used++] = hex[bytes[0] >> 4];
+            out[used++] = hex[bytes[0] & 15];
+            length = 1;
+        }
+        text.data += length;
+        text.size -= length;
+    }
+    out[used] = '\0';
+    return used;
+}
+
+ons_phrase ons_quote(ons_text text)
+{
+    ons_phrase phrase;
+    phrase.text[0] = '"';
+    const size_t size = ons_escape(text, phrase.text + 1, sizeof phrase.text - 2);
+    memcpy(phrase.text + 1 + size, "\"", sizeof "\"");
+    return phrase;
+}
+
+ons_phrase ons_count(uint64_t number)
+{
+    char buffer[ONS_MAX_DIGITS];
+    const ons_text digits = ons_decimal(number, buffer);
+    ons_phrase phrase;
+    char *out = phrase.text;
+    for (size_t i = 0; i < digits.size; i++) {
+        if (i && (digits.size - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits.data[i];
+    }
+    *out = '\0';
+    return phrase;
+}
+
+ons_phrase ons_shape(const int64_t *dims, size_t rank)
+{
+    ons_phrase phrase;
+    char *out = phrase.text;
+    const char *last = phrase.text + sizeof phrase.text - ONS_MAX_DIGITS - sizeof ",-...]";
+    *out++ = '[';
+    size_t i = 0;
+    for (; i < rank && out < last; i++) {
+        char buffer[ONS_MAX_DIGITS];
+        const uint64_t bits = (uint64_t)dims[i];
+        const ons_text digits = ons_decimal(dims[i] < 0 ? 0 - bits : bits, buffer);
+        if (i)
+            *out++ = ',';
+        if (dims[i] < 0)
+            *out++ = '-';
+        memcpy(out, digits.data, digits.size);
+        out += digits.size;
+    }
+    const char *end = i < rank ? "...]" : "]";
+    memcpy(out, end, strlen(end) + 1);
+    return phrase;
+}

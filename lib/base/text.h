@@ -1,0 +1,51 @@
+/* Text from a model can hold any bytes. These helpers make it fit to show. */
+#ifndef ONS_BASE_TEXT_H
+#define ONS_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef struct ons_text {
+    const char *data;
+    size_t size;
+} ons_text;
+
+static inline ons_text ons_text_of(const char *string)
+{
+    return (ons_text){string, strlen(string)};
+}
+
+static inline bool ons_text_is(ons_text text, const char *string)
+{
+    return text.size == strlen(string) && (!text.size || !memcmp(text.data, string, text.size));
+}
+
+/* Returned by value, so that a phrase lives to the end of the call that formats it. */
+typedef struct ons_phrase {
+    char text[240];
+} ons_phrase;
+
+ons_phrase ons_quote(ons_text text);
+ons_phrase ons_count(uint64_t number);
+ons_phrase ons_shape(const int64_t *dims, size_t rank);
+
+#define ONS_QUOTE(text_) (ons_quote(text_).text)                  /* "name", cut if it is long */
+#define ONS_QUOTE_C(string) (ons_quote(ons_text_of(string)).text) /* the same, for a C string */
+#define ONS_COUNT(number) (ons_count(number).text)                /* 1,048,576 */
+#define ONS_SHAPE(dims, rank) (ons_shape(dims, rank).text)        /* [2,3] */
+
+enum { ONS_MAX_DIGITS = 20 }; /* of a uint64_t */
+
+/* Writes `number` in decimal at the end of `digits`, with no NUL. */
+ons_text ons_decimal(uint64_t number, char digits[ONS_MAX_DIGITS]);
+
+/* The length of the UTF-8 character that starts `text`, or 0 if there is no valid one. */
+size_t ons_utf8_length(ons_text text);
+
+/* Copies `text` as a C string, with \xNN for control characters and invalid UTF-8, and "..." in
+ * place of what does not fit. Returns its length. `capacity` is at least 8. */
+size_t ons_escape(ons_text text, char *out, size_t capacity);
+
+#endif

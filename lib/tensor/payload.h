@@ -1,0 +1,29 @@
+/* Checking the payloads that callers describe. A settled payload states its tensor's type, shape
+ * and size, and has exactly one of the two byte-order flags; nothing else needs to doubt it. */
+#ifndef ONS_TENSOR_PAYLOAD_H
+#define ONS_TENSOR_PAYLOAD_H
+
+#include "base/error.h"
+
+/* Ours alone: `source`, from `offset` on, holds a TensorProto's fields, with typed values. */
+#define ONS_PAYLOAD_TYPED UINT32_C(0x10000)
+
+/* A payload with room for its source, which `payload.source` then points to. */
+typedef struct ons_payload {
+    onnxsize_payload payload;
+    onnxsize_source source;
+} ons_payload;
+
+/* Copies and settles the caller's payload. It must suit `tensor`, a payload of which only `type`,
+ * `rank`, `dims` and `size` are read, the last being ONNXSIZE_NONE for a type that we cannot size.
+ * With no `tensor` it stands alone. `dims` and `strides` are not copied. */
+onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs,
+                               const onnxsize_payload *tensor, onnxsize_error *error);
+
+/* False for a payload that gives only a type and a shape. */
+static inline bool ons_payload_has_bytes(const onnxsize_payload *payload)
+{
+    return payload->data || payload->read || payload->source || payload->acquire;
+}
+
+#endif

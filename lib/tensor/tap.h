@@ -1,0 +1,45 @@
+/* A tap draws raw little-endian bytes from one payload at a time, whatever its form. It holds a few
+ * MiB at most, and reading on from the last range is linear. */
+#ifndef ONS_TENSOR_TAP_H
+#define ONS_TENSOR_TAP_H
+
+#include "tensor/gather.h"
+#include "tensor/payload.h"
+#include "tensor/typed.h"
+
+/* A tap begins as ons_tap_init leaves it, and must not move. */
+typedef struct ons_tap {
+    ons_cursor cursor;
+    ons_payload in;
+    bool acquired;
+    void (*release)(void *user);
+    void *user;
+    /* How bytes as they lie become raw bytes; all false or 0 if they already are. */
+    bool strided;
+    uint8_t swap;      /* bytes in each unit to reverse */
+    uint8_t pack_bits; /* of each byte to keep */
+    uint64_t in_size;  /* bytes before packing */
+    ons_strided view;
+    ons_typed typed;
+    ons_bytes block; /* raw bytes, from block_start on */
+    uint64_t block_start;
+} ons_tap;
+
+void ons_tap_init(ons_tap *tap, const onnxsize_allocator *heap, size_t read_size);
+
+/* Turns to a settled payload, after letting go of the last one, and acquires it. */
+onnxsize_status ons_tap_start(ons_tap *tap, const onnxsize_payload *payload, onnxsize_error *error);
+
+/* At least one byte at `offset`, and at most `size`, a range that lies inside the payload.
+ * Contiguous little-endian memory comes back whole and uncopied. */
+onnxsize_status ons_tap_view(ons_tap *tap, uint64_t offset, uint64_t size, ons_view *view,
+                             onnxsize_error *error);
+
+/* Whether the raw bytes lie, as they are, in `in.payload.data` or `in.payload.source`. */
+bool ons_tap_is_verbatim(const ons_tap *tap);
+
+/* Releases the payload, if it was acquired. */
+void ons_tap_stop(ons_tap *tap);
+void ons_tap_free(ons_tap *tap);
+
+#endif

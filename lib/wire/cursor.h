@@ -1,0 +1,87 @@
+/* Reads a source at 64-bit offsets through a window, and protobuf fields from that. A field that
+ * the cursor returns lies wholly inside its message.
+ *
+ * The window adapts: after a jump over a payload it reads little, and while reads follow one
+ * another it grows. So weights are skipped, and many small fields cost few calls. */
+#ifndef ONS_WIRE_CURSOR_H
+#define ONS_WIRE_CURSOR_H
+
+#include "base/arith.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+enum { ONS_VARINT = 0, ONS_FIXED64 = 1, ONS_DELIMITED = 2, ONS_GROUP = 3, ONS_FIXED32 = 5 };
+enum { ONS_LONGEST_VARINT = 10, ONS_DEFAULT_READ_SIZE = 512 };
+
+typedef struct ons_cursor {
+    const onnxsize_allocator *heap;
+    onnxsize_source source;
+    size_t least; /* bytes to read after a jump */
+    size_t step;  /* bytes last read */
+    const uint8_t *window;
+    uint64_t start;
+    size_t size;
+    ons_bytes buffer;
+} ons_cursor;
+
+/* Bytes that stay valid until the next call on whatever gave them. */
+typedef struct ons_view {
+    const uint8_t *data;
+    size_t size;
+} ons_view;
+
+typedef struct ons_field {
+    uint64_t start;  /* of the tag */
+    uint64_t offset; /* of the value, after any length */
+    uint64_t end;
+    uint64_t value; /* a varint's value; otherwise `end - offset` */
+    uint32_t number;
+    uint8_t wire;
+    uint8_t prefix; /* bytes in the length */
+} ons_field;
+
+/* Reads exactly `size` bytes, which the source must claim to have. */
+onnxsize_status ons_source_read(const onnxsize_source *source, uint64_t offset, void *buffer,
+                                size_t size, onnxsize_error *error);
+
+/* A cursor begins as `{.heap = heap, .least = n}`, and can turn to another source at any time. */
+void ons_cursor_attach(ons_cursor *cursor, const onnxsize_source *source);
+void ons_cursor_free(ons_cursor *cursor);
+
+/* At least `need` bytes at `offset`, or all that the source has there, and perhaps more. `soon`
+ * says how many the caller will go on to read. */
+onnxsize_status ons_cursor_view(ons_cursor *cursor, uint64_t offset, size_t need, uint64_t soon,
+                                ons_view *view, onnxsize_error *error);
+
+/* Appends a delimited field's content to `bytes`. */
+onnxsize_status ons_cursor_copy(ons_cursor *cursor, const ons_field *field, ons_bytes *bytes,
+                                onnxsize_error *error);
+
+/* Decodes one varint. Returns its length, or 0 if it is too long or runs past the view. */
+size_t ons_varint_decode(ons_view view, uint64_t *value);
+
+onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
+                                 onnxsize_error *error);
+
+/* The field at `at`, in a message that ends at `end`. Most have one byte of tag and one of length
+ * or value, and are read here without a call. */
+static inline onnxsize_status ons_cursor_field(ons_cursor *cursor, uint64_t at, uint64_t end,
+                                               ons_field *field, onnxsize_error *error)
+{
+#ifndef __OPTIMIZE_SIZE__
+    if (at >= cursor->start && at - cursor->start + 2 <= cursor->size) {
+        const uint8_t *bytes = cursor->window + (at - cursor->start);
+        const uint8_t tag = bytes[0];
+        const uint8_t value = bytes[1];
+        const bool delimited = tag & ONS_DELIMITED;
+        const uint64_t next = at + 2 + (delimited ? value : 0);
+        if (!(tag & (0x80 | 7) & ~ONS_DELIMITED) && tag >= 8 && value < 0x80 && next <= end) {
+            *field = (ons_field){at, at + 1 + delimited, next, value, tag >> 3, tag & 7, delimited};
+            return ONNXSIZE_OK;
+        }
+    }
+#endif
+    return ons_cursor_parse(cursor, at, end, field, error);
+}
+
+#endif

@@ -1,0 +1,95 @@
+/* The only code that calls nanopb. Its stream counters are size_t, so each call gets a stream of
+ * its own and totals are kept elsewhere. */
+#include "wire/encode.h"
+
+#include <pb_encode.h>
+
+#include "wire/fields.h"
+
+/* A tag and one varint. */
+enum { LONGEST_HEAD = 5 + 10 };
+
+/* A stream over room for a field with `size` bytes of content, or over none after a failure. */
+static pb_ostream_t begin_field(ons_encoder *encoder, size_t size)
+{
+    const uint64_t room = (uint64_t)size + LONGEST_HEAD;
+    if (encoder->failed || !ONS_RESERVE(encoder->heap, encoder->bytes, room))
+        return pb_ostream_from_buffer(NULL, 0);
+    return pb_ostream_from_buffer((pb_byte_t *)encoder->bytes.items + encoder->bytes.count,
+                                  (size_t)room);
+}
+
+static void end_field(ons_encoder *encoder, const pb_ostream_t *stream, bool encoded)
+{
+    encoder->bytes.count += stream->bytes_written;
+    encoder->failed |= !encoded;
+}
+
+void ons_encode_raw(ons_encoder *encoder, const void *bytes, size_t size)
+{
+    if (!size)
+        return;
+    pb_ostream_t stream = begin_field(encoder, size);
+    end_field(encoder, &stream, pb_write(&stream, bytes, size));
+}
+
+void ons_encode_varint(ons_encoder *encoder, uint64_t value)
+{
+    pb_ostream_t stream = begin_field(encoder, 0);
+    end_field(encoder, &stream, pb_encode_varint(&stream, value));
+}
+
+static void encode_tagged(ons_encoder *encoder, pb_wire_type_t wire, uint32_t number,
+                          uint64_t value)
+{
+    pb_ostream_t stream = begin_field(encoder, 0);
+    end_field(encoder, &stream,
+              pb_encode_tag(&stream, wire, number) && pb_encode_varint(&stream, value));
+}
+
+void ons_encode_number(ons_encoder *encoder, uint32_t number, uint64_t value)
+{
+    encode_tagged(encoder, PB_WT_VARINT, number, value);
+}
+
+void ons_encode_head(ons_encoder *encoder, uint32_t number, uint64_t length)
+{
+    encode_tagged(encoder, PB_WT_STRING, number, length);
+}
+
+void ons_encode_float(ons_encoder *encoder, uint32_t number, float value)
+{
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    pb_ostream_t stream = begin_field(encoder, 0);
+    end_field(encoder, &stream,
+              pb_encode_tag(&stream, PB_WT_32BIT, number) && pb_encode_fixed32(&stream, &bits));
+}
+
+void ons_encode_text(ons_encoder *encoder, uint32_t number, ons_text text)
+{
+    const pb_byte_t *bytes = (const pb_byte_t *)(text.size ? text.data : "");
+    pb_ostream_t stream = begin_field(encoder, text.size);
+    end_field(encoder, &stream,
+              pb_encode_tag(&stream, PB_WT_STRING, number) &&
+                  pb_encode_string(&stream, bytes, text.size));
+}
+
+void ons_encode_entry(ons_encoder *encoder, uint32_t number, ons_text key, ons_text value)
+{
+    ons_encode_head(encoder, number,
+                    ons_field_size(ONS_ENTRY_KEY, key.size) +
+                        ons_field_size(ONS_ENTRY_VALUE, value.size));
+    ons_encode_text(encoder, ONS_ENTRY_KEY, key);
+    ons_encode_text(encoder, ONS_ENTRY_VALUE, value);
+}
+
+void ons_encode_tensor_head(ons_encoder *encoder, int32_t type, const int64_t *dims, size_t rank,
+                            ons_text name)
+{
+    for (size_t i = 0; i < rank; i++)
+        ons_encode_number(encoder, ONS_TENSOR_DIMS, (uint64_t)dims[i]);
+    ons_encode_number(encoder, ONS_TENSOR_TYPE, (uint64_t)(int64_t)type);
+    if (name.data)
+        ons_encode_text(encoder, ONS_TENSOR_NAME, name);
+}
