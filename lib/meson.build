@@ -9,12 +9,12 @@ sources = files(
   'wire/encode.c',
 )
 
-public_include = include_directories('../include')
-libonnxsize = both_libraries(
-  'onnxsize',
-  sources,
-  include_directories: public_include,
-  dependencies: [nanopb, dependency('threads')],
-  install: true,
-)
-onnxsize_dep = declare_dependency(link_with: libonnxsize, include_directories: public_include)
+subdir('stream')
+if get_option('builder')
+  subdir('builder')
+endif
+if get_option('os')
+  subdir('os')
+endif
+
+private_include = include_directories('.')
