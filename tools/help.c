@@ -1,0 +1,95 @@
+/* --help: what each subcommand is for, examples, and its part of the table of options. */
+#include <string.h>
+
+#include "options.h"
+
+enum { HELP_COLUMN = 27 }; /* where descriptions start, so that the longest ends by column 80 */
+
+typedef struct topic_text {
+    const char *usage;
+    const char *about;
+    const char *examples;
+} topic_text;
+
+static const topic_text topics[] = {
+    [SIZE] = {"size MODEL [options]",
+              "Shows whether a model fits protobuf's limit, by how much, and which tensors hold\n"
+              "its bytes. Sizes are exact. It reads no weights, and needs no data file.\n",
+              "  onnxsize size model.onnx\n"
+              "  onnxsize size model.onnx --top 25\n"
+              "  onnxsize size model.onnx --limit 100MB     against a limit of your own\n"
+              "  zcat model.onnx.gz | onnxsize size - --json\n"},
+    [PLAN] = {"plan MODEL [-o OUT] [options]",
+              "Shows what save would do: each file with its exact size, and which tensors go\n"
+              "where, and why. It writes nothing. Without -o, OUT is the model's own name.\n",
+              "  onnxsize plan model.onnx\n"
+              "  onnxsize plan model.onnx --external always -v     a reason for each tensor\n"
+              "  onnxsize plan model.onnx -o web/model.onnx --shard-size 1GB --json\n"},
+    [SAVE] = {"save MODEL -o OUT [options]",
+              "Writes the model so that it fits, moving weights to data files if need be, or\n"
+              "refuses before the first byte. OUT may be MODEL itself: after an error or\n"
+              "Ctrl-C the old files are as they were.\n",
+              "  onnxsize save huge.onnx -o fits.onnx                  make it fit\n"
+              "  onnxsize save model.onnx -o model.onnx                the same, in place\n"
+              "  onnxsize save split.onnx -o one.onnx --external never one file again\n"
+              "  onnxsize save huge.onnx -o web/model.onnx --shard-size 1GB\n"
+              "  onnxsize save split.onnx -o - | gzip > one.onnx.gz\n"},
+    [CHECK] = {"check MODEL [options]",
+               "Tells whether a model will load, and lists every problem with its size, nesting,\n"
+               "data files and shape operands. The exit status is 1 if any of them is an error.\n"
+               "It does not validate operators; onnx.checker does that.\n",
+               "  onnxsize check model.onnx\n"
+               "  onnxsize check model.onnx -q && upload model.onnx\n"
+               "  onnxsize check model.onnx --json     also lists the data files that it needs\n"},
+    [NO_SUBCOMMAND] = {"COMMAND MODEL [options]",
+                       "Measures an ONNX model exactly, and makes it fit protobuf's 2 GiB limit.\n"
+                       "\n"
+                       "  size     does it fit, and where are the bytes?\n"
+                       "  plan     what would go where, and why; writes nothing\n"
+                       "  save     write it so that it fits\n"
+                       "  check    will it load?\n",
+                       "  onnxsize size huge.onnx\n"
+                       "  onnxsize save huge.onnx -o fits.onnx\n"
+                       "  onnxsize check fits.onnx\n"
+                       "  onnxsize save --help      the options of one command, and examples\n"}};
+
+static void print_option(printer *out, const option *o)
+{
+    if (o->letter)
+        print_format(out, "  -%c, ", o->letter);
+    else
+        print(out, "      ");
+    print_format(out, "--%s%s%s", o->name, o->value ? " " : "", o->value ? o->value : "");
+    int column =
+        (int)(strlen("  -x, --") + strlen(o->name) + (o->value ? 1 + strlen(o->value) : 0));
+    if (column + 2 > HELP_COLUMN) {
+        print(out, "\n");
+        column = 0;
+    }
+    print_spaces(out, HELP_COLUMN - column);
+    print_format(out, "%s\n", o->help);
+}
+
+void print_help(printer *out, subcommand topic)
+{
+    static const char *const headings[] = {"\nOptions\n", "\nPlacement\n", "\nReading the model\n",
+                                           "\nOutput\n"};
+    print_styled(out, BOLD, "Usage: ");
+    print_format(out, "onnxsize %s\n\n", topics[topic].usage);
+    print(out, topics[topic].about);
+    print_styled(out, BOLD, "\nExamples\n");
+    print(out, topics[topic].examples);
+
+    const option *last = NULL;
+    for (const option *o = options; o->name; o++) {
+        if (topic == NO_SUBCOMMAND ? o->group != GROUP_GENERAL : !(o->subcommands & 1 << topic))
+            continue;
+        if (!last || last->group != o->group)
+            print_styled(out, BOLD, headings[o->group]);
+        print_option(out, o);
+        last = o;
+    }
+    print(out, "\nA SIZE is 4096, 64KiB, 1.5GB or 2g: KB is 1,000 bytes; KiB and K are 1,024.\n"
+               "As MODEL or OUT, - is a single-file model on a pipe.\n"
+               "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+}

@@ -1,0 +1,70 @@
+/* The command line: one table of options, which parsing and --help both read. */
+#ifndef COMMAND_OPTIONS_H
+#define COMMAND_OPTIONS_H
+
+#include <onnxsize.h>
+
+#include "print.h"
+
+enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 };
+
+typedef enum subcommand { SIZE, PLAN, SAVE, CHECK, NO_SUBCOMMAND } subcommand;
+
+extern const char *const subcommand_names[NO_SUBCOMMAND];
+
+typedef enum verbosity { NORMAL, QUIET, VERBOSE } verbosity;
+
+/* What the user asked for. */
+typedef struct request {
+    subcommand subcommand;
+    const char *model;
+    const char *output;
+    const char *allowed_folder;
+    uint64_t top; /* ONNXSIZE_NONE unless it is given */
+    int32_t verbosity;
+    uint32_t flags;
+    onnxsize_open_options open;
+    onnxsize_plan_options plan; /* its limit also serves size and check */
+    onnxsize_write_options write;
+} request;
+
+enum { WANTS_JSON = 1, WANTS_HELP = 2, WANTS_VERSION = 4 };
+
+/* How an option changes its field of a request. */
+typedef enum option_kind {
+    OPTION_FLAG,    /* adds `constant` to a uint32_t */
+    OPTION_SET,     /* stores `constant` in an int32_t */
+    OPTION_CHOICE,  /* stores the position of a word of `value` in an int32_t */
+    OPTION_TEXT,    /* const char * */
+    OPTION_SIZE,    /* uint64_t */
+    OPTION_COUNT,   /* uint64_t */
+    OPTION_COUNT_32 /* uint32_t */
+} option_kind;
+
+/* The headings of --help, in their order. */
+typedef enum option_group { GROUP_OWN, GROUP_PLACEMENT, GROUP_INPUT, GROUP_GENERAL } option_group;
+
+typedef struct option {
+    const char *name;
+    const char *value; /* as --help shows it; NULL if it takes none */
+    const char *help;
+    size_t field; /* offset in a request */
+    option_kind kind;
+    int32_t constant;
+    option_group group;
+    uint16_t subcommands; /* a bit for each that takes it */
+    char letter;
+} option;
+
+/* Ends with an entry that has no name. */
+extern const option options[];
+
+/* Returns false after it has told `errors` what is wrong. */
+bool parse_arguments(int argc, char **argv, request *asked, printer *errors);
+
+/* Is this path "-"? */
+bool is_pipe(const char *path);
+
+void print_help(printer *out, subcommand topic);
+
+#endif
