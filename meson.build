@@ -4,32 +4,102 @@ project(
   version: '1.0.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=3'],
+  default_options: ['c_std=c11', 'buildtype=release', 'default_library=both', 'warning_level=3'],
 )
 
 cc = meson.get_compiler('c')
-nanopb = cc.find_library('protobuf-nanopb')
+add_project_arguments(
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+  ),
+  language: 'c',
+)
 
+# A wheel holds only the Python package, and a parent project installs only what it needs to run.
+installing = not get_option('python') and not meson.is_subproject()
+soversion = meson.project_version().split('.')[0]
+windows = host_machine.system() in ['windows', 'cygwin']
+
+subdir('tools/packaging/nanopb')
 subdir('lib')
 
 public_include = include_directories('include')
-libonnxsize = both_libraries(
+library_deps = [nanopb]
+if get_option('os') and not windows
+  library_deps += dependency('threads')
+endif
+
+# ONNXSIZE_API marks what is exported. Everything else is hidden.
+library_args = cc.get_supported_arguments('-Wmissing-prototypes')
+if not windows
+  library_args += '-DONNXSIZE_API=__attribute__((visibility("default")))'
+endif
+
+libonnxsize_static = static_library(
   'onnxsize',
   sources,
+  nanopb_generated,
+  objects: nanopb_objects,
+  c_args: library_args,
   include_directories: [public_include, private_include],
-  dependencies: [nanopb, dependency('threads')],
-  install: true,
+  dependencies: library_deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: get_option('b_staticpic') or get_option('default_library') != 'static',
+  install: installing and get_option('default_library') != 'shared',
 )
+libonnxsize = libonnxsize_static
+
+if get_option('default_library') != 'static'
+  version_map = meson.current_source_dir() / 'tools/packaging/onnxsize.map'
+  # The map also names the functions that -Dos=false and -Dbuilder=false leave out.
+  map_args = cc.get_supported_link_arguments('-Wl,--undefined-version')
+  map_args += '-Wl,--version-script=' + version_map
+  if windows or not cc.has_multi_link_arguments(map_args)
+    map_args = []
+  endif
+
+  # A DLL is compiled apart: objects marked for export would export from any program they join.
+  libonnxsize = shared_library(
+    'onnxsize',
+    windows ? [sources, nanopb_generated] : [],
+    objects: windows ? nanopb_objects : libonnxsize_static.extract_all_objects(recursive: true),
+    c_args: [library_args, '-DONNXSIZE_API=__declspec(dllexport)'],
+    include_directories: [public_include, private_include],
+    dependencies: library_deps,
+    link_args: map_args,
+    link_depends: version_map,
+    version: meson.project_version(),
+    soversion: soversion,
+    install: not get_option('python'),
+  )
+endif
+
 onnxsize_dep = declare_dependency(link_with: libonnxsize, include_directories: public_include)
 onnxsize_static_dep = declare_dependency(
-  link_with: libonnxsize.get_static_lib(),
+  link_with: libonnxsize_static,
   include_directories: public_include,
 )
 onnxsize_internal_dep = declare_dependency(
   dependencies: onnxsize_static_dep,
   include_directories: private_include,
 )
+meson.override_dependency('onnxsize', onnxsize_dep)
 
-subdir('tools')
-subdir('examples')
-subdir('tests')
+if installing
+  subdir('tools/packaging')
+endif
+if get_option('command') and get_option('os') and not meson.is_subproject()
+  subdir('tools')
+endif
+if get_option('python')
+  subdir('bindings/python')
+elif get_option('os') and get_option('builder') and not meson.is_subproject()
+  if get_option('examples')
+    subdir('examples')
+  endif
+  subdir('tests')
+endif

@@ -1,4 +1,12 @@
-cmocka = dependency('cmocka')
+# The wrap is used only when tests are asked for, so that a plain build downloads nothing for them.
+cmocka = dependency(
+  'cmocka',
+  required: get_option('tests'),
+  fallback: get_option('tests').enabled() ? ['cmocka', 'cmocka_dep'] : [],
+)
+if not cmocka.found()
+  subdir_done()
+endif
 
 subdir('unit')
 subdir('fuzz')
