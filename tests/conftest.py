@@ -1,4 +1,4 @@
-"""Fixtures for every Python test: where the build is, and the command."""
+"""What every Python test shares: the build, the command, --all, and the closing count."""
 
 import json
 import os
@@ -9,20 +9,54 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# Tests report nothing to anyone.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: needs a heavy toolchain or real sizes; runs with --all")
-
-
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--all"):
-        for item in items:
-            if item.get_closest_marker("slow"):
-                item.add_marker(pytest.mark.skip(reason="slow: run tests/run.sh --all"))
+    """Groups the tests for xdist: the big ones together and first, and the rest by file."""
+    for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("--all"):
+            item.add_marker(pytest.mark.skip(reason="slow: run tests/run.sh --all"))
+        if item.get_closest_marker("big"):
+            item.add_marker(pytest.mark.xdist_group("big"))
+        elif not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    items.sort(key=lambda item: not item.get_closest_marker("big"))
+
+
+def forbid_skip(config, report):
+    if report.skipped and config.getoption("--all") and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI skips nothing, but: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return forbid_skip(item.config, (yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return forbid_skip(collector.config, (yield))
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats and not hasattr(config, "workerinput"):
+        passed, failed, errors, skipped = (
+            len(reporter.stats.get(outcome, ()))
+            for outcome in ("passed", "failed", "error", "skipped")
+        )
+        tail = f", {skipped} skipped" if skipped else ""
+        reporter.write_line(f"{passed} passed, {failed + errors} failed{tail}")
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +68,12 @@ def root():
 def build():
     """The meson build folder."""
     return Path(os.environ.get("ONNXSIZE_BUILD", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def toolchains():
+    """Where tests/run.sh installs what does not come from the system."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onnxsize"
 
 
 class Command:

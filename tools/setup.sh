@@ -1,0 +1,126 @@
+# shellcheck shell=bash
+# Set-up shared by examples/run.sh and tests/run.sh, which source this file. Each function does
+# only what is still missing, and talks on standard error.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${ONNXSIZE_BUILD:-$root/build}
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/onnxsize
+venv=$cache/venv
+
+# ONNX Runtime would otherwise report its use to its makers.
+export ORT_DISABLE_TELEMETRY=1
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+die() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) && return
+    printf '%s\n' "$output" >&2
+    die "this failed: $*"
+}
+
+# The package names in these scripts are those of Debian 12.
+is_debian_12() {
+    grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+# need_packages PACKAGE[:PROGRAM]...: on Debian 12, installs those that are missing. Elsewhere it
+# stops if a PROGRAM is missing, and says what to install.
+need_packages() {
+    local entry missing=() sudo=()
+    if ! is_debian_12; then
+        for entry; do
+            [[ $entry != *:* ]] || have "${entry#*:}" || missing+=("${entry#*:}")
+        done
+        ((${#missing[@]})) || return 0
+        die "install ${missing[*]} and run this again; Debian's names for all that is needed" \
+            "are: ${*%%:*}"
+    fi
+    for entry in "${@%%:*}"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$entry" 2>/dev/null) == installed* ]] ||
+            missing+=("$entry")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        have sudo || die "as root, run: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    # One broken third-party source fails the update, but need not stop the install.
+    "${sudo[@]}" apt-get update -qq >&2 || true
+    quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -o DPkg::Lock::Timeout=300 --no-install-recommends "${missing[@]}"
+}
+
+# once FOLDER KEY COMMAND...: runs the command unless it has filled FOLDER for this KEY before.
+once() {
+    local stamp
+    stamp=$1/.done-$(cksum <<<"$2" | tr ' ' -)
+    shift 2
+    [[ -e $stamp ]] && return
+    "$@"
+    touch "$stamp"
+}
+
+install_python_packages() {
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        die "python3 must be Python 3.11 or later"
+    say "Installing Python packages in $venv"
+    [[ -x $venv/bin/pip ]] || quietly python3 -m venv "$venv"
+    quietly "$venv/bin/pip" install -c "$root/tests/requirements.txt" "$@"
+}
+
+# need_python PIP_ARGUMENT...: installs into $venv, at the versions of tests/requirements.txt.
+need_python() {
+    need_packages python3:python3 python3-venv ca-certificates
+    once "$venv" "$* $(cat "$root/tests/requirements.txt")" install_python_packages "$@"
+}
+
+install_conda_packages() {
+    local folder=$1
+    shift
+    have micromamba || die "micromamba is needed to install $* from conda-forge. It is a single" \
+        "program: get it as the mamba project's \"Micromamba Installation\" page says, or as" \
+        "conda-forge's package \"micromamba\", and put it on your PATH"
+    say "Installing $* in $folder"
+    rm -rf "$folder"
+    quietly micromamba create -y -p "$folder" --override-channels -c conda-forge "$@"
+}
+
+# need_conda NAME PACKAGE...: an environment of conda-forge packages in $cache/NAME.
+need_conda() {
+    local folder=$cache/$1
+    shift
+    once "$folder" "$*" install_conda_packages "$folder" "$@"
+}
+
+# configure FOLDER [MESON_OPTION...]
+configure() {
+    local folder=$1
+    shift
+    if [[ -e $folder/build.ninja ]]; then
+        (($# == 0)) || quietly meson configure "$folder" "$@"
+    else
+        quietly meson setup "$folder" "$root" "$@"
+    fi
+}
+
+# build_project [MESON_OPTION...]: builds in $build. The command is then $build/tools/onnxsize.
+build_project() {
+    need_packages gcc:cc libc6-dev meson:meson ninja-build:ninja pkgconf libnanopb-dev
+    say "Building in $build"
+    configure "$build" "$@"
+    quietly meson compile -C "$build"
+}
