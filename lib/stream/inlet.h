@@ -1,0 +1,40 @@
+/* The caller's sequential stream: asked in order, in chunks that are never too large, and never
+ * past its stated end. Small things are read ahead; large ones go straight to their place. */
+#ifndef ONS_STREAM_INLET_H
+#define ONS_STREAM_INLET_H
+
+#include "wire/cursor.h"
+
+enum { ONS_INLET_BUFFER = 2048 }; /* spreads a call over hundreds of varints, yet suits a stack */
+
+typedef struct ons_inlet {
+    onnxsize_read_fn read;
+    void *user;
+    onnxsize_write_options options;
+    uint64_t total; /* ONNXSIZE_NONE if the stream's end decides */
+    uint64_t done;  /* bytes that `read` has given */
+    uint64_t reported;
+    ons_view ahead; /* the last of those, still to be taken */
+    uint8_t buffer[ONS_INLET_BUFFER];
+} ons_inlet;
+
+onnxsize_status ons_inlet_init(ons_inlet *inlet, uint64_t total, onnxsize_read_fn read, void *user,
+                               const onnxsize_write_options *options, onnxsize_error *error);
+
+/* How many bytes have been taken. */
+static inline uint64_t ons_inlet_offset(const ons_inlet *inlet)
+{
+    return inlet->done - inlet->ahead.size;
+}
+
+/* Fails if `size` more bytes would pass the stated end. */
+onnxsize_status ons_inlet_expect(const ons_inlet *inlet, uint64_t size, onnxsize_error *error);
+
+/* Leaves `ahead` empty only at a proper end of the stream. */
+onnxsize_status ons_inlet_peek(ons_inlet *inlet, onnxsize_error *error);
+
+/* Takes exactly `size` bytes. With no `out` they are skipped. */
+onnxsize_status ons_inlet_take(ons_inlet *inlet, uint8_t *out, uint64_t size,
+                               onnxsize_error *error);
+
+#endif
