@@ -1,0 +1,71 @@
+/* A builder drafts a skeleton, with a mark at each tensor, and at the end opens and binds it. */
+#ifndef ONS_BUILDER_BUILDER_H
+#define ONS_BUILDER_BUILDER_H
+
+#include "base/error.h"
+#include "builder/draft.h"
+
+/* The messages that a caller can be inside. */
+typedef enum ons_part {
+    ONS_PART_MODEL,
+    ONS_PART_GRAPH,
+    ONS_PART_FUNCTION,
+    ONS_PART_NODE,
+    ONS_PART_ATTRIBUTE,
+    ONS_PART_SPARSE,
+    ONS_PART_STRINGS,
+    ONS_PART_COUNT
+} ons_part;
+
+/* What a caller can add to them. The first ones are the ONNXSIZE_TEXT_* fields. */
+typedef enum ons_item {
+    ONS_ITEM_INPUT = ONNXSIZE_TEXT_TYPE + 1, /* these three are in the order of ONNXSIZE_VALUE_* */
+    ONS_ITEM_OUTPUT,
+    ONS_ITEM_VALUE_INFO,
+    ONS_ITEM_VERSION,
+    ONS_ITEM_OPSET,
+    ONS_ITEM_METADATA,
+    ONS_ITEM_GRAPH,
+    ONS_ITEM_FUNCTION,
+    ONS_ITEM_NODE,
+    ONS_ITEM_ATTRIBUTE,
+    ONS_ITEM_SPARSE,
+    ONS_ITEM_TENSOR,
+    ONS_ITEM_INTS,
+    ONS_ITEM_FLOATS,
+    ONS_ITEM_STRING,
+    ONS_ITEM_COUNT
+} ons_item;
+
+struct onnxsize_builder {
+    onnxsize_allocator heap;
+    ons_draft draft;
+    const char *call;     /* the public function at work */
+    onnxsize_error error; /* the first; its status is ONNXSIZE_OK until then */
+};
+
+/* Starts a public call. False if it is to do nothing, since the builder or its draft has failed. */
+static inline bool ons_builder_enter(onnxsize_builder *builder, const char *call)
+{
+    if (!builder || builder->error.status != ONNXSIZE_OK || builder->draft.failed)
+        return false;
+    builder->call = call;
+    return true;
+}
+
+/* Adds what was called where to the error that has just been set. */
+void ons_builder_say_where(onnxsize_builder *builder);
+void ons_builder_fail(onnxsize_builder *builder, const char *complaint);
+
+/* Enters a call that adds `count` of `item`, and gives their field in the innermost part; or 0, if
+ * the builder has failed or fails now. `given` says that no required argument is NULL. */
+uint32_t ons_builder_place(onnxsize_builder *builder, const char *call, int item, size_t count,
+                           bool given);
+
+/* Opens a part as `field`. NULL if that is 0, and on failure. */
+ons_message *ons_builder_begin(onnxsize_builder *builder, uint32_t field, ons_part part);
+
+/* Fails unless the innermost part has all that it needs. */
+bool ons_builder_complete(onnxsize_builder *builder);
+
+#endif

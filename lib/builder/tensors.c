@@ -1,0 +1,224 @@
+/* The builder's tensors, and its life: at the end the skeleton is opened and they are bound. */
+#include "builder/builder.h"
+
+#include "base/abi.h"
+#include "model/model.h"
+#include "tensor/payload.h"
+#include "tensor/types.h"
+#include "wire/fields.h"
+
+/* Marks each tensor in the draft, so that the marks come out in the order of the model's index. */
+typedef struct mark {
+    ons_link link;
+    const onnxsize_payload *payload; /* NULL if there is nothing to bind */
+} mark;
+
+static void *keep(ons_draft *draft, const void *data, size_t size)
+{
+    void *copy = ons_arena_allocate(draft->heap, &draft->arena, size);
+    if (copy)
+        return memcpy(copy, data, size);
+    draft->failed = true;
+    return NULL;
+}
+
+static void mark_tensor(ons_draft *draft, uint32_t field, const onnxsize_payload *payload)
+{
+    mark *kept = keep(draft, &(mark){.payload = payload}, sizeof *kept);
+    if (kept)
+        ons_draft_mark(draft, field, &kept->link);
+}
+
+/* A copy of the payload and of what it points to, but for its bytes. */
+static const onnxsize_payload *keep_payload(ons_draft *draft, onnxsize_payload *payload,
+                                            const onnxsize_source *source)
+{
+    const size_t shape_size = payload->rank * sizeof *payload->dims;
+    if (shape_size)
+        payload->dims = keep(draft, payload->dims, shape_size);
+    if (shape_size && payload->strides)
+        payload->strides = keep(draft, payload->strides, shape_size);
+    if (payload->source)
+        payload->source = keep(draft, source, sizeof *source);
+    return keep(draft, payload, sizeof *payload);
+}
+
+/* Whether a tensor that is added now is a graph's initializer, or the values of one. */
+static bool needs_name(const ons_draft *draft)
+{
+    const ons_message *top = ons_draft_top(draft);
+    if (top->part == ONS_PART_SPARSE && !ons_message_has(top, ONS_SPARSE_VALUES))
+        top--;
+    return top->part == ONS_PART_GRAPH;
+}
+
+static uint32_t place_tensor(onnxsize_builder *builder, const char *call, const char *name,
+                             bool given)
+{
+    const uint32_t field = ons_builder_place(builder, call, ONS_ITEM_TENSOR, 1, given);
+    if (!field || (name && *name) || !needs_name(&builder->draft))
+        return field;
+    ons_builder_fail(builder, "an initializer needs a name");
+    return 0;
+}
+
+static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *name,
+                                  const onnxsize_payload *theirs, onnxsize_error *error)
+{
+    onnxsize_payload payload = {0};
+    ONS_TRY(ons_struct_in(&payload, sizeof payload, theirs, error));
+    if (payload.type == ONNXSIZE_TYPE_UNDEFINED || payload.type == ONNXSIZE_TYPE_STRING)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "%s",
+                        payload.type ? "strings go in onnxsize_builder_begin_strings"
+                                     : "the payload must state a type and a shape");
+    ons_payload settled;
+    ONS_TRY(ons_payload_in(&settled, &payload, NULL, error));
+    /* A tensor with no elements is whole as it is, and protobuf's writers give it raw_data too. */
+    const bool empty = !settled.payload.size && ons_type_of(payload.type).bits;
+    const bool bound = !empty && ons_payload_has_bytes(&payload);
+    ons_draft_open(draft, field);
+    ons_encoder *fields = ons_draft_field(draft, ONS_TENSOR_DIMS); /* one lane: they are in order */
+    ons_encode_tensor_head(fields, payload.type, payload.dims, payload.rank,
+                           name ? ons_text_of(name) : (ons_text){0});
+    if (empty)
+        ons_encode_head(fields, ONS_TENSOR_RAW, 0);
+    ons_draft_close(draft);
+    mark_tensor(draft, field, bound ? keep_payload(draft, &payload, &settled.source) : NULL);
+    return ONNXSIZE_OK;
+}
+
+void onnxsize_builder_tensor(onnxsize_builder *builder, const char *name,
+                             const onnxsize_payload *payload)
+{
+    const uint32_t field = place_tensor(builder, __func__, name, payload);
+    if (!field || add_tensor(&builder->draft, field, name, payload, &builder->error) == ONNXSIZE_OK)
+        return;
+    if (name)
+        ons_about_tensor(builder->error.status, ons_text_of(name), &builder->error);
+    ons_builder_say_where(builder);
+}
+
+/* Adds a shape to the part just begun, and gives its elements. */
+static uint64_t add_dims(onnxsize_builder *builder, uint32_t field, const int64_t *dims,
+                         size_t rank)
+{
+    uint64_t elements = 0;
+    uint64_t bytes = 0;
+    if (!ons_type_size(ONNXSIZE_TYPE_STRING, dims, rank, &elements, &bytes))
+        ons_builder_fail(builder, "its shape is negative or too large");
+    for (size_t i = 0; i < rank; i++)
+        ons_draft_number(&builder->draft, field, dims[i]);
+    return elements;
+}
+
+void onnxsize_builder_begin_sparse(onnxsize_builder *builder, const int64_t *dims, size_t rank)
+{
+    const uint32_t field = ons_builder_place(builder, __func__, ONS_ITEM_SPARSE, 1, dims || !rank);
+    if (ons_builder_begin(builder, field, ONS_PART_SPARSE))
+        add_dims(builder, ONS_SPARSE_DIMS, dims, rank);
+}
+
+void onnxsize_builder_begin_strings(onnxsize_builder *builder, const char *name,
+                                    const int64_t *dims, size_t rank)
+{
+    const uint32_t field = place_tensor(builder, __func__, name, dims || !rank);
+    if (field)
+        mark_tensor(&builder->draft, field, NULL);
+    ons_message *strings = ons_builder_begin(builder, field, ONS_PART_STRINGS);
+    if (!strings)
+        return;
+    ons_draft_number(&builder->draft, ONS_TENSOR_TYPE, ONNXSIZE_TYPE_STRING);
+    ons_draft_text(&builder->draft, ONS_TENSOR_NAME, name);
+    strings->strings_due = add_dims(builder, ONS_TENSOR_DIMS, dims, rank);
+}
+
+onnxsize_status onnxsize_builder_create(int64_t ir_version, const onnxsize_allocator *allocator,
+                                        onnxsize_builder **builder, onnxsize_error *error)
+{
+    if (!builder)
+        return ONS_NULL_ARGUMENT(error);
+    *builder = NULL;
+    ONS_TRY(ons_check_option(ir_version > 0, "ir_version", error));
+    const onnxsize_allocator heap = ons_heap(allocator);
+    onnxsize_builder *made = ons_allocate_zeroed(&heap, 1, sizeof *made);
+    if (!made)
+        return ONS_NO_MEMORY(error);
+    made->heap = heap;
+    made->draft.heap = &made->heap;
+    if (!ons_draft_open(&made->draft, 0)) {
+        onnxsize_builder_free(made);
+        return ONS_NO_MEMORY(error);
+    }
+    ons_draft_number(&made->draft, ONS_MODEL_IR_VERSION, ir_version);
+    *builder = made;
+    return ONNXSIZE_OK;
+}
+
+/* Opens the skeleton, which then belongs to the model, or frees it. */
+static onnxsize_status open_skeleton(const onnxsize_allocator *heap, const ons_bytes *skeleton,
+                                     onnxsize_model **model, onnxsize_error *error)
+{
+    onnxsize_open_options options;
+    onnxsize_open_options_init(&options, sizeof options);
+    /* These limits guard against strangers' input. */
+    options.max_depth = UINT32_MAX;
+    options.max_tensors = UINT64_MAX;
+    options.allocator = heap->reallocate ? heap : NULL;
+    const onnxsize_status status =
+        onnxsize_model_open_memory(skeleton->items, skeleton->count, &options, model, error);
+    if (status == ONNXSIZE_OK)
+        (*model)->owner = (ons_attachment){skeleton->items, ons_free};
+    else
+        ons_free(heap, skeleton->items);
+    return status;
+}
+
+static onnxsize_status make_model(onnxsize_builder *builder, onnxsize_model **model)
+{
+    onnxsize_error *error = &builder->error;
+    if (!ons_builder_enter(builder, "onnxsize_builder_finish"))
+        return error->status ? error->status : ONS_NO_MEMORY(error);
+    if (builder->draft.open.count > 1)
+        ons_builder_fail(builder, "that is still open; each begin needs its onnxsize_builder_end");
+    if (error->status || !ons_builder_complete(builder))
+        return error->status;
+    ons_bytes skeleton;
+    ons_link *link = NULL;
+    if (!ons_draft_finish(&builder->draft, &skeleton, &link))
+        return ONS_NO_MEMORY(error);
+    ONS_TRY(open_skeleton(&builder->heap, &skeleton, model, error));
+    for (uint64_t index = 0; link; link = link->next, index++)
+        if (((const mark *)link)->payload)
+            ONS_TRY(onnxsize_model_bind_at(*model, index, ((const mark *)link)->payload, error));
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status onnxsize_builder_finish(onnxsize_builder *builder, onnxsize_model **model,
+                                        onnxsize_error *error)
+{
+    if (model)
+        *model = NULL;
+    if (!builder || !model)
+        return ONS_NULL_ARGUMENT(error);
+    const onnxsize_status status = make_model(builder, model);
+    ons_draft_free(&builder->draft);
+    if (status == ONNXSIZE_OK) {
+        ons_error_set(&builder->error, ONNXSIZE_ERROR_ARGUMENT,
+                      "this builder has given its model; create another for the next");
+        return ONNXSIZE_OK;
+    }
+    onnxsize_model_free(*model);
+    *model = NULL;
+    if (error)
+        *error = builder->error;
+    return status;
+}
+
+void onnxsize_builder_free(onnxsize_builder *builder)
+{
+    if (!builder)
+        return;
+    const onnxsize_allocator heap = builder->heap;
+    ons_draft_free(&builder->draft);
+    ons_free(&heap, builder);
+}
