@@ -431,7 +431,8 @@ enum {
     ONNXSIZE_REASON_EMPTY = 13,          /* inline: no elements */
     ONNXSIZE_REASON_OPAQUE = 14,         /* inline: the library cannot tell its raw bytes */
     ONNXSIZE_REASON_TOO_DEEP = 15,       /* inline: a reference would nest past protobuf's limit */
-    ONNXSIZE_REASON_TINY = 16            /* inline: a reference would be larger than it is */
+    ONNXSIZE_REASON_TINY = 16,           /* inline: a reference would be larger than it is */
+    ONNXSIZE_REASON_LIKE_OPERAND = 17    /* inline: ONNX Runtime may merge it with an operand */
 };
 
 /* Stands for an index, offset or size that does not apply or is not known. */

@@ -20,7 +20,8 @@ static const char *const name_lists[] = {
     [ONNXSIZE_NAMES_PLACEMENT] = "inline\0external\0memory\0",
     [ONNXSIZE_NAMES_REASON] = "single_file\0below_threshold\0threshold\0to_fit\0last_resort\0"
                               "caller\0kept_reference\0not_loaded\0shape_operand\0small_integers\0"
-                              "sparse_indices\0attribute\0strings\0empty\0opaque\0too_deep\0tiny\0",
+                              "sparse_indices\0attribute\0strings\0empty\0opaque\0too_deep\0tiny\0"
+                              "like_operand\0",
     [ONNXSIZE_NAMES_SEVERITY] = "warning\0error\0",
 };
 

@@ -1,5 +1,5 @@
 /* Checking the payloads that callers describe. A settled payload states its tensor's type, shape
- * and size, and has exactly one of the two byte-order flags; nothing else needs to doubt it. */
+ * and size, and, unless it is still to be acquired, its byte order. Nothing else doubts it. */
 #ifndef ONS_TENSOR_PAYLOAD_H
 #define ONS_TENSOR_PAYLOAD_H
 

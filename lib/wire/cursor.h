@@ -16,8 +16,9 @@ enum { ONS_LONGEST_VARINT = 10, ONS_DEFAULT_READ_SIZE = 512 };
 typedef struct ons_cursor {
     const onnxsize_allocator *heap;
     onnxsize_source source;
-    size_t least; /* bytes to read after a jump */
-    size_t step;  /* bytes last read */
+    size_t least;  /* bytes to read after a jump */
+    size_t step;   /* bytes to read ahead now */
+    uint64_t last; /* the offset last asked for */
     const uint8_t *window;
     uint64_t start;
     size_t size;
@@ -44,7 +45,8 @@ typedef struct ons_field {
 onnxsize_status ons_source_read(const onnxsize_source *source, uint64_t offset, void *buffer,
                                 size_t size, onnxsize_error *error);
 
-/* A cursor begins as `{.heap = heap, .least = n}`, and can turn to another source at any time. */
+/* A cursor begins as `{.heap = heap, .least = n}`, and can turn to another source at any time. It
+ * keeps its window if the source is the same, so attach NULL before closing one. */
 void ons_cursor_attach(ons_cursor *cursor, const onnxsize_source *source);
 void ons_cursor_free(ons_cursor *cursor);
 
@@ -53,12 +55,19 @@ void ons_cursor_free(ons_cursor *cursor);
 onnxsize_status ons_cursor_view(ons_cursor *cursor, uint64_t offset, size_t need, uint64_t soon,
                                 ons_view *view, onnxsize_error *error);
 
+/* Copies `size` bytes that lie inside the source. */
+onnxsize_status ons_cursor_read(ons_cursor *cursor, uint64_t offset, void *buffer, size_t size,
+                                onnxsize_error *error);
+
 /* Appends a delimited field's content to `bytes`. */
 onnxsize_status ons_cursor_copy(ons_cursor *cursor, const ons_field *field, ons_bytes *bytes,
                                 onnxsize_error *error);
 
 /* Decodes one varint. Returns its length, or 0 if it is too long or runs past the view. */
 size_t ons_varint_decode(ons_view view, uint64_t *value);
+
+/* Fails, saying that the bytes at `offset` are not protobuf, and `why`. */
+onnxsize_status ons_malformed(uint64_t offset, const char *why, onnxsize_error *error);
 
 onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
                                  onnxsize_error *error);
@@ -77,11 +86,17 @@ static inline onnxsize_status ons_cursor_field(ons_cursor *cursor, uint64_t at, 
         const uint64_t next = at + 2 + (delimited ? value : 0);
         if (!(tag & (0x80 | 7) & ~ONS_DELIMITED) && tag >= 8 && value < 0x80 && next <= end) {
             *field = (ons_field){at, at + 1 + delimited, next, value, tag >> 3, tag & 7, delimited};
+            cursor->last = at;
             return ONNXSIZE_OK;
         }
     }
 #endif
     return ons_cursor_parse(cursor, at, end, field, error);
+}
+
+static inline bool ons_field_is_message(const ons_field *field, uint32_t number)
+{
+    return field->number == number && field->wire == ONS_DELIMITED;
 }
 
 #endif

@@ -1,0 +1,31 @@
+/* Whether a tensor can be relied on. Each function fails with a message that names the tensor. */
+#ifndef ONS_MODEL_DEFECT_H
+#define ONS_MODEL_DEFECT_H
+
+#include "model/model.h"
+
+/* A format that takes the model's depth. */
+#define ONS_TOO_DEEP                                                                               \
+    "messages are nested %s deep and protobuf reads 100, so readers refuse the model; flatten "    \
+    "its subgraphs"
+
+/* Fails if the index found that it contradicts itself, or if it is at an untrusted address. */
+onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tensor *tensor,
+                                    onnxsize_error *error);
+
+/* The same, and also fails if it has no data. */
+onnxsize_status ons_tensor_has_data(const onnxsize_model *model, const ons_tensor *tensor,
+                                    onnxsize_error *error);
+
+/* The same as ons_tensor_is_sound, and also counts its values if they are varints. `cursor` is on
+ * the model's source. */
+onnxsize_status ons_tensor_verify(const onnxsize_model *model, const ons_tensor *tensor,
+                                  ons_cursor *cursor, onnxsize_error *error);
+
+/* Whether it has values that cannot be turned into raw bytes. */
+static inline bool ons_tensor_is_opaque(const ons_tensor *tensor)
+{
+    return tensor->storage == ONNXSIZE_STORAGE_TYPED && tensor->flags & (ONS_UNSIZED | ONS_SPLIT);
+}
+
+#endif

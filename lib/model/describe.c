@@ -1,0 +1,155 @@
+/* Names what the walk found: each scope's path, each tensor's kind and name, and the bulk. This
+ * waits until the walk is over, since a name may come after what it names. */
+#include "model/model.h"
+
+#include "wire/fields.h"
+
+/* A path is cut to this many bytes, so that deep nesting costs no quadratic memory. */
+enum { LONGEST_PATH = 384, LONGEST_NAME = 120 };
+
+ons_holders ons_frame_holders(const onnxsize_model *model, uint32_t frame)
+{
+    const ons_label *labels = model->labels.items;
+    ons_holders holders = {labels, labels, 0, false};
+    for (const ons_frame *at = &model->frames.items[frame];;
+         at = &model->frames.items[at->parent]) {
+        if (at->kind == ONS_ATTRIBUTE)
+            holders.attribute = &labels[at->item];
+        if (at->kind == ONS_NODE) {
+            holders.node = &labels[at->item];
+            holders.constant = ons_text_is(ons_label_text(holders.node, ONS_OP_TYPE), "Constant") &&
+                               ons_is_onnx_domain(ons_label_text(holders.node, ONS_DOMAIN));
+        }
+        if (at->kind <= ONS_NODE || at == model->frames.items) {
+            holders.kind = at->kind;
+            return holders;
+        }
+    }
+}
+
+/* What a node goes by. */
+static ons_text node_name(const ons_label *node)
+{
+    return ons_label_text(node, node->size[ONS_NAME] ? ONS_NAME : ONS_OUTPUT);
+}
+
+/* Writes "first.second", or the second alone if the first is empty, and returns the end. */
+static char *join_names(char *out, ons_text first, ons_text second)
+{
+    if (first.size) {
+        out += ons_escape(first, out, LONGEST_NAME);
+        *out++ = '.';
+    }
+    return out + ons_escape(second, out, LONGEST_NAME);
+}
+
+static const char *make_path(onnxsize_model *model, const ons_scope *scope)
+{
+    const ons_frame *frame = &model->frames.items[scope->frame];
+    const uint8_t parent = model->frames.items[frame->parent].kind;
+    char path[LONGEST_PATH + 2 * LONGEST_NAME + sizeof ".../"];
+    char *end = path;
+    if (frame->kind == ONS_FUNCTION) {
+        const ons_label *label = &model->labels.items[scope->label];
+        memcpy(path, "function:", sizeof "function:");
+        end = join_names(path + strlen(path), ons_label_text(label, ONS_DOMAIN),
+                         ons_label_text(label, ONS_NAME));
+    } else if (parent == ONS_TRAINING) {
+        return frame->number == ONS_TRAINING_ALGORITHM ? "training:algorithm"
+                                                       : "training:initialization";
+    } else if (parent != ONS_ATTRIBUTE) {
+        return "graph";
+    } else {
+        const ons_holders holders = ons_frame_holders(model, frame->parent);
+        const char *outer = model->scopes.items[scope->outer].path;
+        const size_t length = strlen(outer);
+        memcpy(path, outer, length + 1);
+        path[length] = '/';
+        end = join_names(path + length + 1, node_name(holders.node),
+                         ons_label_text(holders.attribute, ONS_NAME));
+    }
+    char *start = path;
+    if (end - path > LONGEST_PATH) {
+        /* The last step is shorter than what is searched, so there is a slash to find. */
+        start = strchr(end - (LONGEST_PATH - 3), '/') - 3;
+        memset(start, '.', 3);
+    }
+    return ons_arena_copy(&model->heap, &model->arena, start, (size_t)(end - start));
+}
+
+/* `*lent` is the name that was last borrowed. */
+static onnxsize_status describe_tensor(onnxsize_model *model, ons_tensor *tensor, const char **lent,
+                                       onnxsize_error *error)
+{
+    const ons_frame *frames = model->frames.items;
+    if (frames[frames[tensor->frame].parent].kind == ONS_GRAPH) {
+        const bool input = ons_map_find(&model->inputs, tensor->scope, ons_tensor_name(tensor));
+        tensor->kind = input ? ONNXSIZE_KIND_INPUT_INITIALIZER : ONNXSIZE_KIND_INITIALIZER;
+        return ONNXSIZE_OK;
+    }
+    const ons_holders holders = ons_frame_holders(model, tensor->frame);
+    tensor->kind = holders.constant ? ONNXSIZE_KIND_CONSTANT : ONNXSIZE_KIND_OTHER;
+    if (tensor->name_size)
+        return ONNXSIZE_OK;
+    ons_text name = holders.constant ? ons_label_text(holders.node, ONS_OUTPUT)
+                                     : ons_label_text(holders.attribute, ONS_NAME);
+    /* Any number of tensors can borrow one name, and each copies it. */
+    if (name.data == *lent)
+        name.size = ons_clamp(name.size, LONGEST_NAME);
+    *lent = name.data;
+    tensor->flags |= ONS_NAMELESS;
+    return ons_tensor_set_name(model, tensor, name, ons_tensor_dims(tensor), tensor->rank, error);
+}
+
+static const char *field_name(uint8_t kind, uint32_t number)
+{
+    static const struct {
+        uint8_t doc, metadata;
+    } fields[ONS_TENSOR] = {
+        [ONS_MODEL] = {ONS_MODEL_DOC, ONS_MODEL_METADATA},
+        [ONS_FUNCTION] = {ONS_FUNCTION_DOC, ONS_FUNCTION_METADATA},
+        [ONS_GRAPH] = {ONS_GRAPH_DOC, ONS_GRAPH_METADATA},
+        [ONS_NODE] = {ONS_NODE_DOC, ONS_NODE_METADATA},
+    };
+    if (kind == ONS_TENSOR)
+        return "a tensor's name and notes";
+    return number == fields[kind].doc        ? "doc_string"
+           : number == fields[kind].metadata ? "metadata_props"
+                                             : "another field";
+}
+
+static void describe_bulk(const onnxsize_model *model, ons_bulk *bulk)
+{
+    const ons_frame *frame = &model->frames.items[bulk->frame];
+    const ons_holders holders = ons_frame_holders(model, bulk->frame);
+    bulk->described = (onnxsize_bulk){.bytes = bulk->bytes,
+                                      .node = node_name(holders.node).data,
+                                      .op_type = ons_label_text(holders.node, ONS_OP_TYPE).data,
+                                      .name = frame->kind == ONS_ATTRIBUTE
+                                                  ? ons_label_text(holders.attribute, ONS_NAME).data
+                                                  : field_name(frame->kind, bulk->number)};
+    while (frame->kind > ONS_GRAPH && frame != model->frames.items)
+        frame = &model->frames.items[frame->parent];
+    const bool scoped = frame->kind == ONS_GRAPH || frame->kind == ONS_FUNCTION;
+    bulk->described.path = model->scopes.items[scoped ? frame->item : 0].path;
+}
+
+onnxsize_status ons_describe(onnxsize_model *model, onnxsize_error *error)
+{
+    const ons_frame *frames = model->frames.items;
+    for (size_t i = 1; i < model->scopes.count; i++) {
+        ons_scope *scope = &model->scopes.items[i];
+        const uint32_t parent = frames[scope->frame].parent;
+        const bool same_list =
+            frames[parent].kind == ONS_ATTRIBUTE && parent == frames[scope[-1].frame].parent;
+        scope->path = same_list ? scope[-1].path : make_path(model, scope);
+        if (!scope->path)
+            return ONS_NO_MEMORY(error);
+    }
+    const char *lent = NULL;
+    for (size_t i = 0; i < model->tensors.count; i++)
+        ONS_TRY(describe_tensor(model, &model->tensors.items[i], &lent, error));
+    for (size_t i = 0; i < model->bulk_count; i++)
+        describe_bulk(model, &model->bulk[i]);
+    return ONNXSIZE_OK;
+}

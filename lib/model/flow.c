@@ -1,0 +1,374 @@
+/* A second walk, over the nodes alone, builds a graph of what feeds what. It holds only the few
+ * nodes that matter, and a function is one piece of it for all of its calls. */
+#include "model/flow.h"
+
+#include "model/operands.h"
+#include "wire/fields.h"
+
+/* A vertex is a name or a position, within a scope, a function, or a node with subgraphs. The last
+ * two, whose inputs and outputs are ports, go by their offset. */
+enum { VALUE, PARAMETER, PORT_IN, PORT_OUT, SPACE_BITS = 2 };
+
+typedef struct tracer {
+    ons_flow *flow;
+    onnxsize_error *error;
+    ons_cursor cursor;
+    uint32_t scope;
+    char text[ONS_LABEL_SLOTS][ONS_LONGEST_SHARED_NAME];
+} tracer;
+
+static ons_text shortened(ons_text name)
+{
+    return (ons_text){name.data, ons_clamp(name.size, ONS_LONGEST_SHARED_NAME)};
+}
+
+static ons_map_entry *find_vertex(const ons_flow *flow, unsigned space, uint64_t id, ons_text name)
+{
+    return ons_map_find(&flow->names, id << SPACE_BITS | space, shortened(name));
+}
+
+/* After a failure to allocate this is ONS_NONE, which the functions below ignore. */
+static uint32_t vertex(ons_flow *flow, unsigned space, uint64_t id, ons_text name)
+{
+    const onnxsize_allocator *heap = &flow->model->heap;
+    const ons_map_entry *entry =
+        !flow->failed && ONS_RESERVE(heap, flow->vertices, 1)
+            ? ons_map_add(heap, &flow->names, id << SPACE_BITS | space, shortened(name))
+            : NULL;
+    flow->failed = !entry;
+    if (!entry)
+        return ONS_NONE;
+    if (flow->vertices.count < flow->names.entries.count)
+        flow->vertices.items[flow->vertices.count++] = (ons_vertex){0, false};
+    return (uint32_t)(entry - flow->names.entries.items);
+}
+
+static uint32_t port(ons_flow *flow, unsigned space, uint64_t owner, uint32_t position)
+{
+    return vertex(flow, space, owner, (ons_text){(const char *)&position, sizeof position});
+}
+
+static void add_edge(ons_flow *flow, uint32_t from, uint32_t to)
+{
+    flow->failed = flow->failed || flow->edges.count == ONS_NONE ||
+                   !ONS_RESERVE(&flow->model->heap, flow->edges, 1);
+    if (flow->failed)
+        return;
+    uint32_t *first = &flow->names.entries.items[from].value;
+    flow->edges.items[flow->edges.count] = (ons_edge){to, *first};
+    *first = (uint32_t)flow->edges.count++;
+    flow->vertices.items[from].defined = true;
+}
+
+static void pin(ons_flow *flow, uint32_t index, uint8_t reason)
+{
+    flow->failed = flow->failed || !ONS_RESERVE(&flow->model->heap, flow->pending, 1);
+    if (flow->failed || flow->vertices.items[index].reason)
+        return;
+    flow->vertices.items[index].reason = reason;
+    flow->pending.items[flow->pending.count++] = index;
+}
+
+static uint8_t reason_of(const ons_flow *flow, const ons_map_entry *entry)
+{
+    return entry ? flow->vertices.items[entry - flow->names.entries.items].reason : 0;
+}
+
+uint8_t ons_flow_value(const ons_flow *flow, uint32_t scope, ons_text name)
+{
+    return reason_of(flow, find_vertex(flow, VALUE, scope, name));
+}
+
+uint8_t ons_flow_parameter(const ons_flow *flow, uint32_t function, ons_text name)
+{
+    return reason_of(flow, find_vertex(flow, PARAMETER, function, name));
+}
+
+/* A function is known by its name, domain and overload: each is a key under the one before. */
+static ons_text function_part(const ons_label *label, int name_slot, int part)
+{
+    const ons_text text = ons_label_text(label, part == ONS_NAME ? name_slot : part);
+    return part == ONS_DOMAIN && ons_is_onnx_domain(text) ? ons_text_of("") : shortened(text);
+}
+
+static uint64_t tag_under(const ons_map *map, const ons_map_entry *entry)
+{
+    return entry ? (uint64_t)(entry - map->entries.items) + 1 : 0;
+}
+
+static void list_function(ons_flow *flow, uint32_t scope)
+{
+    const onnxsize_model *model = flow->model;
+    const ons_label *label = &model->labels.items[model->scopes.items[scope].label];
+    ons_map_entry *entry = NULL;
+    for (int part = ONS_NAME; part <= ONS_OVERLOAD && !flow->failed; part++) {
+        entry = ons_map_add(&model->heap, &flow->functions, tag_under(&flow->functions, entry),
+                            function_part(label, ONS_NAME, part));
+        flow->failed = !entry;
+    }
+    if (entry)
+        entry->value = scope;
+}
+
+uint32_t ons_flow_callee(const ons_flow *flow, const ons_label *node)
+{
+    const ons_map_entry *entry = NULL;
+    for (int part = ONS_NAME; part <= ONS_OVERLOAD; part++) {
+        entry = ons_map_find(&flow->functions, tag_under(&flow->functions, entry),
+                             function_part(node, ONS_OP_TYPE, part));
+        if (!entry)
+            return 0;
+    }
+    return entry->value;
+}
+
+/* Reads a field's text into a slot of `label`. */
+static onnxsize_status read_name(tracer *t, const ons_field *field, ons_label *label, int slot)
+{
+    label->text[slot] = t->text[slot];
+    label->size[slot] = (uint32_t)ons_clamp(field->value, sizeof t->text[slot]);
+    return ons_cursor_read(&t->cursor, field->offset, t->text[slot], label->size[slot], t->error);
+}
+
+/* The vertex for the value that a field names. */
+static onnxsize_status read_value(tracer *t, const ons_field *field, uint32_t *index)
+{
+    ons_label label = {0};
+    ONS_TRY(read_name(t, field, &label, ONS_NAME));
+    *index = vertex(t->flow, VALUE, t->scope, ons_label_text(&label, ONS_NAME));
+    return ONNXSIZE_OK;
+}
+
+/* The last delimited field of this number in a message; all zeros if there is none. */
+static onnxsize_status find_field(tracer *t, const ons_field *message, uint32_t number,
+                                  ons_field *found)
+{
+    *found = (ons_field){0};
+    for (ons_field field = {.end = message->offset}; field.end < message->end;) {
+        ONS_TRY(ons_cursor_parse(&t->cursor, field.end, message->end, &field, t->error));
+        if (ons_field_is_message(&field, number))
+            *found = field;
+    }
+    return ONNXSIZE_OK;
+}
+
+/* What one node does to the flow. */
+typedef struct node_role {
+    uint32_t operands;
+    uint32_t callee;
+    uint64_t ports; /* their owner, if it is a call or has subgraphs */
+    bool takes;     /* its inputs go to those ports */
+    bool gives;     /* its outputs come from them */
+    bool constant;
+} node_role;
+
+/* An attribute that stands for one of the enclosing function's. `output` is its node's first. */
+static onnxsize_status trace_reference(tracer *t, const ons_field *attribute, const node_role *role,
+                                       uint32_t output)
+{
+    ons_flow *flow = t->flow;
+    ons_field field;
+    ons_label label = {0};
+    ONS_TRY(find_field(t, attribute, ONS_ATTRIBUTE_REFERENCE, &field));
+    if (!field.value)
+        return ONNXSIZE_OK;
+    ONS_TRY(read_name(t, &field, &label, ONS_NAME));
+    const uint32_t parameter = vertex(flow, PARAMETER, flow->model->scopes.items[t->scope].function,
+                                      ons_label_text(&label, ONS_NAME));
+    if (role->callee) {
+        ONS_TRY(find_field(t, attribute, ONS_ATTRIBUTE_NAME, &field));
+        ONS_TRY(read_name(t, &field, &label, ONS_NAME));
+        add_edge(flow, vertex(flow, PARAMETER, role->callee, ons_label_text(&label, ONS_NAME)),
+                 parameter);
+    } else if (role->constant) {
+        add_edge(flow, output, parameter);
+    } else {
+        pin(flow, parameter, ONNXSIZE_REASON_ATTRIBUTE);
+    }
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status trace_uses(tracer *t, const ons_field *node, const node_role *role,
+                                  uint32_t output, bool references)
+{
+    ons_flow *flow = t->flow;
+    uint32_t inputs = 0;
+    uint32_t outputs = 0;
+    uint32_t value = 0;
+    for (ons_field field = {.end = node->offset}; field.end < node->end;) {
+        ONS_TRY(ons_cursor_field(&t->cursor, field.end, node->end, &field, t->error));
+        if (ons_field_is_message(&field, ONS_NODE_INPUT)) {
+            const bool operand = inputs < 32 && role->operands >> inputs & 1;
+            if (operand || role->takes)
+                ONS_TRY(read_value(t, &field, &value));
+            if (operand)
+                pin(flow, value, ONNXSIZE_REASON_SHAPE_OPERAND);
+            if (role->takes)
+                add_edge(flow, port(flow, PORT_IN, role->ports, inputs), value);
+            inputs++;
+        } else if (role->gives && ons_field_is_message(&field, ONS_NODE_OUTPUT)) {
+            ONS_TRY(read_value(t, &field, &value));
+            add_edge(flow, value, port(flow, PORT_OUT, role->ports, outputs++));
+        } else if (references && ons_field_is_message(&field, ONS_NODE_ATTRIBUTE)) {
+            ONS_TRY(trace_reference(t, &field, role, output));
+        }
+    }
+    return ONNXSIZE_OK;
+}
+
+/* ONNX Runtime removes these where they change nothing, and then infers shapes again. */
+static bool passes_input_on(ons_text op)
+{
+    return ons_text_is(op, "Identity") || ons_text_is(op, "Cast") ||
+           ons_text_is(op, "Dropout");
+}
+
+static onnxsize_status trace_node(tracer *t, const ons_field *node)
+{
+    const onnxsize_model *model = t->flow->model;
+    ons_label label = {0};
+    ons_field first[ONS_NODE_OUTPUT + 1] = {{0}};
+    bool references = false;
+    for (ons_field field = {.end = node->offset}; field.end < node->end;) {
+        ONS_TRY(ons_cursor_field(&t->cursor, field.end, node->end, &field, t->error));
+        if (field.wire != ONS_DELIMITED)
+            continue;
+        if (field.number <= ONS_NODE_OUTPUT && !first[field.number].number)
+            first[field.number] = field;
+        references |= field.number == ONS_NODE_ATTRIBUTE && model->scopes.items[t->scope].function;
+        const int slot = field.number == ONS_NODE_OP_TYPE    ? ONS_OP_TYPE
+                         : field.number == ONS_NODE_DOMAIN   ? ONS_DOMAIN
+                         : field.number == ONS_NODE_OVERLOAD ? ONS_OVERLOAD
+                                                             : 0;
+        if (slot)
+            ONS_TRY(read_name(t, &field, &label, slot));
+    }
+    const ons_text domain = ons_label_text(&label, ONS_DOMAIN);
+    const ons_text op =
+        ons_is_onnx_domain(domain) ? ons_label_text(&label, ONS_OP_TYPE) : ons_text_of("");
+    const uint32_t callee = ons_flow_callee(t->flow, &label);
+    const node_role role = {
+        .operands = ons_operand_inputs(domain, ons_label_text(&label, ONS_OP_TYPE)),
+        .callee = callee,
+        .ports =
+            callee ? model->frames.items[model->scopes.items[callee].frame].offset : node->offset,
+        .takes = callee || ons_text_is(op, "Loop") || ons_text_is(op, "Scan") ||
+                 ons_text_is(op, "SequenceMap"),
+        .gives = callee || ons_text_is(op, "If"),
+        .constant = ons_text_is(op, "Constant")};
+
+    uint32_t input = 0;
+    uint32_t output = 0;
+    const bool passes = passes_input_on(op);
+    if (passes || (role.constant && references))
+        ONS_TRY(read_value(t, &first[ONS_NODE_OUTPUT], &output));
+    if (passes) {
+        ONS_TRY(read_value(t, &first[ONS_NODE_INPUT], &input));
+        add_edge(t->flow, output, input);
+    }
+    if (role.operands || role.takes || role.gives || references)
+        return trace_uses(t, node, &role, output, references);
+    return ONNXSIZE_OK;
+}
+
+/* A function, or one piece of a graph. `counts` holds the inputs and outputs of its scope so far.
+ */
+static onnxsize_status trace_scope(tracer *t, const ons_frame *frame, uint32_t counts[2])
+{
+    const onnxsize_model *model = t->flow->model;
+    const ons_frame *parent = &model->frames.items[frame->parent];
+    const bool function = frame->kind == ONS_FUNCTION;
+    const bool has_ports = function || parent->kind == ONS_ATTRIBUTE;
+    const uint64_t owner = function ? frame->offset : model->frames.items[parent->parent].offset;
+    const uint32_t first_port = function ? ONS_FUNCTION_INPUT : ONS_GRAPH_INPUT;
+    uint64_t end = frame->offset + frame->size;
+    if (frame->item == model->graph)
+        end = ons_min(end, model->nodes_end);
+
+    t->scope = frame->item;
+    for (ons_field field = {.end = frame->offset}; field.end < end;) {
+        ONS_TRY(ons_cursor_field(&t->cursor, field.end, end, &field, t->error));
+        if (ons_field_is_message(&field, function ? ONS_FUNCTION_NODE : ONS_GRAPH_NODE))
+            ONS_TRY(trace_node(t, &field));
+        const bool input = ons_field_is_message(&field, first_port);
+        if (!has_ports || !(input || ons_field_is_message(&field, first_port + 1)))
+            continue;
+        ons_field name = field;
+        uint32_t value = 0;
+        if (!function)
+            ONS_TRY(find_field(t, &field, ONS_VALUE_NAME, &name));
+        ONS_TRY(read_value(t, &name, &value));
+        const uint32_t other = port(t->flow, input ? PORT_IN : PORT_OUT, owner, counts[input]++);
+        add_edge(t->flow, input ? value : other, input ? other : value);
+    }
+    return ONNXSIZE_OK;
+}
+
+/* A subgraph's own tensors hide outer values of the same name. */
+static void define_tensor(ons_flow *flow, const ons_tensor *tensor)
+{
+    const ons_holders holders = ons_frame_holders(flow->model, tensor->frame);
+    if (!holders.constant && holders.kind != ONS_GRAPH)
+        return;
+    const ons_text name =
+        holders.constant ? ons_label_text(holders.node, ONS_OUTPUT) : ons_tensor_name(tensor);
+    const uint32_t index = vertex(flow, VALUE, tensor->scope, name);
+    if (index != ONS_NONE)
+        flow->vertices.items[index].defined = true;
+}
+
+static void spread(ons_flow *flow)
+{
+    const ons_scope *scopes = flow->model->scopes.items;
+    while (flow->pending.count && !flow->failed) {
+        const uint32_t index = flow->pending.items[--flow->pending.count];
+        const ons_map_entry entry = flow->names.entries.items[index];
+        const ons_vertex from = flow->vertices.items[index];
+        for (uint32_t edge = entry.value; edge != ONS_NONE; edge = flow->edges.items[edge].next)
+            pin(flow, flow->edges.items[edge].to, from.reason);
+        if (from.defined || entry.tag % (1 << SPACE_BITS) != VALUE)
+            continue;
+        /* It comes from the nearest outer scope that knows of it, or else from the outermost. */
+        const ons_text name = {entry.key, entry.size};
+        uint32_t outer = scopes[entry.tag >> SPACE_BITS].outer;
+        while (scopes[outer].outer && !find_vertex(flow, VALUE, outer, name))
+            outer = scopes[outer].outer;
+        if (outer)
+            pin(flow, vertex(flow, VALUE, outer, name), from.reason);
+    }
+}
+
+onnxsize_status ons_flow_trace(ons_flow *flow, onnxsize_error *error)
+{
+    const onnxsize_model *model = flow->model;
+    for (uint32_t scope = 1; scope < model->scopes.count; scope++)
+        if (model->scopes.items[scope].function == scope)
+            list_function(flow, scope);
+    for (size_t i = 0; i < model->tensors.count; i++)
+        if (model->scopes.items[model->tensors.items[i].scope].outer)
+            define_tensor(flow, &model->tensors.items[i]);
+
+    tracer t = {.flow = flow, .error = error, .cursor = ons_model_cursor(model)};
+    uint32_t(*counts)[2] = ons_allocate_zeroed(&model->heap, model->scopes.count, sizeof *counts);
+    onnxsize_status status = counts ? ONNXSIZE_OK : ONS_NO_MEMORY(error);
+    for (size_t i = 0; i < model->source_frames && status == ONNXSIZE_OK; i++) {
+        const ons_frame *frame = &model->frames.items[i];
+        if (frame->kind == ONS_GRAPH || frame->kind == ONS_FUNCTION)
+            status = trace_scope(&t, frame, counts[frame->item]);
+    }
+    ons_free(&model->heap, counts);
+    ons_cursor_free(&t.cursor);
+    ONS_TRY(status);
+    spread(flow);
+    return flow->failed ? ONS_NO_MEMORY(error) : ONNXSIZE_OK;
+}
+
+void ons_flow_free(ons_flow *flow)
+{
+    const onnxsize_allocator *heap = &flow->model->heap;
+    ons_map_free(heap, &flow->names);
+    ons_map_free(heap, &flow->functions);
+    ons_free(heap, flow->vertices.items);
+    ons_free(heap, flow->edges.items);
+    ons_free(heap, flow->pending.items);
+}

@@ -1,0 +1,217 @@
+/* The one serializer. It makes the model's extents from untouched ranges of the source, with new
+ * lengths and tensor fields between them, and the data files' extents from the slots. */
+#include "plan/planner.h"
+
+#include "model/measure.h"
+#include "model/scan.h"
+#include "plan/reference.h"
+#include "wire/fields.h"
+
+/* A range this short joins the fresh bytes around it, which spares an extent now and a read later.
+ */
+enum { SHORT_RANGE = 256 };
+
+typedef struct splicer {
+    ons_planner *planner;
+    onnxsize_plan *plan;
+    onnxsize_error *error;
+    ons_cursor cursor;
+    ons_encoder fresh;
+    size_t fresh_listed; /* bytes of `fresh` that extents cover */
+    uint64_t listed;     /* bytes of the output that extents cover */
+    uint64_t consumed;   /* bytes of the source that are copied or dropped */
+} splicer;
+
+/* Bytes of the output so far. */
+static uint64_t position(const splicer *s)
+{
+    return s->listed + (s->fresh.bytes.count - s->fresh_listed);
+}
+
+/* Lists the fresh bytes that are waiting, and then a new extent, if it has any size. */
+static onnxsize_status add_extent(splicer *s, uint8_t kind, uint64_t from, uint64_t size)
+{
+    onnxsize_plan *plan = s->plan;
+    if (s->fresh.failed || !ONS_RESERVE(s->planner->heap, plan->extents, 2))
+        return ONS_NO_MEMORY(s->error);
+    const uint64_t start = position(s);
+    if (start > s->listed)
+        plan->extents.items[plan->extents.count++] =
+            (ons_extent){s->listed, start - s->listed, s->fresh_listed, ONS_FROM_FRESH};
+    if (size)
+        plan->extents.items[plan->extents.count++] = (ons_extent){start, size, from, kind};
+    s->fresh_listed = s->fresh.bytes.count;
+    s->listed = start + size;
+    return ONNXSIZE_OK;
+}
+
+/* Copies the source up to `end`, then drops it up to `resume`. */
+static onnxsize_status copy_until(splicer *s, uint64_t end, uint64_t resume)
+{
+    const uint64_t from = s->consumed;
+    s->consumed = resume;
+    if (end - from > SHORT_RANGE)
+        return add_extent(s, ONS_FROM_SOURCE, from, end - from);
+    if (end == from)
+        return ONNXSIZE_OK;
+    ons_view view;
+    ONS_TRY(ons_cursor_view(&s->cursor, from, (size_t)(end - from), 0, &view, s->error));
+    ons_encode_raw(&s->fresh, view.data, (size_t)(end - from));
+    return ONNXSIZE_OK;
+}
+
+/* The fields that hold a tensor's data, or refer to it. */
+static onnxsize_status emit_data(splicer *s, uint32_t index)
+{
+    const ons_tensor *tensor = &s->plan->tensors[index];
+    ons_slot *slot = &s->plan->slots[index];
+    if (slot->placement != ONNXSIZE_PLACEMENT_INLINE) {
+        const char *location = slot->placement == ONNXSIZE_PLACEMENT_MEMORY
+                                   ? ONS_ADDRESS_LOCATION
+                                   : s->plan->outputs.items[slot->output].name;
+        ons_encode_reference(&s->fresh, location, slot->offset, tensor->bytes);
+        return ONNXSIZE_OK;
+    }
+    ons_encode_head(&s->fresh, ONS_TENSOR_RAW, tensor->bytes);
+    slot->output = 0;
+    slot->offset = position(s);
+    return add_extent(s, ONS_FROM_TENSOR, index, tensor->bytes);
+}
+
+/* Drops a tensor's data fields, and puts the new ones where protobuf would: in the order of their
+ * numbers, before any unknown field. */
+static onnxsize_status emit_tensor(splicer *s, const ons_frame *frame)
+{
+    const bool raw = s->plan->slots[frame->item].placement == ONNXSIZE_PLACEMENT_INLINE;
+    const uint32_t number = raw ? ONS_TENSOR_RAW : ONS_TENSOR_EXTERNAL;
+    const uint64_t end = frame->offset + frame->size;
+    bool emitted = false;
+    for (ons_field field = {.end = frame->offset}; field.end < end;) {
+        ONS_TRY(ons_cursor_field(&s->cursor, field.end, end, &field, s->error));
+        const int role = ons_tensor_field_role(&field);
+        if (role == ONS_FIELD_DATA) {
+            ONS_TRY(copy_until(s, field.start, field.end));
+        } else if (!emitted && (role == ONS_FIELD_UNKNOWN || field.number > number)) {
+            ONS_TRY(copy_until(s, field.start, field.start));
+            ONS_TRY(emit_data(s, frame->item));
+            emitted = true;
+        }
+    }
+    if (emitted)
+        return ONNXSIZE_OK;
+    ONS_TRY(copy_until(s, end, end));
+    return emit_data(s, frame->item);
+}
+
+static onnxsize_status emit_frame(splicer *s, const ons_frame *frame, uint64_t size)
+{
+    const uint64_t end = frame->offset + frame->size;
+    if (frame->edit == ONS_REMOVED)
+        return copy_until(s, frame->offset - frame->prefix - frame->tag, end);
+    if (frame->edit == ONS_RAISED) {
+        ONS_TRY(copy_until(s, frame->offset, end));
+        ons_encode_varint(&s->fresh, ONS_FREE_INITIALIZERS);
+    } else if (frame->prefix) {
+        ONS_TRY(copy_until(s, frame->offset - frame->prefix, frame->offset));
+        ons_encode_varint(&s->fresh, size);
+    }
+    return frame->kind == ONS_TENSOR ? emit_tensor(s, frame) : ONNXSIZE_OK;
+}
+
+static onnxsize_status emit_added(splicer *s)
+{
+    const onnxsize_model *model = s->planner->model;
+    ONS_TRY(copy_until(s, model->anchor, model->anchor));
+    for (size_t i = model->source_frames; i < model->frames.count; i++) {
+        const ons_frame *frame = &model->frames.items[i];
+        const ons_tensor *tensor = &s->plan->tensors[frame->item];
+        ons_encode_head(&s->fresh, frame->number, s->planner->sizes[i]);
+        ons_encode_tensor_head(&s->fresh, tensor->type, ons_tensor_dims(tensor), tensor->rank,
+                               ons_tensor_name(tensor));
+        ONS_TRY(emit_data(s, frame->item));
+    }
+    return ONNXSIZE_OK;
+}
+
+/* Notes where the raw bytes of a tensor that is copied untouched will lie. */
+static void note_untouched(const splicer *s, uint32_t index)
+{
+    const ons_tensor *tensor = &s->plan->tensors[index];
+    if (!tensor->bytes || tensor->flags & ONS_SPLIT ||
+        (tensor->storage != ONNXSIZE_STORAGE_RAW && !(tensor->flags & ONS_VERBATIM)))
+        return;
+    s->plan->slots[index].output = 0;
+    s->plan->slots[index].offset = position(s) + (tensor->offset - s->consumed);
+}
+
+static onnxsize_status splice_model(splicer *s)
+{
+    const onnxsize_model *model = s->planner->model;
+    const uint64_t *sizes = s->planner->sizes;
+    bool to_add = model->frames.count > model->source_frames;
+    for (size_t i = 0; i < model->source_frames; i++) {
+        const ons_frame *frame = &model->frames.items[i];
+        if (to_add && frame->offset > model->anchor) {
+            ONS_TRY(emit_added(s));
+            to_add = false;
+        }
+        if (sizes[i] != ONS_UNTOUCHED)
+            ONS_TRY(emit_frame(s, frame, sizes[i]));
+        else if (frame->kind == ONS_TENSOR)
+            note_untouched(s, frame->item);
+    }
+    if (to_add)
+        ONS_TRY(emit_added(s));
+    ONS_TRY(copy_until(s, model->source.size, model->source.size));
+    ONS_TRY(add_extent(s, ONS_FROM_FRESH, 0, 0));
+    s->plan->outputs.items[0].count = s->plan->extents.count;
+    /* The lengths come from the index and the fields from the source, so these can differ only if
+     * the source has. */
+    if (s->listed != s->plan->outputs.items[0].bytes)
+        return ONS_FAIL(s->error, ONNXSIZE_ERROR_FORMAT,
+                        "the model has changed since it was opened; open it again");
+    return ONNXSIZE_OK;
+}
+
+static bool is_stored_in_file(const ons_slot *slot)
+{
+    return slot->output && slot->output != ONS_NONE && slot->shares == ONS_NONE;
+}
+
+static onnxsize_status list_data(ons_planner *p)
+{
+    onnxsize_plan *plan = p->plan;
+    ons_output *outputs = plan->outputs.items;
+    for (size_t i = 0; i < plan->count; i++)
+        if (is_stored_in_file(&plan->slots[i]))
+            outputs[plan->slots[i].output].count++;
+    size_t total = plan->extents.count;
+    for (size_t i = 1; i < plan->outputs.count; i++) {
+        outputs[i].first = total;
+        total += outputs[i].count;
+        outputs[i].count = 0;
+    }
+    if (!ONS_RESERVE(p->heap, plan->extents, total - plan->extents.count))
+        return ONS_NO_MEMORY(p->error);
+    plan->extents.count = total;
+    for (size_t i = 0; i < plan->count; i++) {
+        const ons_slot *slot = &plan->slots[i];
+        if (is_stored_in_file(slot))
+            plan->extents.items[outputs[slot->output].first + outputs[slot->output].count++] =
+                (ons_extent){slot->offset, plan->tensors[i].bytes, i, ONS_FROM_TENSOR};
+    }
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_splice(ons_planner *planner)
+{
+    splicer s = {.planner = planner,
+                 .plan = planner->plan,
+                 .error = planner->error,
+                 .cursor = ons_model_cursor(planner->model),
+                 .fresh = {.heap = planner->heap}};
+    const onnxsize_status status = splice_model(&s);
+    planner->plan->fresh = s.fresh.bytes;
+    ons_cursor_free(&s.cursor);
+    return status == ONNXSIZE_OK ? list_data(planner) : status;
+}

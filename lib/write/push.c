@@ -1,0 +1,167 @@
+/* The one loop that turns extents into bytes, and the calls that aim it at a sink. */
+#include "write/push.h"
+
+#include "base/abi.h"
+#include "base/outlet.h"
+#include "write/reader.h"
+
+/* Pieces under SMALL_PIECE are joined, up to JOINED_BYTES, so that they cost few calls. */
+#define SMALL_PIECE (32 * ONS_KIB)
+#define JOINED_BYTES (256 * ONS_KIB)
+
+typedef struct pusher {
+    onnxsize_reader *reader;
+    const ons_target *target;
+    onnxsize_error *error;
+} pusher;
+
+static onnxsize_status flush(const pusher *p)
+{
+    ons_bytes *joined = &p->reader->joined;
+    const size_t size = joined->count;
+    joined->count = 0;
+    return size ? p->target->write(p->target->user, joined->items, size, p->error) : ONNXSIZE_OK;
+}
+
+/* Passes on a view, or as many zeros if it has no data. */
+static onnxsize_status put(const pusher *p, ons_view view, bool uncopied)
+{
+    ons_bytes *joined = &p->reader->joined;
+    uncopied = view.data && (uncopied || view.size >= SMALL_PIECE);
+    if (uncopied || joined->count + view.size > JOINED_BYTES)
+        ONS_TRY(flush(p));
+    if (uncopied)
+        return p->target->write(p->target->user, view.data, view.size, p->error);
+    if (!ONS_RESERVE(p->reader->cursor.heap, *joined, view.size))
+        return ONS_NO_MEMORY(p->error);
+    if (view.data)
+        memcpy(joined->items + joined->count, view.data, view.size);
+    else
+        memset(joined->items + joined->count, 0, view.size);
+    joined->count += view.size;
+    return ONNXSIZE_OK;
+}
+
+/* Offers the target a run that lies as it is in a source. Sets `*taken`. */
+static onnxsize_status offer(const pusher *p, const onnxsize_source *source, uint64_t offset,
+                             uint64_t size, uint64_t *taken)
+{
+    *taken = 0;
+    if (!p->target->copy || !source || source->data || size < JOINED_BYTES)
+        return ONNXSIZE_OK;
+    ONS_TRY(flush(p));
+    *taken = size;
+    return p->target->copy(p->target->user, source, offset, taken, p->error);
+}
+
+static onnxsize_status push_source(const pusher *p, uint64_t offset, uint64_t size)
+{
+    ons_cursor *cursor = &p->reader->cursor;
+    uint64_t done = 0;
+    ONS_TRY(offer(p, &cursor->source, offset, size, &done));
+    for (ons_view view; done < size; done += view.size) {
+        ONS_TRY(ons_cursor_view(cursor, offset + done, 1, size - done, &view, p->error));
+        view.size = ons_clamp(size - done, view.size);
+        ONS_TRY(put(p, view, false));
+    }
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status push_tensor(const pusher *p, const ons_tensor *tensor, uint64_t offset,
+                                   uint64_t size)
+{
+    if (tensor->flags & ONS_POINTER)
+        return put(p, (ons_view){(const uint8_t *)tensor->data + offset, (size_t)size},
+                   p->target->keep_pointers);
+    ons_feed *feed = &p->reader->feed;
+    const onnxsize_payload *payload = &feed->tap.in.payload;
+    uint64_t done = 0;
+    ONS_TRY(ons_feed_start(feed, tensor, p->error));
+    const bool verbatim = ons_tap_is_verbatim(&feed->tap);
+    if (verbatim)
+        ONS_TRY(offer(p, payload->source, payload->offset + offset, size, &done));
+    for (ons_view view; done < size; done += view.size) {
+        ONS_TRY(ons_feed_view(feed, tensor, offset + done, size - done, &view, p->error));
+        ONS_TRY(put(p, view, verbatim && payload->data && p->target->keep_pointers));
+    }
+    if (offset + size == tensor->bytes)
+        ons_feed_stop(feed);
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status push_extents(const pusher *p, uint64_t at, uint64_t end)
+{
+    const onnxsize_plan *plan = p->reader->plan;
+    for (const ons_extent *extent = ons_plan_extent_at(plan, p->reader->output, at); at < end;) {
+        /* An output never ends with padding, so there is an extent ahead. */
+        if (at < extent->start) {
+            const size_t zeros = ons_clamp(ons_min(end, extent->start) - at, JOINED_BYTES);
+            ONS_TRY(put(p, (ons_view){NULL, zeros}, false));
+            at += zeros;
+            continue;
+        }
+        const uint64_t skip = at - extent->start;
+        const uint64_t size = ons_min(end - at, extent->size - skip);
+        const uint8_t *fresh = (const uint8_t *)plan->fresh.items;
+        if (extent->kind == ONS_FROM_TENSOR)
+            ONS_TRY(push_tensor(p, &plan->tensors[extent->from], skip, size));
+        else if (extent->kind == ONS_FROM_SOURCE)
+            ONS_TRY(push_source(p, extent->from + skip, size));
+        else
+            ONS_TRY(put(p, (ons_view){fresh + extent->from + skip, (size_t)size}, false));
+        at += size;
+        extent++;
+    }
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_reader_push(onnxsize_reader *reader, uint64_t offset, uint64_t size,
+                                const ons_target *target, onnxsize_error *error)
+{
+    const pusher p = {reader, target, error};
+    if (!size)
+        return ONNXSIZE_OK;
+    reader->joined.count = 0;
+    ONS_TRY(reader->plan ? push_extents(&p, offset, offset + size)
+                         : push_tensor(&p, &reader->tensor, offset, size));
+    return flush(&p);
+}
+
+onnxsize_status onnxsize_plan_write_range(const onnxsize_plan *plan, uint64_t output,
+                                          uint64_t offset, uint64_t size, onnxsize_sink_fn sink,
+                                          void *user, const onnxsize_write_options *options,
+                                          onnxsize_error *error)
+{
+    if (!plan || !sink)
+        return ONS_NULL_ARGUMENT(error);
+    onnxsize_write_options settings;
+    ONS_TRY(ons_write_options_in(&settings, options, error));
+    ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
+    const ons_output *whole = &plan->outputs.items[output];
+    if (offset > whole->bytes || size > whole->bytes - offset)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                        "%s bytes from offset %s pass the end of %s, which has %s", ONS_COUNT(size),
+                        ONS_COUNT(offset), ONS_QUOTE_C(whole->name), ONS_COUNT(whole->bytes));
+    ONS_TRY(ons_plan_verify_range(plan, whole, offset, size, error));
+
+    onnxsize_reader *reader = NULL;
+    ONS_TRY(onnxsize_reader_open_output(plan, output, &reader, error));
+    ons_outlet outlet = {.sink = sink, .user = user, .options = &settings, .total = size};
+    const ons_target target = {ons_outlet_put, NULL, &outlet, true};
+    const onnxsize_status status = ons_reader_push(reader, offset, size, &target, error);
+    onnxsize_reader_free(reader);
+    return status;
+}
+
+onnxsize_status onnxsize_plan_write(const onnxsize_plan *plan, uint64_t output,
+                                    onnxsize_sink_fn sink, void *user,
+                                    const onnxsize_write_options *options, onnxsize_error *error)
+{
+    if (!plan || !sink)
+        return ONS_NULL_ARGUMENT(error);
+    ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
+    if (!output || plan->lacks_data)
+        ONS_TRY(onnxsize_plan_verify(plan, error));
+    return onnxsize_plan_write_range(plan, output, 0, plan->outputs.items[output].bytes, sink, user,
+                                     options, error);
+}

@@ -1,0 +1,104 @@
+/* Opening readers, and pulling from them. */
+#include "write/reader.h"
+
+#include "model/defect.h"
+#include "write/push.h"
+
+static onnxsize_status new_reader(const onnxsize_model *model, onnxsize_reader **reader,
+                                  onnxsize_error *error)
+{
+    *reader = ons_allocate_zeroed(&model->heap, 1, sizeof **reader);
+    if (!*reader)
+        return ONS_NO_MEMORY(error);
+    (*reader)->cursor = ons_model_cursor(model);
+    ons_feed_init(&(*reader)->feed, model);
+    return ONNXSIZE_OK;
+}
+
+void ons_reader_turn(onnxsize_reader *reader, uint64_t output)
+{
+    reader->output = &reader->plan->outputs.items[output];
+    reader->size = reader->output->bytes;
+}
+
+onnxsize_status onnxsize_reader_open_output(const onnxsize_plan *plan, uint64_t output,
+                                            onnxsize_reader **reader, onnxsize_error *error)
+{
+    if (reader)
+        *reader = NULL;
+    if (!plan || !reader)
+        return ONS_NULL_ARGUMENT(error);
+    ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
+    ONS_TRY(new_reader(plan->model, reader, error));
+    (*reader)->plan = plan;
+    ons_reader_turn(*reader, output);
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status onnxsize_reader_open_tensor(const onnxsize_model *model, uint64_t index,
+                                            onnxsize_reader **reader, onnxsize_error *error)
+{
+    if (reader)
+        *reader = NULL;
+    if (!model || !reader)
+        return ONS_NULL_ARGUMENT(error);
+    ONS_TRY(ons_check_index(index, model->tensors.count, "tensor", error));
+    const ons_tensor *tensor = &model->tensors.items[index];
+    if (tensor->type == ONNXSIZE_TYPE_STRING || ons_tensor_is_opaque(tensor))
+        return ONS_FAIL(
+            error, ONNXSIZE_ERROR_ARGUMENT,
+            "tensor %s has no raw bytes: it holds strings, or values of an unknown form",
+            ONS_QUOTE(ons_tensor_name(tensor)));
+    ONS_TRY(ons_tensor_has_data(model, tensor, error));
+    ons_cursor cursor = ons_model_cursor(model);
+    const onnxsize_status status = ons_tensor_verify(model, tensor, &cursor, error);
+    ons_cursor_free(&cursor);
+    ONS_TRY(status);
+    ONS_TRY(new_reader(model, reader, error));
+    (*reader)->tensor = *tensor;
+    (*reader)->size = tensor->bytes;
+    return ONNXSIZE_OK;
+}
+
+void onnxsize_reader_free(onnxsize_reader *reader)
+{
+    if (!reader)
+        return;
+    const onnxsize_allocator *heap = reader->cursor.heap;
+    ons_feed_free(&reader->feed);
+    ons_cursor_free(&reader->cursor);
+    ons_free(heap, reader->joined.items);
+    ons_free(heap, reader);
+}
+
+/* A pull is a push to a target that fills the caller's buffer. `user` points to the next byte. */
+static onnxsize_status fill_from_memory(void *user, const void *bytes, size_t size,
+                                        onnxsize_error *error)
+{
+    char **next = user;
+    (void)error;
+    memcpy(*next, bytes, size);
+    *next += size;
+    return ONNXSIZE_OK;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): other targets lower `*size` */
+static onnxsize_status fill_from_source(void *user, const onnxsize_source *source, uint64_t offset,
+                                        uint64_t *size, onnxsize_error *error)
+{
+    char **next = user;
+    ONS_TRY(ons_source_read(source, offset, *next, (size_t)*size, error));
+    *next += *size;
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status onnxsize_reader_read(onnxsize_reader *reader, uint64_t offset, void *buffer,
+                                     size_t *size, onnxsize_error *error)
+{
+    if (!reader || !size || (!buffer && *size))
+        return ONS_NULL_ARGUMENT(error);
+    char *next = buffer;
+    const ons_target target = {fill_from_memory, fill_from_source, &next, true};
+    *size = offset < reader->size ? ons_clamp(reader->size - offset, *size) : 0;
+    return ons_reader_push(reader, offset, *size, &target, error);
+}
