@@ -1,0 +1,268 @@
+/* Files are told apart by what they are and not by how they are spelled, so no link or other path
+ * to one gets round these checks. */
+#include "os/guard.h"
+
+#include "model/location.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "plan/plan.h"
+
+/* Why an output may not land on a file. */
+typedef enum guard_claim { SOURCE_DATA, MODEL_FILE, BOUND_FILE, KEPT_FILE } guard_claim;
+
+typedef struct save_guard {
+    const onnxsize_plan *plan;
+    const onnxsize_model *model;
+    const ons_stage *stage;
+    const onnxsize_write_options *options;
+    onnxsize_error *error;
+    ons_map claims;  /* a file's identity to a guard_claim */
+    ons_map entries; /* real paths that the new model uses, to their output or ONS_NONE */
+    ons_path destination;
+    ons_stat old_model; /* at the destination, links followed */
+    bool in_place;
+} save_guard;
+
+static ons_text identity_key(const ons_stat *file)
+{
+    return (ons_text){(const char *)&file->identity[1], sizeof file->identity[1]};
+}
+
+/* A file keeps its first claim, unless the new model itself needs it. */
+static onnxsize_status claim_file(save_guard *guard, const ons_stat *file, guard_claim claim)
+{
+    if (file->kind != ONS_REGULAR)
+        return ONNXSIZE_OK;
+    ons_map_entry *entry =
+        ons_map_add(&guard->model->heap, &guard->claims, file->identity[0], identity_key(file));
+    if (!entry)
+        return ONS_NO_MEMORY(guard->error);
+    if (entry->value == ONS_NONE || claim == KEPT_FILE)
+        entry->value = claim;
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status examine(const save_guard *guard, const char *path, bool follow,
+                               ons_stat *found)
+{
+    return ons_path_status(ons_path_look(path, follow, found), "examine", path, guard->error);
+}
+
+/* Whether the destination is this very entry, and not another hard link to its file. */
+static onnxsize_status is_destination(const save_guard *guard, const char *path, bool *same)
+{
+    ons_stat ours;
+    ons_stat theirs;
+    ONS_TRY(examine(guard, guard->destination.text, false, &ours));
+    ONS_TRY(examine(guard, path, false, &theirs));
+    *same = ons_is_same_file(&ours, &theirs) &&
+            (ours.links == 1 || !strcmp(path, guard->destination.text));
+    return ONNXSIZE_OK;
+}
+
+/* A save is in place if it leaves no model behind that needs the source's data files. */
+static onnxsize_status find_in_place(save_guard *guard, const ons_disk_file *source)
+{
+    if (!source || !ons_is_same_file(&guard->old_model, &source->stat))
+        return ONNXSIZE_OK;
+    ons_path real;
+    ONS_TRY(ons_path_status(ons_sys_real_path(source->path, &real), "examine", source->path,
+                            guard->error));
+    ONS_TRY(is_destination(guard, real.text, &guard->in_place));
+    /* Replacing a link will do, unless the model behind it lives among the same data files. */
+    const size_t folder = (size_t)(ons_path_name(source->path) - source->path);
+    if (guard->in_place || (ons_path_name(real.text) == real.text + folder &&
+                            !memcmp(real.text, source->path, folder)))
+        return ONNXSIZE_OK;
+    return is_destination(guard, source->path, &guard->in_place);
+}
+
+/* A location that cannot be followed is left for the plan to complain of, if it is read at all. */
+static onnxsize_status examine_location(const save_guard *guard, const char *folder,
+                                        const char *location, ons_stat *found)
+{
+    *found = (ons_stat){0};
+    ons_path path;
+    if (!folder || (ONS_WINDOWS && location[0] == '/'))
+        return ONNXSIZE_OK;
+    const int code = ons_path_look(ons_folder_locate(&path, folder, location), true, found);
+    const bool unreachable = code == ENAMETOOLONG || code == EACCES || code == EINVAL;
+    return ons_path_status(unreachable ? 0 : code, "examine", path.text, guard->error);
+}
+
+static onnxsize_status claim_kept(save_guard *guard, const char *location, const ons_stat *original)
+{
+    ons_stat found;
+    ons_path entry;
+    ONS_TRY(examine_location(guard, guard->stage->folder, location, &found));
+    ONS_TRY(claim_file(guard, &found, KEPT_FILE));
+    ons_folder_locate(&entry, guard->stage->folder, location);
+    if (!ons_map_add(&guard->model->heap, &guard->entries, 0, ons_text_of(entry.text)))
+        return ONS_NO_MEMORY(guard->error);
+    const bool missing = found.kind != ONS_REGULAR;
+    if (!missing && (original->kind == ONS_ABSENT || ons_is_same_file(&found, original)))
+        return ONNXSIZE_OK;
+    return ons_warn(guard->options->report, guard->options->user, guard->error,
+                    "the saved model keeps its reference to %s, %s", ONS_QUOTE_PATH(location),
+                    missing ? "which is not found from its new folder; copy that file there"
+                            : "which is another file in its new folder; make sure it is a copy");
+}
+
+static onnxsize_status claim_sources(save_guard *guard, const ons_disk_file *source)
+{
+    const onnxsize_model *model = guard->model;
+    ons_path beside;
+    const char *folder = ons_folder_of(model);
+    if (source) {
+        ONS_TRY(claim_file(guard, &source->stat, MODEL_FILE));
+        folder = folder ? folder : ons_path_folder(&beside, source->path);
+    }
+    for (size_t i = 0; i < model->files.count; i++) {
+        const char *location = model->files.items[i].location;
+        ons_stat found;
+        ONS_TRY(examine_location(guard, folder, location, &found));
+        ONS_TRY(claim_file(guard, &found, SOURCE_DATA));
+        if (guard->plan->keeps_refs)
+            ONS_TRY(claim_kept(guard, location, &found));
+    }
+    for (size_t i = 0; i < guard->plan->count; i++) {
+        const ons_tensor *tensor = &guard->plan->tensors[i];
+        if (tensor->storage != ONNXSIZE_STORAGE_BOUND || tensor->flags & ONS_POINTER ||
+            !tensor->payload->source)
+            continue;
+        const ons_disk_file *bound = ons_disk_of(tensor->payload->source);
+        if (bound)
+            ONS_TRY(claim_file(guard, &bound->stat, BOUND_FILE));
+    }
+    return claim_file(guard, &guard->old_model, MODEL_FILE);
+}
+
+static onnxsize_status refuse_name(const save_guard *guard, const char *name, const char *what)
+{
+    return ONS_FAIL(guard->error, ONNXSIZE_ERROR_REFUSED,
+                    "cannot save %s: it is %s; choose another name or location",
+                    ONS_QUOTE_PATH(name), what);
+}
+
+static onnxsize_status check_claim(const save_guard *guard, size_t output, const ons_stat *file)
+{
+    static const char *const claimed[] = {
+        [SOURCE_DATA] = "a data file that the source, which this save does not replace, needs",
+        [MODEL_FILE] = "the model's own file",
+        [BOUND_FILE] = "a file that tensors are bound to",
+        [KEPT_FILE] = "a data file that the new model keeps its references to"};
+    const char *name = guard->plan->outputs.items[output].name;
+    if (file->kind == ONS_ABSENT)
+        return ONNXSIZE_OK;
+    if (file->kind != ONS_REGULAR)
+        return refuse_name(guard, name, file->kind == ONS_FOLDER ? "a folder" : "no regular file");
+    const ons_map_entry *claim =
+        ons_map_find(&guard->claims, file->identity[0], identity_key(file));
+    if (!claim || (claim->value == SOURCE_DATA && guard->in_place) ||
+        (claim->value == MODEL_FILE && !output))
+        return ONNXSIZE_OK;
+    return refuse_name(guard, name, claimed[claim->value]);
+}
+
+static onnxsize_status enter_output(save_guard *guard, size_t output)
+{
+    const char *name = guard->plan->outputs.items[output].name;
+    ons_path path;
+    ONS_TRY(ons_stage_destination(guard->stage, name, &path, guard->error));
+    const size_t before = guard->entries.entries.count;
+    ons_map_entry *entry =
+        ons_map_add(&guard->model->heap, &guard->entries, 0, ons_text_of(path.text));
+    if (!entry)
+        return ONS_NO_MEMORY(guard->error);
+    entry->value = (uint32_t)output;
+    if (guard->entries.entries.count == before)
+        return refuse_name(guard, name, "also the place of another of the model's files");
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status check_output(const save_guard *guard, const ons_map_entry *entry,
+                                    bool *replaces)
+{
+    ons_stat found;
+    ONS_TRY(examine(guard, entry->key, false, &found));
+    *replaces |= found.kind != ONS_ABSENT;
+    if (found.kind == ONS_LINK) {
+        ons_path real;
+        if (!ons_sys_real_path(entry->key, &real) &&
+            ons_map_find(&guard->entries, 0, ons_text_of(real.text)))
+            return refuse_name(guard, guard->plan->outputs.items[entry->value].name,
+                               "a link to another of the model's files");
+        ONS_TRY(examine(guard, entry->key, true, &found));
+    }
+    return check_claim(guard, entry->value, &found);
+}
+
+static onnxsize_status report_unused(const save_guard *guard, const onnxsize_model *old)
+{
+    for (size_t i = 0; i < old->files.count; i++) {
+        const ons_file *file = &old->files.items[i];
+        ons_path entry;
+        ons_stat found;
+        if (file->form & (ONS_LOCATION_ESCAPES | ONS_LOCATION_INVALID) ||
+            ons_stage_destination(guard->stage, file->location, &entry, NULL) != ONNXSIZE_OK ||
+            ons_map_find(&guard->entries, 0, ons_text_of(entry.text)) ||
+            ons_sys_stat(entry.text, false, &found))
+            continue;
+        ONS_TRY(ons_warn(guard->options->report, guard->options->user, guard->error,
+                         "the replaced model used %s and the new one does not; delete it unless "
+                         "another model needs it",
+                         ONS_QUOTE_PATH(file->location)));
+    }
+    return ONNXSIZE_OK;
+}
+
+/* What is being replaced need not be a model at all. */
+static onnxsize_status report_replaced(const save_guard *guard)
+{
+    if (!guard->options->report || guard->old_model.kind != ONS_REGULAR)
+        return ONNXSIZE_OK;
+    if (guard->in_place)
+        return report_unused(guard, guard->model);
+    onnxsize_open_options options;
+    onnxsize_open_options_init(&options, sizeof options);
+    options.allocator = guard->model->heap.reallocate ? &guard->model->heap : NULL;
+    onnxsize_model *old = NULL;
+    onnxsize_status status =
+        onnxsize_model_open_file(guard->destination.text, &options, &old, NULL);
+    if (status == ONNXSIZE_ERROR_MEMORY)
+        return ONS_NO_MEMORY(guard->error);
+    status = old ? report_unused(guard, old) : ONNXSIZE_OK;
+    onnxsize_model_free(old);
+    return status;
+}
+
+static onnxsize_status run_guard(save_guard *guard, bool *replaces)
+{
+    const ons_disk_file *source = ons_disk_of(&guard->model->source);
+    ons_path_join(&guard->destination, guard->stage->folder, guard->plan->outputs.items[0].name);
+    ONS_TRY(examine(guard, guard->destination.text, true, &guard->old_model));
+    /* Kept references are never opened, so nothing else would notice that they have gone stale. */
+    if (source && guard->plan->keeps_refs)
+        ONS_TRY(ons_disk_check(source, true, guard->error));
+    ONS_TRY(find_in_place(guard, source));
+    ONS_TRY(claim_sources(guard, source));
+    const size_t kept = guard->entries.entries.count;
+    for (size_t i = 0; i < guard->plan->outputs.count; i++)
+        ONS_TRY(enter_output(guard, i));
+    for (size_t i = kept; i < guard->entries.entries.count; i++)
+        ONS_TRY(check_output(guard, &guard->entries.entries.items[i], replaces));
+    return report_replaced(guard);
+}
+
+onnxsize_status ons_guard_save(const onnxsize_plan *plan, const ons_stage *stage,
+                               const onnxsize_write_options *options, bool *replaces,
+                               onnxsize_error *error)
+{
+    save_guard guard = {
+        .plan = plan, .model = plan->model, .stage = stage, .options = options, .error = error};
+    *replaces = false;
+    const onnxsize_status status = run_guard(&guard, replaces);
+    ons_map_free(&plan->model->heap, &guard.claims);
+    ons_map_free(&plan->model->heap, &guard.entries);
+    return status;
+}
