@@ -20,6 +20,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -94,6 +95,8 @@ int ons_sys_stat_open(ons_handle handle, ons_stat *result)
 
 int ons_sys_real_path(const char *path, ons_path *real)
 {
+    if (strlen(path) >= ONS_PATH_TOO_LONG)
+        return ENAMETOOLONG; /* unlike the kernel, realpath takes any length */
     int code = 0;
     ATTEMPT(code, !realpath(path, real->text));
     return code;
