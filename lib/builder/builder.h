@@ -57,13 +57,31 @@ static inline bool ons_builder_enter(onnxsize_builder *builder, const char *call
 void ons_builder_say_where(onnxsize_builder *builder);
 void ons_builder_fail(onnxsize_builder *builder, const char *complaint);
 
-/* Enters a call that adds `count` of `item`, and gives their field in the innermost part; or 0, if
- * the builder has failed or fails now. `given` says that no required argument is NULL. */
-uint32_t ons_builder_place(onnxsize_builder *builder, const char *call, int item, size_t count,
-                           bool given);
+/* The field of the innermost part that takes `count` more of `item`. Fails, with 0, if none. */
+uint32_t ons_builder_field(onnxsize_builder *builder, int item, size_t count);
+
+/* Enters a call that adds to a field, and gives that; or 0, if the builder has failed or fails now.
+ * `given` says that no required argument is NULL. */
+static inline uint32_t ons_builder_place(onnxsize_builder *builder, const char *call, int item,
+                                         size_t count, bool given)
+{
+    if (!ons_builder_enter(builder, call))
+        return 0;
+    if (given)
+        return ons_builder_field(builder, item, count);
+    ons_builder_fail(builder, "a required argument is NULL");
+    return 0;
+}
 
 /* Opens a part as `field`. NULL if that is 0, and on failure. */
-ons_message *ons_builder_begin(onnxsize_builder *builder, uint32_t field, ons_part part);
+static inline ons_message *ons_builder_begin(onnxsize_builder *builder, uint32_t field,
+                                             ons_part part)
+{
+    ons_message *message = field ? ons_draft_open(&builder->draft, field) : NULL;
+    if (message)
+        message->part = (uint8_t)part;
+    return message;
+}
 
 /* Fails unless the innermost part has all that it needs. */
 bool ons_builder_complete(onnxsize_builder *builder);

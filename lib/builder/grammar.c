@@ -134,15 +134,8 @@ static void misplaced(onnxsize_builder *builder, int item)
     ons_builder_say_where(builder);
 }
 
-uint32_t ons_builder_place(onnxsize_builder *builder, const char *call, int item, size_t count,
-                           bool given)
+uint32_t ons_builder_field(onnxsize_builder *builder, int item, size_t count)
 {
-    if (!ons_builder_enter(builder, call))
-        return 0;
-    if (!given) {
-        ons_builder_fail(builder, "a required argument is NULL");
-        return 0;
-    }
     const ons_message *top = ons_draft_top(&builder->draft);
     uint32_t field = fields[item][top->part];
     if (top->part == ONS_PART_ATTRIBUTE && values[top->attribute_type].item == item)
@@ -185,12 +178,4 @@ bool ons_builder_complete(onnxsize_builder *builder)
     if (fault)
         ons_builder_fail(builder, fault);
     return !fault;
-}
-
-ons_message *ons_builder_begin(onnxsize_builder *builder, uint32_t field, ons_part part)
-{
-    ons_message *message = field ? ons_draft_open(&builder->draft, field) : NULL;
-    if (message)
-        message->part = (uint8_t)part;
-    return message;
 }

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('draft.c', 'grammar.c', 'notation.c', 'structure.c', 'tensors.c')

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('inlet.c', 'read.c', 'write.c')

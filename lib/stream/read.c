@@ -8,15 +8,17 @@
 
 enum { GROUP_END = 4, WIRE_BITS = 3, WIRE_MASK = 7, VARINT_GOES_ON = 0x80, BYTE_BITS = 8 };
 
+typedef ONS_ARRAY(int64_t) numbers;
+
 typedef struct reading {
     ons_inlet in;
     onnxsize_reserve_fn reserve;
     onnxsize_allocator heap;
-    ONS_ARRAY(int64_t) dims;
+    numbers dims;
     ons_bytes name;
     int32_t type;
     uint64_t location;
-    uint64_t groups; /* open ones, whose fields are not the tensor's */
+    numbers groups; /* the numbers of open ones, whose fields are not the tensor's */
     /* From the first data on. */
     uint32_t data_field;
     uint8_t *data;
@@ -78,12 +80,12 @@ static onnxsize_status take_varint(reading *r, uint64_t end, uint64_t *value, on
     return malformed(r, "a number does not end", error);
 }
 
-static onnxsize_status add_dim(reading *r, uint64_t value, onnxsize_error *error)
+static onnxsize_status push(reading *r, numbers *list, uint64_t value, onnxsize_error *error)
 {
-    int64_t *dim = ONS_PUSH(&r->heap, r->dims);
-    if (!dim)
+    int64_t *item = ONS_PUSH(&r->heap, *list);
+    if (!item)
         return ONS_NO_MEMORY(error);
-    *dim = (int64_t)value;
+    *item = (int64_t)value;
     return ONNXSIZE_OK;
 }
 
@@ -239,7 +241,7 @@ static onnxsize_status take_content(reading *r, uint32_t field, unsigned wire, u
         do {
             if (size)
                 ONS_TRY(take_varint(r, end, &value, error));
-            ONS_TRY(add_dim(r, value, error));
+            ONS_TRY(push(r, &r->dims, value, error));
         } while (ons_inlet_offset(&r->in) < end);
         return ONNXSIZE_OK;
     case ONS_TENSOR_NAME:
@@ -279,8 +281,9 @@ static onnxsize_status take_field(reading *r, onnxsize_error *error)
     uint64_t value = 0;
     ONS_TRY(take_varint(r, ONNXSIZE_NONE, &tag, error));
     const unsigned wire = tag & WIRE_MASK;
-    if (tag <= WIRE_MASK || tag > UINT32_MAX || wire > ONS_FIXED32 ||
-        (wire == GROUP_END && !r->groups))
+    const uint32_t field = (uint32_t)(tag >> WIRE_BITS);
+    if (!field || tag > UINT32_MAX || wire > ONS_FIXED32 ||
+        (wire == GROUP_END && (!r->groups.count || r->groups.items[--r->groups.count] != field)))
         return malformed(r, "a field has no valid tag", error);
     if (wire == ONS_VARINT || wire == ONS_DELIMITED)
         ONS_TRY(take_varint(r, ONNXSIZE_NONE, &value, error));
@@ -291,9 +294,9 @@ static onnxsize_status take_field(reading *r, onnxsize_error *error)
     if (size > ONS_MAX_BYTES)
         return malformed(r, "a field is impossibly long", error);
     ONS_TRY(ons_inlet_expect(&r->in, size, error));
-    r->groups += wire == ONS_GROUP;
-    r->groups -= wire == GROUP_END;
-    return take_content(r, r->groups ? 0 : (uint32_t)(tag >> WIRE_BITS), wire, size, value, error);
+    if (wire == ONS_GROUP)
+        return push(r, &r->groups, field, error);
+    return take_content(r, r->groups.count ? 0 : field, wire, size, value, error);
 }
 
 static onnxsize_status take_tensor(reading *r, onnxsize_error *error)
@@ -304,7 +307,7 @@ static onnxsize_status take_tensor(reading *r, onnxsize_error *error)
             break;
         ONS_TRY(take_field(r, error));
     }
-    if (r->groups)
+    if (r->groups.count)
         return malformed(r, "a group does not end", error);
     if (r->location == ONS_LOCATION_EXTERNAL)
         return ONS_FAIL(error, ONNXSIZE_ERROR_NO_DATA,
@@ -331,6 +334,7 @@ onnxsize_status onnxsize_stream_read_proto(uint64_t size, onnxsize_reserve_fn re
     if (r.name.count)
         ons_about_tensor(status, (ons_text){r.name.items, r.name.count}, error);
     ons_free(&r.heap, r.dims.items);
+    ons_free(&r.heap, r.groups.items);
     ons_free(&r.heap, r.name.items);
     return status;
 }
