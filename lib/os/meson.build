@@ -1,1 +1,11 @@
-sources += files()
+sources += files(
+  'file.c',
+  'fill.c',
+  'folder.c',
+  'guard.c',
+  'path.c',
+  'posix.c',
+  'save.c',
+  'stage.c',
+  'windows.c',
+)

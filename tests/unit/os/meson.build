@@ -1,0 +1,7 @@
+# These set their files up with POSIX calls.
+if host_machine.system() != 'windows'
+  unit_tests += {
+    'file_failures': files('scratch.c', 'test_file_failures.c'),
+    'file_saves': files('scratch.c', 'test_file_saves.c'),
+  }
+endif
