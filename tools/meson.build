@@ -29,5 +29,5 @@ onnxsize_command = executable(
   command_sources,
   c_args: command_args,
   dependencies: onnxsize_static_dep,
-  build_by_default: false,
+  install: installing,
 )
