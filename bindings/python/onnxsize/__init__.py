@@ -1,0 +1,42 @@
+"""Measure an ONNX model exactly, make it fit protobuf's 2 GiB limit, and stream it out.
+
+    onnxsize.measure(model).inline_bytes
+    onnxsize.save(model, "out.onnx", tensors={"fc.weight": array})
+
+A model is a path, a buffer, a binary file or an onnx.ModelProto of any size.
+"""
+
+from . import _native
+from ._errors import Error, TooLargeError
+from ._functions import check, measure, plan, read_tensor, save, write_tensor
+from ._model import Model
+from ._plan import Plan
+from ._results import Bulk, Check, File, PlannedTensor, Problem, Sizes, Tensor
+
+__all__ = [
+    "LIMIT",
+    "Bulk",
+    "Check",
+    "Error",
+    "File",
+    "Model",
+    "Plan",
+    "PlannedTensor",
+    "Problem",
+    "Sizes",
+    "Tensor",
+    "TooLargeError",
+    "check",
+    "measure",
+    "plan",
+    "read_tensor",
+    "save",
+    "write_tensor",
+]
+
+#: The largest model file that every protobuf reader accepts.
+LIMIT: int = _native.LIMIT
+
+__version__: str = _native.version()
+
+Error.__module__ = TooLargeError.__module__ = __name__  # as tracebacks show them

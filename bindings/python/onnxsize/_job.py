@@ -1,0 +1,117 @@
+"""Turns keywords into option structs, and receives the callbacks of one piece of work."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+from typing import Any
+
+from . import _calls, _native
+from ._calls import c_choice, c_count, c_path, c_text, text
+from ._display import Bar
+from ._native import lib
+from ._results import Problem, tensor_of
+from ._types import PlanOptions, Progress
+
+_EXTERNAL = {
+    "auto": _native.EXTERNAL_AUTO,
+    "always": _native.EXTERNAL_ALWAYS,
+    "never": _native.EXTERNAL_NEVER,
+}
+_PLACEMENTS = {"inline": _native.PLACEMENT_INLINE, "external": _native.PLACEMENT_EXTERNAL}
+_SYNC = {None: _native.SYNC_AUTO, True: _native.SYNC_ALWAYS, False: _native.SYNC_NEVER}
+_PLAN_FLAGS = {
+    "dedup": _native.PLAN_DEDUP,
+    "keep_refs": _native.PLAN_KEEP_REFS,
+    "last_resort": _native.PLAN_LAST_RESORT,
+    "file_per_tensor": _native.PLAN_FILE_PER_TENSOR,
+    "addresses": _native.PLAN_ADDRESSES,
+}
+
+
+class Job:
+    """The `user` of the option structs that it makes. Leaving its `with` ends the bar's line."""
+
+    def __init__(self, progress: Progress = None) -> None:
+        if not (progress is None or isinstance(progress, bool) or callable(progress)):
+            raise TypeError(f"progress must be True or a callable(done, total), not {progress!r}")
+        self._progress = Bar() if progress is True else progress if callable(progress) else None
+        self._place: Any = None
+        self._locate: Any = None
+        self._location = ctypes.c_char_p()
+        self.problems: list[Problem] = []
+
+    def __enter__(self) -> Job:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if isinstance(self._progress, Bar):
+            self._progress.end()
+
+    def _attach(self, options: Any, init: Any) -> None:
+        init(options, ctypes.sizeof(options))
+        options.user = self
+        options.report = _calls.REPORT
+        # Python's signal handlers run only on the main thread, and only when Python does.
+        if self._progress is not None or threading.current_thread() is threading.main_thread():
+            options.progress = _calls.PROGRESS
+
+    def plan_options(self, given: PlanOptions, name: str | None = None) -> _native.PlanOptions:
+        keywords: dict[str, Any] = {**given}
+        for keyword in keywords.keys() - PlanOptions.__annotations__.keys():
+            known = ", ".join(PlanOptions.__annotations__)
+            raise TypeError(f"unexpected keyword {keyword!r}; the placement options are {known}")
+        options = _native.PlanOptions()
+        self._attach(options, lib.onnxsize_plan_options_init)
+        options.external = c_choice(keywords.get("external", "auto"), "external", _EXTERNAL)
+        options.flags = sum(flag for key, flag in _PLAN_FLAGS.items() if keywords.get(key))
+        if not keywords.get("sharing", True):
+            options.flags |= _native.PLAN_NO_SHARING
+        for key in ("threshold", "limit", "align", "shard_size"):
+            if keywords.get(key) is not None:
+                setattr(options, key, c_count(keywords[key], key))
+        if keywords.get("location") is not None:
+            options.location = c_path(keywords["location"], "location")
+        if name is not None:
+            options.name = c_path(name, "name")
+        self._place, self._locate = keywords.get("place"), keywords.get("locate")
+        if self._place is not None:
+            options.place = _calls.PLACE
+        if self._locate is not None:
+            options.locate = _calls.LOCATE
+        return options
+
+    def write_options(
+        self, chunk_size: int | None = None, threads: int | None = None, sync: bool | None = None
+    ) -> _native.WriteOptions:
+        options = _native.WriteOptions()
+        self._attach(options, lib.onnxsize_write_options_init)
+        options.sync = c_choice(sync, "sync", _SYNC)
+        if threads is not None:
+            options.threads = c_count(threads, "threads", bits=32)
+        if chunk_size is not None:
+            options.chunk_size = c_count(chunk_size, "chunk_size")
+        return options
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(problem.message for problem in self.problems)
+
+    def progress(self, done: int, total: int) -> None:
+        if self._progress is not None:
+            self._progress(done, total)
+
+    def report(self, severity: int, message: bytes) -> None:
+        name = _native.name_of(_native.NAMES_SEVERITY, severity)
+        self.problems.append(Problem(name, text(message)))
+
+    def place(self, tensor: Any, placement: Any) -> None:
+        choices: dict[Any, int] = {**_PLACEMENTS, None: placement[0]}
+        placement[0] = c_choice(self._place(tensor_of(tensor[0])), "the result of place", choices)
+
+    def locate(self, tensor: Any, shard: int, location: Any) -> None:
+        name = self._locate(tensor_of(tensor[0]), shard)
+        if name is not None:
+            self._location = ctypes.c_char_p(c_text(os.fspath(name), "the result of locate"))
+            location[0] = ctypes.cast(self._location, ctypes.c_void_p).value

@@ -1,0 +1,116 @@
+"""A plan: its results, and the ways to get its outputs."""
+
+from __future__ import annotations
+
+import io
+
+from . import _calls, _native
+from ._calls import Handle, c_count, c_path, call, listing, open_handle
+from ._display import MAX_ROWS, Section, Shown
+from ._errors import Error
+from ._job import Job
+from ._native import lib
+from ._reader import Reader
+from ._results import File, PlannedTensor, Table, file_of, planned_tensor_of, section
+from ._streams import Sink
+from ._types import Path, Progress, Writable
+
+
+class Plan(Shown):
+    """Each tensor's place and each output's exact size. `plan` and `save` make one.
+
+    It keeps its model and the bound arrays until it is closed or dropped. Its three attributes stay
+    valid after that. Any number of threads may use it at once.
+    """
+
+    files: tuple[File, ...]  #: the outputs: the model, then its data files
+    tensors: tuple[PlannedTensor, ...]
+    warnings: tuple[str, ...]
+
+    def __init__(self, handle: Handle, warnings: tuple[str, ...]) -> None:
+        file, tensor, place = _native.File(), _native.Tensor(), _native.Placement()
+        count = lib.onnxsize_plan_output_count(handle)
+        files = listing(count, lib.onnxsize_plan_output, handle, file)
+        self.files = Table(file_of(file) for _ in files)
+        count = lib.onnxsize_plan_tensor_count(handle)
+        tensors = listing(count, lib.onnxsize_plan_tensor, handle, tensor, place)
+        self.tensors = Table(planned_tensor_of(tensor, place) for _ in tensors)
+        self.warnings = warnings
+        self._outputs = {output.name: index for index, output in enumerate(self.files)}
+        self._handle: Handle | None = handle
+
+    def close(self) -> None:
+        """Lets go of the model and the arrays, once no open file needs them."""
+        self._handle = None
+
+    def __enter__(self) -> Plan:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def _use(self) -> Handle:
+        return open_handle(self._handle, "plan")
+
+    def _index_of(self, output: int | str | File) -> int:
+        key = output.name if isinstance(output, File) else output
+        index = self._outputs.get(key) if isinstance(key, str) else c_count(key, "output")
+        if index is None or index >= len(self.files):
+            names = ", ".join(file.name for file in self.files[:MAX_ROWS])
+            raise Error(f"the plan has no output {key!r}; its files begin {names}", "not_found")
+        return index
+
+    def verify(self) -> None:
+        """Raises unless every tensor has data and every data file that is needed is whole."""
+        call(lib.onnxsize_plan_verify, self._use())
+
+    def write(
+        self,
+        output: int | str | File,
+        stream: Writable,
+        *,
+        offset: int | None = None,
+        size: int | None = None,
+        chunk_size: int | None = None,
+        progress: Progress = False,
+    ) -> int:
+        """Writes one of `files` to a writable object or a socket, and returns the count of bytes.
+
+        With `offset` or `size` it writes that range, which needs only the tensors inside it.
+        The stream is neither sought, flushed nor closed.
+        """
+        handle, index, sink = self._use(), self._index_of(output), Sink(stream)
+        with Job(progress) as job:
+            rest = (_calls.SINK, sink, job.write_options(chunk_size))
+            if offset is None and size is None:
+                call(lib.onnxsize_plan_write, handle, index, *rest)
+            else:
+                start = 0 if offset is None else c_count(offset, "offset")
+                left = max(self.files[index].bytes - start, 0)
+                count = left if size is None else c_count(size, "size")
+                call(lib.onnxsize_plan_write_range, handle, index, start, count, *rest)
+        return sink.count
+
+    def open(self, output: int | str | File = 0) -> io.BufferedIOBase:
+        """One of `files` as a seekable binary file, whose bytes are made as they are read."""
+        handle, index = self._use(), self._index_of(output)
+        file = self.files[index]
+        return Reader(lib.onnxsize_reader_open_output, handle, index, file.name, file.bytes)
+
+    def save(
+        self,
+        folder: Path,
+        *,
+        threads: int | None = None,
+        sync: bool | None = None,
+        progress: Progress = False,
+    ) -> tuple[str, ...]:
+        """Saves all of `files` in a folder, as `onnxsize.save` does, and returns any warnings."""
+        with Job(progress) as job:
+            options = job.write_options(threads=threads, sync=sync)
+            call(lib.onnxsize_plan_save, self._use(), c_path(folder, "the folder") or b".", options)
+        return job.warnings
+
+    def _sections(self) -> list[Section]:
+        warnings = [Section(f"warning: {warning}") for warning in self.warnings]
+        return [section("file", self.files), section("tensor", self.tensors), *warnings]

@@ -1,0 +1,191 @@
+"""What the library reports. The names are those of the command's JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import heapq
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from . import _native
+from ._calls import text
+from ._display import MAX_ROWS, Section, Shown, human
+from ._native import name_of
+
+
+@dataclass(frozen=True, repr=False)
+class Sizes(Shown):
+    """Where a model's bytes are. Every figure is exact."""
+
+    fits: bool  #: model_bytes is within the limit
+    fits_inline: bool  #: so is inline_bytes
+    limit: int
+    model_bytes: int  #: serialized as it stands, with bound tensors inline
+    graph_bytes: int  #: the same for the main graph
+    inline_bytes: int  #: serialized with the data of every tensor inline
+    tensor_count: int
+    tensor_bytes: int  #: the next four together
+    constant_bytes: int  #: tensors of Constant nodes
+    initializer_bytes: int  #: initializers that are not inputs of their graph
+    input_initializer_bytes: int  #: initializers that are
+    other_tensor_bytes: int  #: sparse initializers, other attributes, function defaults
+    external_bytes: int  #: the part of tensor_bytes that is only referred to
+    missing_bytes: int  #: the part that has no data yet
+
+    def _sections(self) -> list[Section]:
+        def verdict(size: int) -> str:
+            gap = human(abs(self.limit - size))
+            return f"fits, with {gap} to spare" if size <= self.limit else f"is {gap} too large"
+
+        title = f"The model {verdict(self.model_bytes)}."
+        if self.inline_bytes != self.model_bytes:
+            title += f" With all data inline it {verdict(self.inline_bytes)}."
+        rows = [
+            (name, value, "" if name == "tensor_count" else human(value))
+            for name, value in vars(self).items()
+            if not isinstance(value, bool)
+        ]
+        return [Section(title, rows)]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor of a model."""
+
+    _COLUMNS: ClassVar[tuple[str, ...]] = ("name", "type", "shape", "bytes", "kind", "storage")
+
+    index: int
+    name: str  #: a nameless Constant goes by its output
+    path: str  #: the graphs that lead to it, such as "graph/loop_3.body"
+    type: str  #: "float", "bfloat16" and so on; the number, for a type newer than the library
+    shape: tuple[int, ...]
+    bytes: int
+    kind: str  #: "initializer", "input_initializer", "constant" or "other"
+    storage: str  #: "raw", "typed", "external", "memory", "bound", "missing" or "unclear"
+    location: str | None  #: its data file, if it has one
+    offset: int | None  #: of its bytes
+
+
+@dataclass(frozen=True)
+class PlannedTensor(Tensor):
+    """A tensor and its place in a plan. `location` and `offset` are the planned ones."""
+
+    _COLUMNS = ("name", "bytes", "placement", "reason", "location", "offset")
+
+    placement: str  #: "inline", "external" or "memory"
+    reason: str  #: such as "threshold" or "shape_operand"
+    output: int | None  #: which of the plan's files holds its raw bytes, at `offset`
+    shares: int | None  #: the index of the tensor whose bytes it refers to
+
+
+@dataclass(frozen=True)
+class File:
+    """An output of a plan with its exact size, or a data file with the least that it must hold."""
+
+    _COLUMNS: ClassVar[tuple[str, ...]] = ("name", "bytes")
+
+    name: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """A large piece of a model that is not a tensor, and so can never move."""
+
+    _COLUMNS: ClassVar[tuple[str, ...]] = ("path", "node", "op_type", "name", "bytes")
+
+    path: str
+    node: str
+    op_type: str
+    name: str  #: of the attribute or field
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    severity: str  #: "error" or "warning"
+    message: str
+
+
+@dataclass(frozen=True, repr=False)
+class Check(Shown):
+    """Whether a model will load. It is true if `ok` is."""
+
+    ok: bool
+    problems: tuple[Problem, ...]
+    files: tuple[File, ...]  #: the data files that the model needs
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def _sections(self) -> list[Section]:
+        title = "The model will load." if self.ok else "The model will not load."
+        return [Section(title, [dataclasses.astuple(problem) for problem in self.problems])]
+
+
+_Row = TypeVar("_Row", Tensor, PlannedTensor, File, Bulk)
+
+
+def section(noun: str, items: tuple[_Row, ...]) -> Section:
+    title = f"{len(items):,} {noun}{'' if len(items) == 1 else 's'}"
+    shown = list(items)
+    if len(items) > MAX_ROWS:
+        title += f", of which the largest {MAX_ROWS}"
+        shown = heapq.nlargest(MAX_ROWS, shown, key=lambda item: item.bytes)
+    columns = shown[0]._COLUMNS if shown else ()
+    return Section(title, [[getattr(item, name) for name in columns] for item in shown], columns)
+
+
+class Table(Shown, tuple[Any, ...]):
+    """A tuple of results that prints as a table."""
+
+    def _sections(self) -> list[Section]:
+        return [section("item", self)]
+
+
+def sizes_of(sizes: _native.Sizes) -> Sizes:
+    figures = {field.name: getattr(sizes, field.name) for field in dataclasses.fields(Sizes)}
+    return Sizes(**{**figures, "fits": bool(sizes.fits), "fits_inline": bool(sizes.fits_inline)})
+
+
+def _known(value: int) -> int | None:
+    return None if value == _native.NONE else value
+
+
+def _identity(tensor: _native.Tensor) -> tuple[int, str, str, str, tuple[int, ...], int, str, str]:
+    return (
+        tensor.index,
+        text(tensor.name[: tensor.name_size]),
+        text(tensor.path),
+        name_of(_native.NAMES_TYPE, tensor.type),
+        tuple(tensor.dims[: tensor.rank]),
+        tensor.bytes,
+        name_of(_native.NAMES_KIND, tensor.kind),
+        name_of(_native.NAMES_STORAGE, tensor.storage),
+    )
+
+
+def tensor_of(tensor: _native.Tensor) -> Tensor:
+    if tensor.location is None:
+        return Tensor(*_identity(tensor), None, None)
+    return Tensor(*_identity(tensor), text(tensor.location), _known(tensor.offset))
+
+
+def planned_tensor_of(tensor: _native.Tensor, place: _native.Placement) -> PlannedTensor:
+    return PlannedTensor(
+        *_identity(tensor),
+        None if place.location is None else text(place.location),
+        _known(place.offset),
+        name_of(_native.NAMES_PLACEMENT, place.placement),
+        name_of(_native.NAMES_REASON, place.reason),
+        _known(place.output),
+        _known(place.shares),
+    )
+
+
+def file_of(file: _native.File) -> File:
+    return File(text(file.name), file.bytes)
+
+
+def bulk_of(bulk: _native.Bulk) -> Bulk:
+    return Bulk(text(bulk.path), text(bulk.node), text(bulk.op_type), text(bulk.name), bulk.bytes)

@@ -1,0 +1,72 @@
+"""The types of arguments, for annotations alone. None needs onnx, numpy or torch."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Protocol, TypedDict, Union
+
+from ._results import Tensor
+
+
+class _Message(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+class _Buffer(Protocol):
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+
+class _DLPack(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+class _NumpyScalar(Protocol):
+    @property
+    def __array_interface__(self) -> Any: ...
+
+
+class _Reads(Protocol):
+    def read(self, size: int, /) -> bytes | None: ...
+
+
+class _Receives(Protocol):
+    def recv(self, size: int, /) -> bytes: ...
+
+
+class _Writes(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+class _Sends(Protocol):
+    def sendall(self, data: bytes, /) -> object: ...
+
+
+Path = Union[str, "os.PathLike[str]"]
+Readable = Union[_Reads, _Receives]
+Writable = Union[_Writes, _Sends]
+Data = Union[_Buffer, _Reads]
+Source = Union[Path, Data, _Message]
+ArrayLike = Union[_Buffer, _DLPack, _NumpyScalar]
+Weight = Union[ArrayLike, Callable[[], ArrayLike]]
+Weights = Union[Mapping[str, Weight], Mapping[int, Weight], Mapping[Union[str, int], Weight]]
+Progress = Union[bool, Callable[[int, int], object], None]
+
+
+class PlanOptions(TypedDict, total=False):
+    """The placement options of `plan` and `save`, which the former describes."""
+
+    external: Literal["auto", "always", "never"]
+    threshold: int
+    limit: int
+    align: int | None
+    shard_size: int | None
+    location: Path | None
+    dedup: bool
+    keep_refs: bool
+    last_resort: bool
+    sharing: bool
+    file_per_tensor: bool
+    addresses: bool
+    place: Callable[[Tensor], Literal["inline", "external"] | None] | None
+    locate: Callable[[Tensor, int], str | None] | None
