@@ -1,0 +1,71 @@
+"""Imports the package from the tree, on the library that was built, and makes models for it."""
+
+import importlib
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("ONNXSIZE_BUILD", ROOT / "build")).resolve()
+FROM_TREE = {
+    "ONNXSIZE_LIBRARY": str(BUILD / "libonnxsize.so"),
+    "PYTHONPATH": os.pathsep.join([str(ROOT / "bindings" / "python"), str(Path(__file__).parent)]),
+}
+MIB = 1 << 20
+
+sys.path.insert(0, str(ROOT / "bindings" / "python"))
+with mock.patch.dict(os.environ, FROM_TREE):
+    onnxsize = importlib.import_module("onnxsize")
+
+
+def run_python(*args, python=sys.executable, env=None, **options):
+    """Runs a fresh interpreter that sees the package, and returns what it printed."""
+    env = {**os.environ, **FROM_TREE, **(env or {})}
+    command = [python, *map(str, args)]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def model_of(initializers=(), nodes=(), inputs=(), outputs=()):
+    graph = helper.make_graph(nodes, "g", inputs, outputs, initializers)
+    return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+
+
+def placeholder(name, array):
+    """A tensor with the array's type and shape, and no data."""
+    kind = helper.np_dtype_to_tensor_dtype(array.dtype.newbyteorder("="))
+    return TensorProto(name=name, data_type=kind, dims=array.shape)
+
+
+def skeleton_of(**arrays):
+    return model_of([placeholder(name, array) for name, array in arrays.items()])
+
+
+def filled(**arrays):
+    return model_of([numpy_helper.from_array(array, name) for name, array in arrays.items()])
+
+
+def weights(count=3, size=4096):
+    random = np.random.default_rng(count)
+    return {f"w{i}": random.random(size, np.float32) for i in range(count)}
+
+
+def saved_bytes(model, **options):
+    stream = io.BytesIO()
+    onnxsize.save(model, stream, **options)
+    return stream.getvalue()
+
+
+def assert_holds(path, arrays):
+    loaded = {t.name: numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}
+    assert loaded.keys() == arrays.keys()
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(loaded[name], array)

@@ -1,0 +1,63 @@
+"""Binds PyTorch's own tensors. It runs in PyTorch's environment, which has no pytest."""
+
+import io
+
+import onnx
+import torch
+from onnx import TensorProto
+from python_support import model_of, onnxsize, saved_bytes
+
+
+def bound(tensor, kind):
+    skeleton = model_of([TensorProto(name="fc.weight", data_type=kind, dims=tensor.shape)])
+    model = onnx.load_from_string(saved_bytes(skeleton, tensors={"fc.weight": tensor}))
+    return model.graph.initializer[0].raw_data
+
+
+def raw(tensor):
+    plain = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach())
+    return plain.reshape(-1).view(torch.uint8).numpy().tobytes()
+
+
+def refusal(tensor, kind=TensorProto.FLOAT):
+    try:
+        bound(tensor, kind)
+    except onnxsize.Error as error:
+        assert "fc.weight" in str(error)
+        return str(error)
+    raise AssertionError("it was accepted")
+
+
+values = torch.rand(6, 10, generator=torch.Generator().manual_seed(0)) * 100
+for dtype, kind in {
+    torch.float32: TensorProto.FLOAT,
+    torch.bfloat16: TensorProto.BFLOAT16,
+    torch.float16: TensorProto.FLOAT16,
+    torch.float8_e4m3fn: TensorProto.FLOAT8E4M3FN,
+    torch.float8_e4m3fnuz: TensorProto.FLOAT8E4M3FNUZ,
+    torch.float8_e5m2: TensorProto.FLOAT8E5M2,
+    torch.float8_e5m2fnuz: TensorProto.FLOAT8E5M2FNUZ,
+    torch.float8_e8m0fnu: TensorProto.FLOAT8E8M0,
+    torch.bool: TensorProto.BOOL,
+    torch.int64: TensorProto.INT64,
+    torch.complex64: TensorProto.COMPLEX64,
+}.items():
+    whole = values.to(dtype)
+    for view in whole, whole.T, whole[2:, 1::3], whole[1].expand(3, 10), whole[3, 4]:
+        assert bound(view, kind) == raw(view), (dtype, view.stride())
+    assert bound(whole[:0], kind) == b""
+
+parameter, waves = torch.nn.Parameter(values), torch.complex(values, values + 1)
+assert bound(parameter, TensorProto.FLOAT) == raw(values)
+assert bound(waves.conj(), TensorProto.COMPLEX64) == raw(torch.complex(values, -(values + 1)))
+assert bound(waves.conj().imag, TensorProto.FLOAT) == raw(-(values + 1))
+
+assert "meta" in refusal(values.to("meta"))
+assert "dense" in refusal(values.to_sparse())
+assert "bfloat16" in refusal(values.bfloat16(), TensorProto.FLOAT16)
+
+stream, target = io.BytesIO(), torch.nn.Parameter(torch.zeros(10, 6, dtype=torch.bfloat16))
+onnxsize.write_tensor(stream, values.bfloat16().T)
+stream.seek(0)
+onnxsize.read_tensor(stream, target)
+assert torch.equal(target, values.bfloat16().T)

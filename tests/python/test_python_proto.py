@@ -1,0 +1,192 @@
+"""A ModelProto of any size is its serialized bytes, though protobuf never serializes it whole."""
+
+import json
+import random
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from python_support import MIB, filled, model_of, onnxsize, run_python, saved_bytes
+
+# Field 1000 as a varint, 8 bytes, a string, a group that holds a varint, and 4 bytes.
+UNKNOWN = bytes.fromhex("c03e9601 c13e0102030405060708 c23e026869 c33e0801c43e c53e01020304")
+
+
+def typed(name, kind, field, values):
+    return TensorProto(name=name, data_type=kind, dims=[len(values)], **{field: values})
+
+
+def every_form(count):
+    """Tensors of `count` elements in every place and field, with unknown fields at each level."""
+    numbers = np.random.default_rng(count).integers(-(2**31), 2**31, count) >> np.arange(count) % 32
+    raw = numpy_helper.from_array(numbers, "raw")
+    raw.doc_string = "after the data"
+    raw.MergeFromString(UNKNOWN)
+    tensors = [
+        raw,
+        typed("f", TensorProto.FLOAT, "float_data", numbers.astype(np.float32).tolist()),
+        typed("d", TensorProto.DOUBLE, "double_data", (numbers / 3).tolist()),
+        typed("i", TensorProto.INT32, "int32_data", numbers.tolist()),
+        typed("l", TensorProto.INT64, "int64_data", numbers.tolist()),
+        typed("u", TensorProto.UINT64, "uint64_data", numbers.astype(np.uint64).tolist()),
+        typed("s", TensorProto.STRING, "string_data", [b"x" * count * 8, b"", b"\xff" * 200]),
+    ]
+    constant = helper.make_node("Constant", [], ["c"], value=raw)
+    constant.attribute[0].MergeFromString(UNKNOWN)
+    constant.MergeFromString(UNKNOWN)
+    branch = helper.make_graph([constant], "branch", [], [], [tensors[1]])
+    nodes = [
+        helper.make_node("If", ["x"], ["y"], then_branch=branch, else_branch=model_of().graph),
+        helper.make_node("Op", [], ["z"], ints=numbers.tolist(), floats=[0.5] * count, f=1.5),
+        *(helper.make_node("Relu", ["é" * 200], [f"r{i}"]) for i in range(count // 40)),
+    ]
+    proto = model_of(tensors, nodes)
+    proto.doc_string = "é" * count * 8
+    proto.model_version = -1
+    proto.functions.append(helper.make_function("d", "F", [], ["c"], [constant], []))
+    proto.training_info.add().algorithm.initializer.append(raw)
+    proto.graph.sparse_initializer.add().values.CopyFrom(tensors[2])
+    proto.graph.MergeFromString(UNKNOWN)
+    proto.MergeFromString(UNKNOWN)
+    return proto
+
+
+@pytest.mark.parametrize("count", [3, 9000, 140000])
+def test_proto_is_measured_and_written_as_protobuf_would_and_left_unchanged(count):
+    proto = every_form(count)
+    data = proto.SerializeToString()
+    model = onnxsize.Model(proto)
+    sizes = onnxsize.measure(model)
+    assert (sizes.model_bytes, sizes.graph_bytes) == (len(data), proto.graph.ByteSize())
+    assert saved_bytes(model) == data
+
+    ours, theirs = (onnxsize.plan(source, external="always") for source in (model, data))
+    assert ours.files == theirs.files
+    for file in ours.files:
+        assert ours.open(file).read() == theirs.open(file).read()
+    assert proto.SerializeToString() == data
+
+
+def test_ranges_of_a_proto_can_be_read_in_any_order():
+    proto = filled(**{f"w{i}": np.arange(i * 50000, dtype=np.int64) for i in range(6)})
+    data, stream, chance = proto.SerializeToString(), onnxsize.plan(proto).open(), random.Random(1)
+    for _ in range(50):
+        start, size = chance.randrange(len(data)), chance.choice([1, 5000, MIB])
+        stream.seek(start)
+        assert stream.read(size) == data[start : start + size]
+
+
+def test_comparing_two_tensors_copies_each_only_a_few_times(monkeypatch):
+    twin, copies, copy = np.arange(4 * MIB), [], onnxsize._proto._item
+    monkeypatch.setattr(onnxsize._proto, "_item", lambda *at: copies.append(1) or copy(*at))
+    plan = onnxsize.plan(filled(a=twin, b=twin), external="always", dedup=True)
+    assert plan.files[1].bytes == twin.nbytes
+    assert len(copies) <= 8
+
+
+def test_proto_that_changed_is_an_error():
+    proto = filled(w=np.zeros(MIB, np.float32))
+    plan = onnxsize.plan(proto)
+    proto.graph.initializer[0].raw_data = b"short"
+    with pytest.raises(onnxsize.Error, match="changed"):
+        plan.open().read()
+
+
+def test_pure_python_protobuf_gives_the_same_bytes():
+    script = """
+from test_python_proto import *
+onnxsize._proto._RUN_BYTES, onnxsize._proto._RUN_NUMBERS = 2000, 100
+proto = every_form(1000)
+print(saved_bytes(proto) == proto.SerializeToString())
+"""
+    env = {"PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION": "python"}
+    assert run_python("-c", script, env=env) == "True\n"
+
+
+def huge(where, count, size):
+    """A model that sums the greatest element of `count` tensors of `size` bytes: 1, 2, 3 and on."""
+    result = helper.make_tensor_value_info("y", TensorProto.FLOAT, [])
+    proto = model_of(outputs=[result])
+    graph = proto.graph
+    if where == "subgraph":
+        graph.initializer.append(numpy_helper.from_array(np.array(True), "yes"))
+        other = [helper.make_node("Constant", [], ["z"], value_float=0.0)]
+        other = helper.make_graph(other, "else", [], [onnx.ValueInfoProto(name="z")])
+        graph.node.append(helper.make_node("If", ["yes"], ["y"], else_branch=other))
+        graph = graph.node[0].attribute.add(name="then_branch", type=onnx.AttributeProto.GRAPH).g
+        graph.name = "then"
+        graph.output.add(name="sum")
+    for i in range(count):
+        if where == "constant":
+            node = graph.node.add(op_type="Constant", output=[f"w{i}"])
+            tensor = node.attribute.add(name="value", type=onnx.AttributeProto.TENSOR).t
+        else:
+            tensor = graph.initializer.add(name=f"w{i}")
+        tensor.data_type, tensor.dims[:] = TensorProto.FLOAT, [size // 4]
+        values = np.zeros(size // 4, np.float32)
+        values[-1] = i + 1
+        if where == "typed":  # parsing is far quicker than extending; 0x22 is float_data's tag
+            field = TensorProto(raw_data=values.tobytes()).SerializeToString()
+            tensor.MergeFromString(b"\x22" + field[1:])
+        else:
+            tensor.raw_data = values.tobytes()
+        graph.node.append(helper.make_node("ReduceMax", [f"w{i}"], [f"m{i}"], keepdims=0))
+    total = graph.output[0].name
+    graph.node.append(helper.make_node("Sum", [f"m{i}" for i in range(count)], [total]))
+    return proto
+
+
+def status(key):
+    with open("/proc/self/status") as lines:
+        return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key))
+
+
+def save_huge(where, count, size, path):
+    """Runs in a process of its own, whose peak memory then tells."""
+    proto = huge(where, count, size)
+    with open("/proc/self/clear_refs", "w") as control:
+        control.write("5")  # resets the peak
+    before = status("VmRSS")
+    sizes = onnxsize.measure(proto)
+    onnxsize.save(proto, path, external="always", sync=False)
+    extra = status("VmHWM") - before
+    try:
+        size = proto.ByteSize()
+    except Exception:  # its type depends on protobuf's release
+        size = None
+    print(json.dumps([sizes.model_bytes, sizes.tensor_bytes, sizes.fits, size, extra]))
+
+
+def at_real_size(*values):
+    return pytest.param(*values, marks=[pytest.mark.slow, pytest.mark.big])
+
+
+@pytest.mark.parametrize(
+    ("where", "count", "size"),
+    [
+        ("subgraph", 4, 40 * MIB),
+        at_real_size("initializer", 2200, MIB - 4096),
+        at_real_size("initializer", 1, 2100 * MIB),
+        at_real_size("constant", 17, 128 * MIB),
+        at_real_size("subgraph", 17, 128 * MIB),
+        at_real_size("typed", 17, 128 * MIB),
+    ],
+)
+def test_proto_is_saved_in_the_memory_of_its_largest_tensor(tmp_path, where, count, size):
+    path = tmp_path / "m.onnx"
+    script = f"import test_python_proto as t; t.save_huge{where, count, size, str(path)}"
+    try:
+        model_bytes, tensor_bytes, fits, byte_size, extra = json.loads(run_python("-c", script))
+        assert tensor_bytes == count * size + (where == "subgraph")
+        assert fits == (count * size < 2**31)
+        assert byte_size == (model_bytes if fits else None)
+        assert extra < size + 32 * MIB
+
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        assert onnxruntime.InferenceSession(path, options).run(None, {}) == [sum(range(count + 1))]
+    finally:
+        for file in tmp_path.iterdir():
+            file.unlink()
