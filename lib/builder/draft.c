@@ -9,8 +9,7 @@ enum { LONG_LANE = 1024 };
 
 typedef struct piece {
     ons_link link;
-    char *bytes;
-    size_t size;
+    ons_bytes bytes;
 } piece;
 
 /* Moves all of `from` to the end of `to`. */
@@ -107,7 +106,7 @@ static void seal(ons_draft *draft, ons_lane *lane)
         draft->failed = true;
         return;
     }
-    *sealed = (piece){.bytes = bytes->items, .size = bytes->count};
+    *sealed = (piece){.bytes = *bytes};
     append(&lane->pieces, &sealed->link);
     lane->piece_bytes += bytes->count;
     *bytes = (ons_bytes){0};
@@ -163,34 +162,55 @@ void ons_draft_close(ons_draft *draft)
     pour_message(draft, to);
 }
 
-/* Frees a lane's bytes, after copying its pieces to `out` unless that is NULL. */
-static void drain(const ons_draft *draft, const ons_lane *lane, char *out)
+static void free_lane(const ons_draft *draft, const ons_lane *lane)
 {
-    for (const ons_link *link = lane->pieces.first; link; link = link->next) {
-        const piece *sealed = (const piece *)link;
-        if (out)
-            out = (char *)memcpy(out, sealed->bytes, sealed->size) + sealed->size;
-        ons_free(draft->heap, sealed->bytes);
-    }
+    for (const ons_link *link = lane->pieces.first; link; link = link->next)
+        ons_free(draft->heap, ((const piece *)link)->bytes.items);
     ons_free(draft->heap, lane->encoder.bytes.items);
+}
+
+/* Joins the pieces, of which there is at least one, in the buffer of the largest. That is most of a
+ * large model, and moving it costs less than filling fresh pages. */
+static bool join(const ons_draft *draft, const ons_lane *whole, ons_bytes *bytes)
+{
+    piece *largest = (piece *)whole->pieces.first;
+    size_t before_largest = 0;
+    size_t at = 0;
+    for (piece *next = largest; next; at += next->bytes.count, next = (piece *)next->link.next)
+        if (next->bytes.count > largest->bytes.count) {
+            largest = next;
+            before_largest = at;
+        }
+    if (!largest || !ONS_RESERVE(draft->heap, largest->bytes, at - largest->bytes.count))
+        return false;
+    *bytes = largest->bytes;
+    largest->bytes.items = NULL;
+    memmove(bytes->items + before_largest, bytes->items, bytes->count);
+    bytes->count = 0;
+    for (const piece *next = (piece *)whole->pieces.first; next; next = (piece *)next->link.next) {
+        if (next != largest)
+            memcpy(bytes->items + bytes->count, next->bytes.items, next->bytes.count);
+        bytes->count += next->bytes.count;
+    }
+    return true;
 }
 
 bool ons_draft_finish(ons_draft *draft, ons_bytes *bytes, ons_link **marks)
 {
-    const size_t size = measure(draft);
     ons_lane whole = {0};
+    measure(draft);
     pour_message(draft, &whole);
     seal(draft, &whole);
-    *bytes = (ons_bytes){draft->failed ? NULL : ons_allocate(draft->heap, size, 1), size, size};
     *marks = whole.marks.first;
-    drain(draft, &whole, bytes->items);
-    return bytes->items != NULL;
+    const bool joined = !draft->failed && join(draft, &whole, bytes);
+    free_lane(draft, &whole);
+    return joined;
 }
 
 void ons_draft_free(ons_draft *draft)
 {
     for (size_t i = 0; i < draft->lanes.count; i++)
-        drain(draft, &draft->lanes.items[i], NULL);
+        free_lane(draft, &draft->lanes.items[i]);
     ons_free(draft->heap, draft->lanes.items);
     ons_free(draft->heap, draft->open.items);
     ons_arena_free(draft->heap, &draft->arena);

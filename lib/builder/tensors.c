@@ -7,10 +7,12 @@
 #include "tensor/types.h"
 #include "wire/fields.h"
 
-/* Marks each tensor in the draft, so that the marks come out in the order of the model's index. */
+/* Marks each tensor in the draft, so that the marks come out in the order of the model's index.
+ * Most payloads are plain memory, which takes a fifth of the room when kept as just that. */
 typedef struct mark {
     ons_link link;
-    const onnxsize_payload *payload; /* NULL if there is nothing to bind */
+    const void *pointer; /* to plain memory, or to a payload; NULL if there is nothing to bind */
+    size_t plain_size;   /* 0 for a payload */
 } mark;
 
 static void *keep(ons_draft *draft, const void *data, size_t size)
@@ -22,9 +24,9 @@ static void *keep(ons_draft *draft, const void *data, size_t size)
     return NULL;
 }
 
-static void mark_tensor(ons_draft *draft, uint32_t field, const onnxsize_payload *payload)
+static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, size_t plain_size)
 {
-    mark *kept = keep(draft, &(mark){.payload = payload}, sizeof *kept);
+    mark *kept = keep(draft, &(mark){.pointer = pointer, .plain_size = plain_size}, sizeof *kept);
     if (kept)
         ons_draft_mark(draft, field, &kept->link);
 }
@@ -73,8 +75,9 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
                                      : "the payload must state a type and a shape");
     ons_payload settled;
     ONS_TRY(ons_payload_in(&settled, &payload, NULL, error));
+    const uint64_t size = settled.payload.size;
     /* A tensor with no elements is whole as it is, and protobuf's writers give it raw_data too. */
-    const bool empty = !settled.payload.size && ons_type_of(payload.type).bits;
+    const bool empty = !size && ons_type_of(payload.type).bits;
     const bool bound = !empty && ons_payload_has_bytes(&payload);
     ons_draft_open(draft, field);
     ons_encoder *fields = ons_draft_field(draft, ONS_TENSOR_DIMS); /* one lane: they are in order */
@@ -83,7 +86,12 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
     if (empty)
         ons_encode_head(fields, ONS_TENSOR_RAW, 0);
     ons_draft_close(draft);
-    mark_tensor(draft, field, bound ? keep_payload(draft, &payload, &settled.source) : NULL);
+    if (!bound)
+        mark_tensor(draft, field, NULL, 0);
+    else if (payload.data && !payload.strides && !payload.acquire && !payload.flags && size)
+        mark_tensor(draft, field, payload.data, (size_t)size);
+    else
+        mark_tensor(draft, field, keep_payload(draft, &payload, &settled.source), 0);
     return ONNXSIZE_OK;
 }
 
@@ -123,7 +131,7 @@ void onnxsize_builder_begin_strings(onnxsize_builder *builder, const char *name,
 {
     const uint32_t field = place_tensor(builder, __func__, name, dims || !rank);
     if (field)
-        mark_tensor(&builder->draft, field, NULL);
+        mark_tensor(&builder->draft, field, NULL, 0);
     ons_message *strings = ons_builder_begin(builder, field, ONS_PART_STRINGS);
     if (!strings)
         return;
@@ -173,6 +181,21 @@ static onnxsize_status open_skeleton(const onnxsize_allocator *heap, const ons_b
     return status;
 }
 
+static onnxsize_status bind_marks(onnxsize_model *model, const ons_link *link,
+                                  onnxsize_error *error)
+{
+    onnxsize_payload plain = {.struct_size = sizeof plain};
+    for (uint64_t index = 0; link; link = link->next, index++) {
+        const mark *tensor = (const mark *)link;
+        plain.data = tensor->pointer;
+        plain.size = tensor->plain_size;
+        if (tensor->pointer)
+            ONS_TRY(
+                onnxsize_model_bind_at(model, index, plain.size ? &plain : tensor->pointer, error));
+    }
+    return ONNXSIZE_OK;
+}
+
 static onnxsize_status make_model(onnxsize_builder *builder, onnxsize_model **model)
 {
     onnxsize_error *error = &builder->error;
@@ -187,10 +210,7 @@ static onnxsize_status make_model(onnxsize_builder *builder, onnxsize_model **mo
     if (!ons_draft_finish(&builder->draft, &skeleton, &link))
         return ONS_NO_MEMORY(error);
     ONS_TRY(open_skeleton(&builder->heap, &skeleton, model, error));
-    for (uint64_t index = 0; link; link = link->next, index++)
-        if (((const mark *)link)->payload)
-            ONS_TRY(onnxsize_model_bind_at(*model, index, ((const mark *)link)->payload, error));
-    return ONNXSIZE_OK;
+    return bind_marks(*model, link, error);
 }
 
 onnxsize_status onnxsize_builder_finish(onnxsize_builder *builder, onnxsize_model **model,
