@@ -58,7 +58,7 @@ enum {
     ONNXSIZE_ERROR_NOT_FOUND = 10,  /* no such tensor or file */
     ONNXSIZE_ERROR_AMBIGUOUS = 11,  /* several tensors have that name */
     ONNXSIZE_ERROR_NO_DATA = 12,    /* a tensor has a shape and no bytes */
-    ONNXSIZE_ERROR_REFUSED = 13,    /* it would be unsafe: a path, an address, a name in use */
+    ONNXSIZE_ERROR_REFUSED = 13,    /* it would be unsafe: a path, an address, a file in use */
     ONNXSIZE_ERROR_INTERRUPTED = 14 /* a save to this path was killed: see onnxsize_recover */
 };
 
@@ -317,7 +317,8 @@ ONNXSIZE_API onnxsize_status onnxsize_model_file(const onnxsize_model *model, ui
                                                  onnxsize_file *file, onnxsize_error *error);
 
 /* Will it load? Gives every problem to `report` (which may be NULL) and counts those that are
- * errors. The status says whether the check itself could run. */
+ * errors. A data file that cannot be opened or read is such a problem. The status says only whether
+ * the check itself could run. */
 ONNXSIZE_API onnxsize_status onnxsize_model_check(const onnxsize_model *model, uint64_t limit,
                                                   onnxsize_report_fn report, void *user,
                                                   uint64_t *error_count, onnxsize_error *error);
@@ -338,7 +339,8 @@ typedef struct onnxsize_payload onnxsize_payload;
 
 /* Called when a payload's bytes are about to be needed, with a copy of it. It may fill that copy in
  * (`data`, `strides`, `type` and so on), to produce a tensor on demand. What it points to is
- * borrowed until `release`, which follows each successful `acquire`. */
+ * borrowed until `release`, which follows each successful `acquire`: once the last byte is read, or
+ * a reader turns elsewhere or is freed. A writer holds one payload at a time, and DEDUP two. */
 typedef int32_t (*onnxsize_acquire_fn)(void *user, onnxsize_payload *payload);
 typedef void (*onnxsize_release_fn)(void *user);
 

@@ -7,8 +7,11 @@ onnxsize_status ons_outlet_put(void *outlet, const void *bytes, size_t size, onn
 {
     ons_outlet *out = outlet;
     const onnxsize_write_options *options = out->options;
+    /* Progress is told between chunks, so it must not have to wait for a huge one. */
+    const uint64_t most =
+        options->progress ? ons_min(options->chunk_size, 8 * ONS_MIB) : options->chunk_size;
     for (const char *next = bytes; size;) {
-        const size_t chunk = ons_clamp(options->chunk_size, size);
+        const size_t chunk = ons_clamp(most, size);
         const int32_t code = out->sink(out->user, next, chunk);
         if (code)
             return ons_callback(code, "write", error);

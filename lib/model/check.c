@@ -93,7 +93,7 @@ static onnxsize_status check_tensor(checker *c, const ons_tensor *tensor, uint8_
 {
     onnxsize_status status = ons_tensor_has_data(c->model, tensor, &c->problem);
     if (status == ONNXSIZE_OK)
-        status = ons_tensor_verify(c->model, tensor, &c->cursor, &c->problem);
+        status = ons_tensor_verify(c->model, tensor, &c->cursor, NULL, &c->problem);
     if (status == ONNXSIZE_ERROR_CALLBACK || status == ONNXSIZE_ERROR_IO)
         return give_up(c, status);
     if (status != ONNXSIZE_OK)

@@ -70,8 +70,18 @@ onnxsize_status ons_tensor_has_data(const onnxsize_model *model, const ons_tenso
                     ONS_SHAPE(ons_tensor_dims(tensor), tensor->rank));
 }
 
+onnxsize_status ons_meter_tick(ons_meter *meter, const onnxsize_model *model, uint64_t read,
+                               onnxsize_error *error)
+{
+    meter->unreported += read;
+    if (meter->unreported < ONS_MIB)
+        return ONNXSIZE_OK;
+    meter->unreported = 0;
+    return ons_progress(meter->progress, meter->user, meter->done, model->tensor_bytes, error);
+}
+
 onnxsize_status ons_tensor_verify(const onnxsize_model *model, const ons_tensor *tensor,
-                                  ons_cursor *cursor, onnxsize_error *error)
+                                  ons_cursor *cursor, ons_meter *meter, onnxsize_error *error)
 {
     if (tensor->storage != ONNXSIZE_STORAGE_TYPED)
         return ons_tensor_is_sound(model, tensor, error);
@@ -81,8 +91,13 @@ onnxsize_status ons_tensor_verify(const onnxsize_model *model, const ons_tensor 
     const ons_frame *frame = &model->frames.items[tensor->frame];
     ons_typed typed;
     ons_typed_init(&typed, tensor->type, tensor->offset, frame->offset + frame->size);
-    ONS_TRY(ons_about_tensor(ons_typed_advance(&typed, cursor, UINT64_MAX, NULL, error),
-                             ons_tensor_name(tensor), error));
+    while (typed.at < typed.end) {
+        const uint64_t from = typed.at;
+        ONS_TRY(ons_about_tensor(ons_typed_advance(&typed, cursor, ONS_MIB, NULL, error),
+                                 ons_tensor_name(tensor), error));
+        if (meter)
+            ONS_TRY(ons_meter_tick(meter, model, typed.at - from, error));
+    }
     if (typed.index != values_needed(tensor))
         return explain(tensor, ONS_WRONG_COUNT, typed.index, error);
     return ONNXSIZE_OK;

@@ -77,8 +77,7 @@ static const char *make_path(onnxsize_model *model, const ons_scope *scope)
     return ons_arena_copy(&model->heap, &model->arena, start, (size_t)(end - start));
 }
 
-/* `*lent` is the name that was last borrowed. */
-static onnxsize_status describe_tensor(onnxsize_model *model, ons_tensor *tensor, const char **lent,
+static onnxsize_status describe_tensor(onnxsize_model *model, ons_tensor *tensor,
                                        onnxsize_error *error)
 {
     const ons_frame *frames = model->frames.items;
@@ -91,12 +90,13 @@ static onnxsize_status describe_tensor(onnxsize_model *model, ons_tensor *tensor
     tensor->kind = holders.constant ? ONNXSIZE_KIND_CONSTANT : ONNXSIZE_KIND_OTHER;
     if (tensor->name_size)
         return ONNXSIZE_OK;
-    ons_text name = holders.constant ? ons_label_text(holders.node, ONS_OUTPUT)
-                                     : ons_label_text(holders.attribute, ONS_NAME);
+    ons_label *labels = model->labels.items;
+    ons_label *lender = &labels[(holders.constant ? holders.node : holders.attribute) - labels];
+    ons_text name = ons_label_text(lender, holders.constant ? ONS_OUTPUT : ONS_NAME);
     /* Any number of tensors can borrow one name, and each copies it. */
-    if (name.data == *lent)
+    if (lender->lent)
         name.size = ons_clamp(name.size, LONGEST_NAME);
-    *lent = name.data;
+    lender->lent = true;
     tensor->flags |= ONS_NAMELESS;
     return ons_tensor_set_name(model, tensor, name, ons_tensor_dims(tensor), tensor->rank, error);
 }
@@ -146,9 +146,9 @@ onnxsize_status ons_describe(onnxsize_model *model, onnxsize_error *error)
         if (!scope->path)
             return ONS_NO_MEMORY(error);
     }
-    const char *lent = NULL;
+
     for (size_t i = 0; i < model->tensors.count; i++)
-        ONS_TRY(describe_tensor(model, &model->tensors.items[i], &lent, error));
+        ONS_TRY(describe_tensor(model, &model->tensors.items[i], error));
     for (size_t i = 0; i < model->bulk_count; i++)
         describe_bulk(model, &model->bulk[i]);
     return ONNXSIZE_OK;

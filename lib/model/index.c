@@ -331,6 +331,9 @@ static onnxsize_status note_outermost(walk *w, const level *message, const ons_f
         model->has_opset |= ons_field_is_message(field, ONS_MODEL_OPSET);
         if (field->number == ONS_MODEL_IR_VERSION && field->wire == ONS_VARINT) {
             model->ir_version = field->value;
+            /* Only the last one counts. */
+            model->frames.count -=
+                model->version_frame && model->version_frame + (size_t)1 == model->frames.count;
             return push_frame(w, field, ONS_IR_VERSION, &model->version_frame);
         }
     }

@@ -60,6 +60,7 @@ enum { ONS_NAME, ONS_DOMAIN, ONS_OVERLOAD, ONS_OP_TYPE, ONS_OUTPUT, ONS_LABEL_SL
 typedef struct ons_label {
     const char *text[ONS_LABEL_SLOTS];
     uint32_t size[ONS_LABEL_SLOTS];
+    bool lent; /* a nameless tensor has borrowed from it */
 } ons_label;
 
 /* A graph, in however many pieces it came, or a function. Scope 0 is what lies outside them all. */

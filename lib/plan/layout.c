@@ -40,8 +40,11 @@ static onnxsize_status find_room(ons_planner *p, size_t index, shard *next, ons_
         end = tensor->bytes;
     }
     next->bytes = end;
-    if (next->output == ONS_NONE || p->options.locate)
+    const bool by_tensor = p->options.locate || p->options.flags & ONNXSIZE_PLAN_FILE_PER_TENSOR;
+    if (by_tensor || (next->output == ONS_NONE && next->number != p->named_shard)) {
         ONS_TRY(ons_name_file(p, index, next->number, &next->output));
+        p->named_shard = next->number;
+    }
     slot->output = next->output;
     slot->offset = slot->output == ONS_NONE
                        ? 0
@@ -145,6 +148,7 @@ onnxsize_status ons_lay_out(ons_planner *p, const ons_choice *choice)
 {
     onnxsize_plan *plan = p->plan;
     plan->outputs.count = 0;
+    p->named_shard = UINT64_MAX;
     ons_arena_free(p->heap, &plan->names);
     ons_map_free(p->heap, &p->files);
     const char *name =

@@ -7,6 +7,7 @@
 /* In `files`, for names that are taken but are no data output. */
 #define THE_MODEL 0
 #define KEPT_FILE (ONS_NONE - 1)
+#define A_FOLDER (ONS_NONE - 2)
 
 enum { LONGEST_TENSOR_PART = 64 };
 
@@ -98,10 +99,10 @@ static onnxsize_status check_name(ons_planner *p)
 }
 
 /* The entry in `files` for a name, made if it is new. NULL if memory runs out. */
-static ons_map_entry *file_entry(ons_planner *p, const char *name)
+static ons_map_entry *file_entry(ons_planner *p, ons_text name)
 {
     p->key.count = 0;
-    if (!ons_bytes_append(p->heap, &p->key, name, strlen(name)))
+    if (!ons_bytes_append(p->heap, &p->key, name.data, name.size))
         return NULL;
     for (size_t i = 0; i < p->key.count; i++)
         if ((unsigned)(p->key.items[i] - 'A') < 26)
@@ -111,7 +112,7 @@ static ons_map_entry *file_entry(ons_planner *p, const char *name)
 
 static bool take_name(ons_planner *p, const char *name, uint32_t value)
 {
-    ons_map_entry *entry = file_entry(p, name);
+    ons_map_entry *entry = file_entry(p, ons_text_of(name));
     if (entry)
         entry->value = value;
     return entry;
@@ -136,10 +137,19 @@ onnxsize_status ons_name_file(ons_planner *p, size_t tensor, uint64_t shard, uin
     if (p->options.locate)
         ONS_TRY(ask_for_name(p, tensor, shard));
     ONS_TRY(check_name(p));
-    const ons_map_entry *entry = file_entry(p, p->name.items);
-    if (!entry)
-        return ONS_NO_MEMORY(p->error);
-    *output = entry->value;
+    ons_map_entry *entry = NULL;
+    for (size_t end = 1; end <= p->name.count; end++) {
+        const bool folder = p->name.items[end] == '/';
+        if (!folder && end < p->name.count)
+            continue;
+        entry = file_entry(p, (ons_text){p->name.items, end});
+        if (!entry)
+            return ONS_NO_MEMORY(p->error);
+        if (entry->value != ONS_NONE && folder != (entry->value == A_FOLDER))
+            return refuse_name(p, "needs one name for both a file and a folder");
+        entry->value = folder ? A_FOLDER : entry->value;
+        *output = entry->value;
+    }
     if (*output == THE_MODEL)
         return refuse_name(p, "is the model's own name");
     if (*output == KEPT_FILE)

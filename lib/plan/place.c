@@ -23,6 +23,19 @@ static bool is_addressable(const ons_planner *p, const ons_tensor *tensor)
            address && (!unit || address % unit == 0);
 }
 
+static onnxsize_status check_kept_file(const ons_planner *p, const ons_file *file)
+{
+    if (p->options.external == ONNXSIZE_EXTERNAL_NEVER)
+        return ONS_FAIL(p->error, ONNXSIZE_ERROR_ARGUMENT,
+                        "keep_refs keeps data files, and external is never; choose one");
+    if (!strcmp(file->location, p->options.name))
+        return ONS_FAIL(
+            p->error, ONNXSIZE_ERROR_REFUSED,
+            "the model cannot be named %s, which holds tensors that keep_refs leaves there",
+            ONS_QUOTE_C(file->location));
+    return ons_file_allowed(p->model, file, p->error);
+}
+
 static onnxsize_status set_rule(ons_planner *p, size_t index, uint8_t class_)
 {
     const ons_tensor *tensor = &p->plan->tensors[index];
@@ -48,10 +61,8 @@ static onnxsize_status set_rule(ons_planner *p, size_t index, uint8_t class_)
     } else if (class_ == ONNXSIZE_REASON_NOT_LOADED) {
         rule = ONS_LAST_RESORT;
     }
-    if (rule == ONS_KEEPS && tensor->storage == ONNXSIZE_STORAGE_EXTERNAL &&
-        p->options.external == ONNXSIZE_EXTERNAL_NEVER)
-        return ONS_FAIL(p->error, ONNXSIZE_ERROR_ARGUMENT,
-                        "keep_refs keeps data files, and external is never; choose one");
+    if (rule == ONS_KEEPS && tensor->storage == ONNXSIZE_STORAGE_EXTERNAL)
+        ONS_TRY(check_kept_file(p, &p->model->files.items[tensor->file]));
     p->rules[index] = rule;
     p->plan->slots[index].reason = reason;
     return ONNXSIZE_OK;

@@ -38,19 +38,10 @@ static onnxsize_status verify_tensors(ons_planner *p)
     const onnxsize_model *model = p->model;
     ons_cursor cursor = ons_model_cursor(model);
     onnxsize_status status = ONNXSIZE_OK;
-    uint64_t done = 0;
-    uint64_t unreported = 0;
+    ons_meter meter = {.progress = p->options.progress, .user = p->options.user};
     for (size_t i = 0; i < model->tensors.count && status == ONNXSIZE_OK; i++) {
-        const ons_tensor *tensor = &model->tensors.items[i];
-        status = ons_tensor_verify(model, tensor, &cursor, p->error);
-        done += tensor->bytes;
-        if (tensor->storage == ONNXSIZE_STORAGE_TYPED && !(tensor->flags & ONS_VERBATIM))
-            unreported += tensor->bytes;
-        if (status == ONNXSIZE_OK && unreported >= ONS_MIB) {
-            status = ons_progress(p->options.progress, p->options.user, done, model->tensor_bytes,
-                                  p->error);
-            unreported = 0;
-        }
+        status = ons_tensor_verify(model, &model->tensors.items[i], &cursor, &meter, p->error);
+        meter.done += model->tensors.items[i].bytes;
     }
     ons_cursor_free(&cursor);
     return status;

@@ -36,13 +36,14 @@ typedef struct ons_planner {
     onnxsize_error *error;
     uint8_t *classes; /* NULL until they are needed */
     uint8_t *rules;
-    uint32_t *twins;  /* the first tensor with the same bytes as each; NULL if all differ */
-    uint32_t *homes;  /* by that first tensor: the one whose bytes are stored */
-    uint64_t *sizes;  /* of the frames, from the last layout */
-    bool single_file; /* the last layout moved nothing, by choice */
-    ons_map files;    /* data file names in lower case, to outputs */
-    ons_bytes name;   /* scratch */
-    ons_bytes key;    /* scratch */
+    uint32_t *twins;      /* the first tensor with the same bytes as each; NULL if all differ */
+    uint32_t *homes;      /* by that first tensor: the one whose bytes are stored */
+    uint64_t *sizes;      /* of the frames, from the last layout */
+    bool single_file;     /* the last layout moved nothing, by choice */
+    ons_map files;        /* data file names in lower case, to outputs */
+    ons_bytes name;       /* the last that was made */
+    uint64_t named_shard; /* and for which shard */
+    ons_bytes key;        /* scratch */
 } ons_planner;
 
 /* Decides every tensor's place, and leaves a layout within the limit. */

@@ -2,6 +2,7 @@
  * whose contents prove equal. */
 #include "plan/planner.h"
 
+#include "model/defect.h"
 #include "model/feed.h"
 
 /* Tensors are first told apart by three samples, so most are never read in full. */
@@ -11,7 +12,7 @@ typedef struct finder {
     ons_planner *planner;
     ons_map seen; /* to the first tensor */
     ons_feed feeds[2];
-    uint64_t done; /* bytes of the tensors dealt with, for progress */
+    ons_meter meter;
 } finder;
 
 enum { BY_RANGE, BY_SAMPLES, BY_HASH };
@@ -57,14 +58,16 @@ static onnxsize_status first_in_place(finder *f, const ons_tensor *tensor, uint3
         facts[count++] = (uint32_t)payload->type;
         facts[count++] = source ? (uintptr_t)source->read : 0;
         facts[count++] = source ? (uintptr_t)source->user : 0;
-        for (size_t i = 0; payload->strides && i < payload->rank; i++) {
+        facts[count++] = payload->strides != NULL;
+        const bool shaped = payload->strides || payload->flags & ONNXSIZE_PAYLOAD_UNPACKED;
+        for (size_t i = 0; shaped && i < payload->rank; i++) {
             facts[count++] = (uint64_t)payload->dims[i];
-            facts[count++] = (uint64_t)payload->strides[i];
+            facts[count++] = payload->strides ? (uint64_t)payload->strides[i] : 0;
         }
     } else {
         return ONNXSIZE_OK;
     }
-    facts[count++] = 0;
+
     ons_map_entry *entry = entry_for(f, BY_RANGE, place, tensor, facts, count * sizeof *facts);
     if (!entry)
         return ONS_NO_MEMORY(f->planner->error);
@@ -114,9 +117,8 @@ static onnxsize_status next_bytes(finder *f, int feed, const ons_tensor *tensor,
                                   uint64_t end, ons_view *view)
 {
     ons_planner *p = f->planner;
-    ONS_TRY(ons_progress(p->options.progress, p->options.user, f->done, p->model->tensor_bytes,
-                         p->error));
-    return ons_feed_view(&f->feeds[feed], tensor, at, ons_min(end - at, ONS_MIB), view, p->error);
+    ONS_TRY(ons_feed_view(&f->feeds[feed], tensor, at, ons_min(end - at, ONS_MIB), view, p->error));
+    return ons_meter_tick(&f->meter, p->model, view->size, p->error);
 }
 
 static onnxsize_status hash_tensor(finder *f, const ons_tensor *tensor, int by,
@@ -194,7 +196,7 @@ static onnxsize_status pair_up(ons_planner *p, uint32_t index, uint32_t first)
 static onnxsize_status find_all(finder *f, uint64_t least)
 {
     ons_planner *p = f->planner;
-    for (uint32_t i = 0; i < p->plan->count; f->done += p->plan->tensors[i++].bytes) {
+    for (uint32_t i = 0; i < p->plan->count; f->meter.done += p->plan->tensors[i++].bytes) {
         const ons_tensor *tensor = &p->plan->tensors[i];
         const uint8_t rule = p->rules[i];
         const bool by_size =
@@ -214,7 +216,8 @@ static onnxsize_status find_all(finder *f, uint64_t least)
 
 onnxsize_status ons_find_twins(ons_planner *planner, uint64_t least)
 {
-    finder f = {.planner = planner};
+    finder f = {.planner = planner,
+                .meter = {.progress = planner->options.progress, .user = planner->options.user}};
     ons_feed_init(&f.feeds[0], planner->model);
     ons_feed_init(&f.feeds[1], planner->model);
     const onnxsize_status status = find_all(&f, least);

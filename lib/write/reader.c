@@ -51,7 +51,7 @@ onnxsize_status onnxsize_reader_open_tensor(const onnxsize_model *model, uint64_
             ONS_QUOTE(ons_tensor_name(tensor)));
     ONS_TRY(ons_tensor_has_data(model, tensor, error));
     ons_cursor cursor = ons_model_cursor(model);
-    const onnxsize_status status = ons_tensor_verify(model, tensor, &cursor, error);
+    const onnxsize_status status = ons_tensor_verify(model, tensor, &cursor, NULL, error);
     ons_cursor_free(&cursor);
     ONS_TRY(status);
     ONS_TRY(new_reader(model, reader, error));
