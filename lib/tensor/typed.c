@@ -15,6 +15,12 @@ static size_t skip_varints(ons_view *view, uint64_t count)
     size_t size = ons_clamp(count, view->size);
     while (size && view->data[size - 1] >= 0x80)
         size--;
+    /* Stop before one that is too long, which the next call then fails on. */
+    for (size_t i = 0, run = 0; i < size; i++) {
+        run = view->data[i] < 0x80 ? 0 : run + 1;
+        if (run == ONS_LONGEST_VARINT)
+            size = i + 1 - run;
+    }
     uint64_t value = 0;
     if (!size)
         size = ons_varint_decode(*view, &value);
