@@ -80,7 +80,7 @@ static void print_check(job *work, verdict found)
     if (quiet)
         return;
     print_text(out, job_model_name(work));
-    print_styled(out, found.errors ? BAD : GOOD, found.errors ? " will not load" : " is OK");
+    print_styled(out, found.errors ? BAD : GOOD, found.errors ? " fails the check" : " is OK");
     uint64_t files = needed_count(work);
     if (found.errors)
         print_format(out, ": %s error%s", count_phrase(found.errors).text, plural(found.errors));

@@ -17,30 +17,30 @@ static const topic_text topics[] = {
               "its bytes. Sizes are exact. It reads no weights, and needs no data file.\n",
               "  onnxsize size model.onnx\n"
               "  onnxsize size model.onnx --top 25\n"
-              "  onnxsize size model.onnx --limit 100MB     against a limit of your own\n"
+              "  onnxsize size model.onnx --limit 100MB    # against a limit of your own\n"
               "  zcat model.onnx.gz | onnxsize size - --json\n"},
     [PLAN] = {"plan MODEL [-o OUT] [options]",
               "Shows what save would do: each file with its exact size, and which tensors go\n"
               "where, and why. It writes nothing. Without -o, OUT is the model's own name.\n",
               "  onnxsize plan model.onnx\n"
-              "  onnxsize plan model.onnx --external always -v     a reason for each tensor\n"
-              "  onnxsize plan model.onnx -o web/model.onnx --shard-size 1GB --json\n"},
+              "  onnxsize plan model.onnx --external always -v    # a reason for each tensor\n"
+              "  onnxsize plan model.onnx -o parts.onnx --shard-size 1GB --json\n"},
     [SAVE] = {"save MODEL -o OUT [options]",
               "Writes the model so that it fits, moving weights to data files if need be, or\n"
               "refuses before the first byte. OUT may be MODEL itself: after an error or\n"
               "Ctrl-C the old files are as they were.\n",
-              "  onnxsize save huge.onnx -o fits.onnx                  make it fit\n"
-              "  onnxsize save model.onnx -o model.onnx                the same, in place\n"
-              "  onnxsize save split.onnx -o one.onnx --external never one file again\n"
-              "  onnxsize save huge.onnx -o web/model.onnx --shard-size 1GB\n"
+              "  onnxsize save huge.onnx -o fits.onnx\n"
+              "  onnxsize save huge.onnx -o huge.onnx                     # in place\n"
+              "  onnxsize save split.onnx -o one.onnx --external never    # one file again\n"
+              "  onnxsize save huge.onnx -o parts.onnx --shard-size 1GB\n"
               "  onnxsize save split.onnx -o - | gzip > one.onnx.gz\n"},
     [CHECK] = {"check MODEL [options]",
                "Tells whether a model will load, and lists every problem with its size, nesting,\n"
                "data files and shape operands. The exit status is 1 if any of them is an error.\n"
                "It does not validate operators; onnx.checker does that.\n",
                "  onnxsize check model.onnx\n"
-               "  onnxsize check model.onnx -q && upload model.onnx\n"
-               "  onnxsize check model.onnx --json     also lists the data files that it needs\n"},
+               "  onnxsize check model.onnx -q && echo ready\n"
+               "  onnxsize check model.onnx --json    # also lists the data files it needs\n"},
     [NO_SUBCOMMAND] = {"COMMAND MODEL [options]",
                        "Measures an ONNX model exactly, and makes it fit protobuf's 2 GiB limit.\n"
                        "\n"
@@ -51,7 +51,7 @@ static const topic_text topics[] = {
                        "  onnxsize size huge.onnx\n"
                        "  onnxsize save huge.onnx -o fits.onnx\n"
                        "  onnxsize check fits.onnx\n"
-                       "  onnxsize save --help      the options of one command, and examples\n"}};
+                       "  onnxsize save --help    # the options of one command, and examples\n"}};
 
 static void print_option(printer *out, const option *o)
 {

@@ -84,28 +84,50 @@ void job_close(job *work)
 
 /* ---- Messages ------------------------------------------------------------------------------- */
 
-/* Does `message` name this option as the library spells it, with '_' for '-'? */
-static bool mentions(const char *message, const char *name)
+/* The library names its options and functions as a program spells them. */
+static const struct {
+    const char *library;
+    const char *command;
+} wordings[] = {{"last_resort", "--last-resort"},
+                {"keep_refs", "--keep-refs"},
+                {"shard_size", "--shard-size"},
+                {"max_depth", "--max-depth"},
+                {"max_tensors", "--max-tensors"},
+                {"max_location", "--max-location"},
+                {"external is ", "--external is "},
+                {"value of align", "value of --align"},
+                {"another location", "another --location"},
+                {"allow that folder", "allow that folder with --allow-folder"},
+                {"allow the folder", "give --allow-folder the folder"},
+                {"`save`", "`onnxsize save`"},
+                {", or give it a folder or a resolver", ""},
+                {", or call onnxsize_recover", ""}};
+
+/* What stands in quotes is a name or a path, and stays as it is. */
+static void print_reworded(printer *out, const char *message)
 {
-    for (const char *at = message; (at = strchr(at, ' '));) {
-        size_t same = 0;
-        at++;
-        while (name[same] && at[same] == (name[same] == '-' ? '_' : name[same]))
-            same++;
-        if (!name[same] && strchr(" ,.;:)", at[same]))
-            return true;
+    const char *printed = message;
+    bool quoted = false;
+    for (const char *at = message; *at; at++) {
+        quoted ^= *at == '"';
+        bool starts_word = at == message || at[-1] == ' ' || *at == ',';
+        for (size_t i = 0; starts_word && !quoted && at >= printed && i < LENGTH(wordings); i++) {
+            const char *words = wordings[i].library;
+            if (strncmp(at, words, strlen(words)) != 0)
+                continue;
+            print_text_bytes(out, printed, (size_t)(at - printed));
+            print(out, wordings[i].command);
+            printed = at + strlen(words);
+        }
     }
-    return false;
+    print_text(out, printed);
 }
 
 void print_message(printer *out, int32_t severity, const char *message)
 {
     bool is_error = severity == ONNXSIZE_SEVERITY_ERROR;
     print_styled(out, is_error ? BAD : CAUTION, is_error ? "error: " : "warning: ");
-    print_text(out, message);
-    for (const option *o = options; o->name; o++)
-        if (strchr(o->name, '-') && mentions(message, o->name))
-            print_format(out, " [--%s]", o->name);
+    print_reworded(out, message);
     print(out, "\n");
 }
 

@@ -49,7 +49,7 @@ void job_close(job *work);
 /* The model as the user would call it. */
 const char *job_model_name(const job *work);
 
-/* A library message, and the flags for the options that it names. */
+/* A library message, with flags in place of the options that it names. */
 void print_message(printer *out, int32_t severity, const char *message);
 
 /* "float[2,3]". Returns its width; with no printer it only measures. */

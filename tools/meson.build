@@ -1,8 +1,3 @@
-# The command opens and saves files, so a build without lib/os has none.
-if not get_option('os')
-  subdir_done()
-endif
-
 command_sources = files(
   'check.c',
   'help.c',
@@ -31,3 +26,6 @@ onnxsize_command = executable(
   dependencies: onnxsize_static_dep,
   install: installing,
 )
+if installing
+  install_man('onnxsize.1')
+endif

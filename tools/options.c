@@ -259,7 +259,7 @@ static bool settle_pipe(parser *p)
     request *asked = p->asked;
     onnxsize_plan_options *plan = &asked->plan;
     if (plan->external == ONNXSIZE_EXTERNAL_ALWAYS || plan->location || plan->shard_size ||
-        (plan->flags & ONNXSIZE_PLAN_FILE_PER_TENSOR))
+        (plan->flags & (ONNXSIZE_PLAN_FILE_PER_TENSOR | ONNXSIZE_PLAN_KEEP_REFS)))
         return refuse(p, "-o - writes a single file; for data files, give -o a path");
     plan->external = ONNXSIZE_EXTERNAL_NEVER;
     if (asked->subcommand != SAVE)
@@ -289,6 +289,9 @@ static bool settle(parser *p)
         return refuse(p, "%s needs a model, as in: onnxsize %s model.onnx", name, name);
     if (asked->subcommand == SAVE && !asked->output)
         return refuse(p, "save needs -o OUT, which may be the model's own path");
+    if (is_pipe(asked->model) && asked->allowed_folder)
+        return refuse(p,
+                      "a model on a pipe can have no data files; for --allow-folder, give a path");
     if (is_pipe(asked->model) && system_display_of(system_standard(SYSTEM_INPUT)).terminal)
         return refuse(p, "- reads a model from a pipe, but standard input is the terminal");
     return !is_pipe(asked->output) || settle_pipe(p);

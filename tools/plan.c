@@ -23,7 +23,8 @@ static const char *const reason_texts[] = {
     [ONNXSIZE_REASON_EMPTY] = "empty",
     [ONNXSIZE_REASON_OPAQUE] = "of an unknown type or form",
     [ONNXSIZE_REASON_TOO_DEEP] = "nested too deep to take a reference",
-    [ONNXSIZE_REASON_TINY] = "smaller than a reference would be"};
+    [ONNXSIZE_REASON_TINY] = "smaller than a reference would be",
+    [ONNXSIZE_REASON_LIKE_OPERAND] = "ONNX Runtime may merge them with an operand"};
 
 typedef struct placed {
     onnxsize_tensor tensor;

@@ -57,9 +57,10 @@ static int warn_of(job *work, uint64_t count, uint64_t first, const char *fault)
     if (!count)
         return 0;
     char message[sizeof work->error.message];
-    (void)snprintf(message, sizeof message, "%s tensor%s, %s\"%.200s\": %s",
-                   count_phrase(count).text, plural(count), count > 1 ? "such as " : "",
-                   tensor_at(work, first).name, fault);
+    phrase more = count_phrase(count - 1);
+    (void)snprintf(message, sizeof message, "tensor \"%.200s\"%s%s%s: %s",
+                   tensor_at(work, first).name, count > 1 ? " (and " : "",
+                   count > 1 ? more.text : "", count > 1 ? " more)" : "", fault);
     return job_warn(work, ONNXSIZE_SEVERITY_WARNING, message);
 }
 
@@ -88,11 +89,11 @@ static bool list_tensors(job *work, survey *found)
         qsort(found->tensors, found->count, sizeof *found->tensors, largest_first);
 
     int code = warn_of(work, counts[ONNXSIZE_STORAGE_MISSING], firsts[ONNXSIZE_STORAGE_MISSING],
-                       "a shape and no data; was the model exported without its weights?");
+                       "it has a shape and no data; was the model exported without its weights?");
     if (!code)
         code = warn_of(work, counts[ONNXSIZE_STORAGE_UNCLEAR], firsts[ONNXSIZE_STORAGE_UNCLEAR],
-                       "the data contradicts the description, so the size is unclear; "
-                       "onnxsize check says how");
+                       "it contradicts itself, so its size is unclear; "
+                       "`onnxsize check` says how");
     return !code || job_set_error(work, ONNXSIZE_ERROR_MEMORY, "cannot keep a warning", code);
 }
 
@@ -309,8 +310,8 @@ static void print_size(job *work, const survey *found)
         print_tensors(work, found);
     print_bulk(work, found);
     if (!found->sizes.fits)
-        print(out, "\nonnxsize plan shows what can move to a data file, and onnxsize save "
-                   "moves it.\n");
+        print(out,
+              "\n`onnxsize plan` shows what can move to a data file; `onnxsize save` moves it.\n");
 }
 
 int run_size(job *work)
