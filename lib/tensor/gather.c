@@ -23,6 +23,10 @@ enum {
     TILE_COLUMN_BYTES = 256,
     /* Fewer rows do not repay the second copy. */
     TILE_LEAST_ROWS = 8,
+    /* Enough columns to cover the wait for memory. */
+    TILE_AHEAD = 16,
+    PREFETCH_TO_LEVEL_2 = 2,
+    CACHE_LINE = 64,
     VECTOR_BYTES = 16
 };
 
@@ -146,6 +150,28 @@ gather_squares(uint8_t *out, size_t pitch, const uint8_t *tile, size_t columns, 
 
 #endif
 
+/* Reads one column of a tile. The processor cannot guess a later one, `soon`, so it is told. */
+static inline void gather_column(uint8_t *out, const uint8_t *in, ptrdiff_t stride, size_t rows,
+                                 size_t element, const uint8_t *soon)
+{
+#ifdef ONS_GATHER_VECTORS
+    const size_t size = rows * element;
+    if (stride == (ptrdiff_t)element && size >= CACHE_LINE) {
+        /* Fixed pieces, the last overlapping: gcc makes a slow string move of a short memcpy. */
+        for (size_t at = 0; at < size - CACHE_LINE; at += CACHE_LINE) {
+            __builtin_prefetch(soon + at, 0, PREFETCH_TO_LEVEL_2);
+            memcpy(out + at, in + at, CACHE_LINE);
+        }
+        __builtin_prefetch(soon + size - CACHE_LINE, 0, PREFETCH_TO_LEVEL_2);
+        __builtin_prefetch(soon + size - 1, 0, PREFETCH_TO_LEVEL_2);
+        memcpy(out + size - CACHE_LINE, in + size - CACHE_LINE, CACHE_LINE);
+        return;
+    }
+#endif
+    (void)soon;
+    gather_line(out, in, stride, rows, element);
+}
+
 /* Writes out a tile's rows, `pitch` bytes apart. */
 static void gather_turn(uint8_t *out, size_t pitch, const uint8_t *tile, size_t rows,
                         size_t columns, size_t element)
@@ -172,13 +198,16 @@ static void gather_rows(const ons_strided *view, gather_place *place, size_t nea
 {
     uint8_t tile[TILE_COLUMNS * TILE_COLUMN_BYTES];
     const size_t element = view->element;
+    const size_t last = view->rank - 1;
     const ptrdiff_t stride = (ptrdiff_t)view->strides[near_axis];
     for (size_t done = 0; done < width; done += TILE_COLUMNS) {
         const size_t columns = ons_clamp(width - done, TILE_COLUMNS);
         for (size_t column = 0; column < columns; column++) {
-            gather_line(tile + column * TILE_COLUMN_BYTES, view->data + (ptrdiff_t)place->offset,
-                        stride, rows, element);
-            gather_step(view, place, view->rank - 1, 1);
+            const uint8_t *in = view->data + (ptrdiff_t)place->offset;
+            const bool more = place->index[last] + TILE_AHEAD < view->dims[last];
+            gather_column(tile + column * TILE_COLUMN_BYTES, in, stride, rows, element,
+                          more ? in + TILE_AHEAD * (ptrdiff_t)view->strides[last] : in);
+            gather_step(view, place, last, 1);
         }
         gather_turn(out + done * element, width * element, tile, rows, columns, element);
     }
