@@ -1,0 +1,102 @@
+"""One runnable model for each place where a tensor can live. The tensor is always named "w"."""
+
+import numpy as np
+from making import branch, constant, function, giving, graph, model, sparse, values, weight
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
+
+
+def call(**attributes):
+    return graph([helper.make_node("F", [], ["y"], domain="local", **attributes)], [], ["y"])
+
+
+def constant_from_attribute():
+    node = helper.make_node("Constant", [], ["y"])
+    node.attribute.add(name="value", ref_attr_name="k", type=AttributeProto.TENSOR)
+    return node
+
+
+def other():
+    return giving(weight("other", 9))
+
+
+def sparse_constant(tensor):
+    node = helper.make_node("Constant", [], ["dense"], sparse_value=tensor)
+    return model(graph([node, helper.make_node("Identity", ["dense"], ["y"])], [], ["y"]))
+
+
+def sparse_indices():
+    tensor = sparse("v")
+    tensor.indices.name = "w"
+    return sparse_constant(tensor)
+
+
+def training(part):
+    proto = model(other())
+    getattr(proto.training_info.add(), part).CopyFrom(giving(weight("w")))
+    return proto
+
+
+def constant_of_shape():
+    shape = numpy_helper.from_array(np.array([3]), "shape")
+    node = helper.make_node("ConstantOfShape", ["shape"], ["y"], value=weight("w", 1))
+    return model(graph([node], [shape], ["y"]))
+
+
+def label_encoder():
+    node = helper.make_node(
+        "LabelEncoder",
+        ["x"],
+        ["y"],
+        domain="ai.onnx.ml",
+        keys_tensor=numpy_helper.from_array(np.arange(512, dtype=np.float32), "keys"),
+        values_tensor=weight("w"),
+        default_tensor=helper.make_tensor("default", TensorProto.FLOAT, [1], [0]),
+    )
+    return model(graph([node], [numpy_helper.from_array(values("x", 9).round(), "x")], ["y"]))
+
+
+SAFE = {
+    "initializer": lambda: model(giving(weight("w"))),
+    "constant": lambda: model(giving(weight("w"), as_constant=True)),
+    "subgraph initializer": lambda: model(
+        graph(branch("y", giving(weight("w")), other()), [], ["y"])
+    ),
+    "subgraph constant": lambda: model(
+        graph(branch("y", giving(weight("w"), as_constant=True), other()), [], ["y"])
+    ),
+    "function constant": lambda: model(call(), [function("F", [constant(weight("w"), "y")])]),
+    "constant in a function's subgraph": lambda: model(
+        call(), [function("F", branch("y", giving(weight("w"), as_constant=True), other()))]
+    ),
+    "attribute of a call": lambda: model(
+        call(k=weight("w")), [function("F", [constant_from_attribute()], attributes=["k"])]
+    ),
+}
+
+LAST_RESORT = {
+    "function default": lambda: model(
+        call(),
+        [
+            function(
+                "F",
+                [constant_from_attribute()],
+                attribute_protos=[helper.make_attribute("k", weight("w"))],
+            )
+        ],
+    ),
+    "sparse constant": lambda: sparse_constant(sparse("w")),
+    "sparse initializer": lambda: model(
+        graph([helper.make_node("Neg", ["w"], ["y"])], [], ["y"], sparse_initializer=[sparse("w")])
+    ),
+    "initializer in a function's subgraph": lambda: model(
+        call(), [function("F", branch("y", giving(weight("w")), other()))]
+    ),
+    "training initialization": lambda: training("initialization"),
+    "training algorithm": lambda: training("algorithm"),
+}
+
+INLINE = {
+    "sparse indices": sparse_indices,
+    "ConstantOfShape's value": constant_of_shape,
+    "LabelEncoder's table": label_encoder,
+}
