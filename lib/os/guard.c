@@ -10,26 +10,13 @@
 /* Why an output may not land on a file. */
 typedef enum guard_claim { SOURCE_DATA, MODEL_FILE, BOUND_FILE, KEPT_FILE } guard_claim;
 
-typedef struct save_guard {
-    const onnxsize_plan *plan;
-    const onnxsize_model *model;
-    const ons_stage *stage;
-    const onnxsize_write_options *options;
-    onnxsize_error *error;
-    ons_map claims;  /* a file's identity to a guard_claim */
-    ons_map entries; /* real paths that the new model uses, to their output or ONS_NONE */
-    ons_path destination;
-    ons_stat old_model; /* at the destination, links followed */
-    bool in_place;
-} save_guard;
-
 static ons_text identity_key(const ons_stat *file)
 {
     return (ons_text){(const char *)&file->identity[1], sizeof file->identity[1]};
 }
 
 /* A file keeps its first claim, unless the new model itself needs it. */
-static onnxsize_status claim_file(save_guard *guard, const ons_stat *file, guard_claim claim)
+static onnxsize_status claim_file(ons_guard *guard, const ons_stat *file, guard_claim claim)
 {
     if (file->kind != ONS_REGULAR)
         return ONNXSIZE_OK;
@@ -42,14 +29,14 @@ static onnxsize_status claim_file(save_guard *guard, const ons_stat *file, guard
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status examine(const save_guard *guard, const char *path, bool follow,
+static onnxsize_status examine(const ons_guard *guard, const char *path, bool follow,
                                ons_stat *found)
 {
     return ons_path_status(ons_path_look(path, follow, found), "examine", path, guard->error);
 }
 
 /* Whether the destination is this very entry, and not another hard link to its file. */
-static onnxsize_status is_destination(const save_guard *guard, const char *path, bool *same)
+static onnxsize_status is_destination(const ons_guard *guard, const char *path, bool *same)
 {
     ons_stat ours;
     ons_stat theirs;
@@ -61,7 +48,7 @@ static onnxsize_status is_destination(const save_guard *guard, const char *path,
 }
 
 /* A save is in place if it leaves no model behind that needs the source's data files. */
-static onnxsize_status find_in_place(save_guard *guard, const ons_disk_file *source)
+static onnxsize_status find_in_place(ons_guard *guard, const ons_disk_file *source)
 {
     if (!source || !ons_is_same_file(&guard->old_model, &source->stat))
         return ONNXSIZE_OK;
@@ -78,7 +65,7 @@ static onnxsize_status find_in_place(save_guard *guard, const ons_disk_file *sou
 }
 
 /* A location that cannot be followed is left for the plan to complain of, if it is read at all. */
-static onnxsize_status examine_location(const save_guard *guard, const char *folder,
+static onnxsize_status examine_location(const ons_guard *guard, const char *folder,
                                         const char *location, ons_stat *found)
 {
     *found = (ons_stat){0};
@@ -90,7 +77,7 @@ static onnxsize_status examine_location(const save_guard *guard, const char *fol
     return ons_path_status(unreachable ? 0 : code, "examine", path.text, guard->error);
 }
 
-static onnxsize_status claim_kept(save_guard *guard, const char *location, const ons_stat *original)
+static onnxsize_status claim_kept(ons_guard *guard, const char *location, const ons_stat *original)
 {
     ons_stat found;
     ons_path entry;
@@ -108,7 +95,7 @@ static onnxsize_status claim_kept(save_guard *guard, const char *location, const
                             : "which is another file in its new folder; make sure it is a copy");
 }
 
-static onnxsize_status claim_sources(save_guard *guard, const ons_disk_file *source)
+static onnxsize_status claim_sources(ons_guard *guard, const ons_disk_file *source)
 {
     const onnxsize_model *model = guard->model;
     ons_path beside;
@@ -137,14 +124,14 @@ static onnxsize_status claim_sources(save_guard *guard, const ons_disk_file *sou
     return claim_file(guard, &guard->old_model, MODEL_FILE);
 }
 
-static onnxsize_status refuse_name(const save_guard *guard, const char *name, const char *what)
+static onnxsize_status refuse_name(const ons_guard *guard, const char *name, const char *what)
 {
     return ONS_FAIL(guard->error, ONNXSIZE_ERROR_REFUSED,
                     "cannot save %s: it is %s; choose another name or location",
                     ONS_QUOTE_PATH(name), what);
 }
 
-static onnxsize_status check_claim(const save_guard *guard, size_t output, const ons_stat *file)
+static onnxsize_status check_claim(const ons_guard *guard, size_t output, const ons_stat *file)
 {
     static const char *const claimed[] = {
         [SOURCE_DATA] = "a data file that the source, which this save does not replace, needs",
@@ -164,7 +151,7 @@ static onnxsize_status check_claim(const save_guard *guard, size_t output, const
     return refuse_name(guard, name, claimed[claim->value]);
 }
 
-static onnxsize_status enter_output(save_guard *guard, size_t output)
+static onnxsize_status enter_output(ons_guard *guard, size_t output)
 {
     const char *name = guard->plan->outputs.items[output].name;
     ons_path path;
@@ -180,12 +167,11 @@ static onnxsize_status enter_output(save_guard *guard, size_t output)
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status check_output(const save_guard *guard, const ons_map_entry *entry,
-                                    bool *replaces)
+static onnxsize_status check_output(ons_guard *guard, const ons_map_entry *entry)
 {
     ons_stat found;
     ONS_TRY(examine(guard, entry->key, false, &found));
-    *replaces |= found.kind != ONS_ABSENT;
+    guard->replaces |= found.kind != ONS_ABSENT;
     if (found.kind == ONS_LINK) {
         ons_path real;
         if (!ons_sys_real_path(entry->key, &real) &&
@@ -197,7 +183,7 @@ static onnxsize_status check_output(const save_guard *guard, const ons_map_entry
     return check_claim(guard, entry->value, &found);
 }
 
-static onnxsize_status report_unused(const save_guard *guard, const onnxsize_model *old)
+static onnxsize_status report_unused(const ons_guard *guard, const onnxsize_model *old)
 {
     for (size_t i = 0; i < old->files.count; i++) {
         const ons_file *file = &old->files.items[i];
@@ -217,7 +203,7 @@ static onnxsize_status report_unused(const save_guard *guard, const onnxsize_mod
 }
 
 /* What is being replaced need not be a model at all. */
-static onnxsize_status report_replaced(const save_guard *guard)
+onnxsize_status ons_guard_report_unused(const ons_guard *guard)
 {
     if (!guard->options->report || guard->old_model.kind != ONS_REGULAR)
         return ONNXSIZE_OK;
@@ -236,7 +222,7 @@ static onnxsize_status report_replaced(const save_guard *guard)
     return status;
 }
 
-static onnxsize_status run_guard(save_guard *guard, bool *replaces)
+onnxsize_status ons_guard_check(ons_guard *guard)
 {
     const ons_disk_file *source = ons_disk_of(&guard->model->source);
     ons_path_join(&guard->destination, guard->stage->folder, guard->plan->outputs.items[0].name);
@@ -250,19 +236,12 @@ static onnxsize_status run_guard(save_guard *guard, bool *replaces)
     for (size_t i = 0; i < guard->plan->outputs.count; i++)
         ONS_TRY(enter_output(guard, i));
     for (size_t i = kept; i < guard->entries.entries.count; i++)
-        ONS_TRY(check_output(guard, &guard->entries.entries.items[i], replaces));
-    return report_replaced(guard);
+        ONS_TRY(check_output(guard, &guard->entries.entries.items[i]));
+    return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_guard_save(const onnxsize_plan *plan, const ons_stage *stage,
-                               const onnxsize_write_options *options, bool *replaces,
-                               onnxsize_error *error)
+void ons_guard_free(ons_guard *guard)
 {
-    save_guard guard = {
-        .plan = plan, .model = plan->model, .stage = stage, .options = options, .error = error};
-    *replaces = false;
-    const onnxsize_status status = run_guard(&guard, replaces);
-    ons_map_free(&plan->model->heap, &guard.claims);
-    ons_map_free(&plan->model->heap, &guard.entries);
-    return status;
+    ons_map_free(&guard->model->heap, &guard->claims);
+    ons_map_free(&guard->model->heap, &guard->entries);
 }

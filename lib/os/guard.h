@@ -2,12 +2,30 @@
 #ifndef ONS_OS_GUARD_H
 #define ONS_OS_GUARD_H
 
+#include "base/map.h"
 #include "os/stage.h"
 
+/* A guard begins with its first five fields set and the rest zero. */
+typedef struct ons_guard {
+    const onnxsize_plan *plan;
+    const onnxsize_model *model;
+    ons_stage *stage;
+    const onnxsize_write_options *options;
+    onnxsize_error *error;
+    ons_map claims;  /* a file's identity to why no output may land on it */
+    ons_map entries; /* real paths that the new model uses, to their output or ONS_NONE */
+    ons_path destination;
+    ons_stat old_model; /* at the destination, links followed */
+    bool in_place;
+    bool replaces; /* some output has a file in its way */
+} ons_guard;
+
 /* Refuses outputs that would land on one another, on something that is no file, or on a file that
- * the source needs, and warns of what the save leaves amiss. Tells whether anything is replaced. */
-onnxsize_status ons_guard_save(const onnxsize_plan *plan, const ons_stage *stage,
-                               const onnxsize_write_options *options, bool *replaces,
-                               onnxsize_error *error);
+ * the source needs. Warns of kept references that do not lead to their files. */
+onnxsize_status ons_guard_check(ons_guard *guard);
+
+/* Warns of each data file that the model at the destination uses and the new one does not. */
+onnxsize_status ons_guard_report_unused(const ons_guard *guard);
+void ons_guard_free(ons_guard *guard);
 
 #endif

@@ -29,30 +29,51 @@ static int finish_output(const onnxsize_plan *plan, const ons_stage *stage, size
     return code ? code : closed;
 }
 
-static onnxsize_status save_through_stage(const onnxsize_plan *plan, ons_stage *stage,
-                                          const onnxsize_write_options *options,
-                                          onnxsize_error *error)
+static onnxsize_status stage_and_commit(ons_guard *guard, uint64_t total, onnxsize_error *error)
 {
-    uint64_t total = 0;
-    for (size_t i = 0; i < plan->outputs.count; i++) {
+    const onnxsize_plan *plan = guard->plan;
+    const onnxsize_write_options *options = guard->options;
+    ons_stage *stage = guard->stage;
+    for (size_t i = 0; i < plan->outputs.count; i++)
         ONS_TRY(ons_stage_add(stage, plan->outputs.items[i].name, error));
-        total += plan->outputs.items[i].bytes;
-    }
     ONS_TRY(onnxsize_plan_verify(plan, error));
-    bool replaces = false;
-    ONS_TRY(ons_guard_save(plan, stage, options, &replaces, error));
-    stage->sync =
-        options->sync == ONNXSIZE_SYNC_AUTO ? replaces : options->sync == ONNXSIZE_SYNC_ALWAYS;
+    ONS_TRY(ons_guard_check(guard));
+    stage->sync = options->sync == ONNXSIZE_SYNC_AUTO ? guard->replaces
+                                                      : options->sync == ONNXSIZE_SYNC_ALWAYS;
     ONS_TRY(ons_fill_stage(plan, stage, total, options, error));
     const ons_disk_file *source = ons_disk_of(&plan->model->source);
     if (source)
         ONS_TRY(ons_disk_check(source, false, error));
-    for (size_t i = 0; i < plan->outputs.count && (replaces || stage->sync); i++) {
+    for (size_t i = 0; i < plan->outputs.count && (guard->replaces || stage->sync); i++) {
         ONS_TRY(ons_path_status(finish_output(plan, stage, i), "write", plan->outputs.items[i].name,
                                 error));
         ONS_TRY(ons_progress(options->progress, options->user, total, total, error));
     }
+    /* As late as can be, since it invites deleting files, but while a callback may still fail. */
+    ONS_TRY(ons_guard_report_unused(guard));
     return ons_stage_commit(stage, options, error);
+}
+
+static onnxsize_status save_through_stage(const onnxsize_plan *plan, const char *folder,
+                                          const onnxsize_write_options *options,
+                                          onnxsize_error *error)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < plan->outputs.count; i++)
+        total += plan->outputs.items[i].bytes;
+    ons_stage stage = {.heap = &plan->model->heap, .folder = folder};
+    ons_guard guard = {
+        .plan = plan, .model = plan->model, .stage = &stage, .options = options, .error = error};
+    onnxsize_status status =
+        ons_stage_begin(&stage, plan->outputs.items[0].name, options, total, error);
+    if (status == ONNXSIZE_OK)
+        status = stage_and_commit(&guard, total, error);
+    ons_guard_free(&guard);
+    if (ons_stage_end(&stage) && status == ONNXSIZE_OK)
+        (void)ons_warn(options->report, options->user, NULL,
+                       "the model is saved, but %s could not be emptied; the next save will do it",
+                       ONS_QUOTE_PATH(stage.path.text));
+    return status;
 }
 
 /* A name such as /dev/stdout stands for an open file, whatever its kind. Replacing the name would
@@ -103,17 +124,7 @@ onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const char *folder
     ONS_TRY(ons_path_real_folder(folder, &real, error));
     if (found.kind == ONS_REGULAR && names_open_files(real.text))
         return save_to_stream(plan, path.text, &found, &known, error);
-
-    ons_stage stage;
-    onnxsize_status status =
-        ons_stage_begin(&stage, &plan->model->heap, real.text, name, &known, error);
-    if (status == ONNXSIZE_OK)
-        status = save_through_stage(plan, &stage, &known, error);
-    if (ons_stage_end(&stage) && status == ONNXSIZE_OK)
-        (void)ons_warn(known.report, known.user, NULL,
-                       "the model is saved, but %s could not be emptied; the next save will do it",
-                       ONS_QUOTE_PATH(stage.path.text));
-    return status;
+    return save_through_stage(plan, real.text, &known, error);
 }
 
 onnxsize_status onnxsize_model_save(const onnxsize_model *model, const char *path,

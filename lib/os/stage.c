@@ -351,7 +351,8 @@ static int try_lock(ons_stage *stage, bool made)
 }
 
 static onnxsize_status take_lock(ons_stage *stage, const char *name,
-                                 const onnxsize_write_options *options, onnxsize_error *error)
+                                 const onnxsize_write_options *options, uint64_t total,
+                                 onnxsize_error *error)
 {
     int code = 0;
     for (int tries = 0; tries < LOCK_TRIES; tries++) {
@@ -363,7 +364,7 @@ static onnxsize_status take_lock(ons_stage *stage, const char *name,
             return ONNXSIZE_OK;
         if (!making)
             (void)ons_sys_remove_folder(stage->path.text);
-        ONS_TRY(ons_progress(options->progress, options->user, 0, 0, error));
+        ONS_TRY(ons_progress(options->progress, options->user, 0, total, error));
         ons_sys_sleep(LOCK_PAUSE_MILLISECONDS);
     }
     if (code == EBUSY)
@@ -377,16 +378,17 @@ static onnxsize_status take_lock(ons_stage *stage, const char *name,
     return status;
 }
 
-onnxsize_status ons_stage_begin(ons_stage *stage, const onnxsize_allocator *heap,
-                                const char *folder, const char *name,
-                                const onnxsize_write_options *options, onnxsize_error *error)
+onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
+                                const onnxsize_write_options *options, uint64_t total,
+                                onnxsize_error *error)
 {
-    *stage = (ons_stage){.heap = heap, .folder = folder, .lock = ONS_CLOSED, .unfinished = true};
-    ons_stage_path(&stage->path, folder, name);
-    ONS_TRY(take_lock(stage, name, options, error));
+    stage->lock = ONS_CLOSED;
+    stage->unfinished = true;
+    ons_stage_path(&stage->path, stage->folder, name);
+    ONS_TRY(take_lock(stage, name, options, total, error));
     char *names = NULL;
     const onnxsize_status status = finish_killed_save(stage, &names, error);
-    ons_free(heap, names);
+    ons_free(stage->heap, names);
     stage->files.count = 0;
     ONS_TRY(status);
     stage->unfinished = false;
@@ -440,10 +442,9 @@ onnxsize_status onnxsize_recover(const char *path, const onnxsize_allocator *all
     ONS_TRY(ons_path_real_folder(given.text, &folder, error));
     const onnxsize_allocator heap = ons_heap(allocator);
     const onnxsize_write_options quiet = {0};
-    ons_stage stage;
+    ons_stage stage = {.heap = &heap, .folder = folder.text};
     onnxsize_error cause;
-    const onnxsize_status status =
-        ons_stage_begin(&stage, &heap, folder.text, name, &quiet, &cause);
+    const onnxsize_status status = ons_stage_begin(&stage, name, &quiet, 0, &cause);
     const bool running = status == ONNXSIZE_ERROR_REFUSED && stage.lock == ONS_CLOSED;
     (void)ons_stage_end(&stage);
     if (status == ONNXSIZE_OK || running)

@@ -21,6 +21,7 @@ typedef struct ons_staged {
     size_t made;      /* length of the first folder in it that we made, or 0 */
 } ons_staged;
 
+/* A stage begins with its first two fields set and the rest zero. */
 typedef struct ons_stage {
     const onnxsize_allocator *heap;
     const char *folder; /* the model's, as a real path; borrowed */
@@ -38,10 +39,10 @@ const char *ons_stage_path(ons_path *path, const char *folder, const char *name)
 onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error);
 
 /* Takes the stage, finishes what a killed save left there, and empties it. While another save has
- * it, `options->progress` can cancel the wait. End the stage whether or not this succeeds. */
-onnxsize_status ons_stage_begin(ons_stage *stage, const onnxsize_allocator *heap,
-                                const char *folder, const char *name,
-                                const onnxsize_write_options *options, onnxsize_error *error);
+ * it, progress is 0 of `total`, and can cancel. End the stage whether or not this succeeds. */
+onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
+                                const onnxsize_write_options *options, uint64_t total,
+                                onnxsize_error *error);
 
 /* Announces the next output, and tells where one is to be written. */
 onnxsize_status ons_stage_add(ons_stage *stage, const char *name, onnxsize_error *error);
