@@ -1,0 +1,162 @@
+/* Preloaded into the command, this counts its file-system calls and upsets one of them.
+ *
+ *     FAULT_LOG   a file that gets a line for each call: its name, a tab, and its file
+ *     FAULT_AT    the number of the call to upset, from 1
+ *     FAULT_LAST  the last call to upset, if that is a later one
+ *     FAULT_KILL  the number of a call at which to die, besides
+ *     FAULT_ON    upset only calls of this name
+ *     FAULT_HOW   an errno value, minus a signal's number, or 0 to move only half of the bytes
+ */
+#define _GNU_SOURCE
+#undef _FILE_OFFSET_BITS
+#undef _FORTIFY_SOURCE
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <sys/types.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { GO_ON = -1, SHORT = 0 };
+
+/* A shell hands Ctrl-C to its background jobs as ignored. */
+__attribute__((constructor)) static void heed_ctrl_c(void)
+{
+    (void)signal(SIGINT, SIG_DFL);
+}
+
+static long setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? strtol(value, NULL, 10) : 0;
+}
+
+static void record(const char *name, const char *path, int file)
+{
+    const char *log = getenv("FAULT_LOG");
+    FILE *out = log ? fopen(log, "a") : NULL;
+    if (!out)
+        return;
+    char link[PATH_MAX];
+    char target[PATH_MAX] = "";
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    if (!path && readlink(link, target, sizeof target - 1) < 0)
+        target[0] = '\0';
+    (void)fprintf(out, "%s\t%s\n", name, path ? path : target);
+    (void)fclose(out);
+}
+
+/* GO_ON, SHORT, or an errno value, which it also sets. */
+static int fault(const char *name, const char *path, int file)
+{
+    static atomic_long calls;
+    if (file == STDOUT_FILENO || file == STDERR_FILENO)
+        return GO_ON;
+    const int before = errno;
+    const long call = ++calls;
+    const char *only = getenv("FAULT_ON");
+    const long first = setting("FAULT_AT");
+    const int what = (int)setting("FAULT_HOW");
+    record(name, path, file);
+    if (call == setting("FAULT_KILL"))
+        (void)raise(SIGKILL);
+    errno = before;
+    if (!first || call < first || (call > first && call > setting("FAULT_LAST")) ||
+        (only && strcmp(only, name) != 0))
+        return GO_ON;
+    if (what < 0) {
+        (void)raise(-what);
+        return GO_ON;
+    }
+    errno = what ? what : before;
+    return what;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name) */
+#define WRAP(type, name, parameters, arguments, path, file, failure)                               \
+    type name parameters;                                                                          \
+    type name parameters                                                                           \
+    {                                                                                              \
+        type(*real) parameters = NULL;                                                             \
+        *(void **)&real = dlsym(RTLD_NEXT, #name);                                                 \
+        const int upset = fault(#name, path, file);                                                \
+        return upset > 0 ? failure : real arguments;                                               \
+    }
+#define BY_PATH(name, parameters, arguments) WRAP(int, name, parameters, arguments, path, -1, -1)
+#define BY_FILE(name, parameters, arguments) WRAP(int, name, parameters, arguments, NULL, file, -1)
+#define PART (upset == SHORT ? (size + 1) / 2 : size)
+
+BY_PATH(open64, (const char *path, int flags, mode_t mode), (path, flags, mode))
+BY_PATH(stat64, (const char *path, void *found), (path, found))
+BY_PATH(lstat64, (const char *path, void *found), (path, found))
+BY_PATH(rename, (const char *from, const char *path), (from, path))
+BY_PATH(unlink, (const char *path), (path))
+BY_PATH(mkdir, (const char *path, mode_t mode), (path, mode))
+BY_PATH(rmdir, (const char *path), (path))
+BY_FILE(fstat64, (int file, void *found), (file, found))
+BY_FILE(flock, (int file, int how), (file, how))
+BY_FILE(fchmod, (int file, mode_t mode), (file, mode))
+BY_FILE(fchown, (int file, uid_t owner, gid_t group), (file, owner, group))
+BY_FILE(fremovexattr, (int file, const char *key), (file, key))
+BY_FILE(fsetxattr, (int file, const char *key, const void *value, size_t size, int flags),
+        (file, key, value, size, flags))
+BY_FILE(fallocate64, (int file, int mode, off64_t at, off64_t size), (file, mode, at, size))
+BY_FILE(sync_file_range, (int file, off64_t at, off64_t size, unsigned how), (file, at, size, how))
+WRAP(ssize_t, getxattr, (const char *path, const char *key, void *value, size_t size),
+     (path, key, value, size), path, -1, -1)
+WRAP(ssize_t, pread64, (int file, void *bytes, size_t size, off64_t at), (file, bytes, PART, at),
+     NULL, file, -1)
+WRAP(ssize_t, pwrite64, (int file, const void *bytes, size_t size, off64_t at),
+     (file, bytes, PART, at), NULL, file, -1)
+WRAP(ssize_t, write, (int file, const void *bytes, size_t size), (file, bytes, PART), NULL, file,
+     -1)
+WRAP(char *, realpath, (const char *path, char *found), (path, found), path, -1, NULL)
+WRAP(DIR *, opendir, (const char *path), (path), path, -1, NULL)
+WRAP(struct dirent64 *, readdir64, (DIR * listing), (listing), "", -1, NULL)
+WRAP(int, pthread_create,
+     (pthread_t * id, const pthread_attr_t *how, void *(*run)(void *), void *user),
+     (id, how, run, user), "", -1, upset)
+
+int close(int file)
+{
+    int (*real)(int) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "close");
+    const int upset = fault("close", NULL, file);
+    const int result = real(file); /* a close that fails has still closed */
+    errno = upset > 0 ? upset : errno;
+    return upset > 0 ? -1 : result;
+}
+
+/* FAULT_FREE is the number of blocks that the volume claims to have left. */
+int statvfs64(const char *path, struct statvfs64 *volume)
+{
+    int (*real)(const char *, struct statvfs64 *) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "statvfs64");
+    if (fault("statvfs64", path, -1) > 0 || real(path, volume))
+        return -1;
+    if (getenv("FAULT_FREE"))
+        volume->f_bavail = volume->f_bfree = (fsblkcnt64_t)setting("FAULT_FREE");
+    return 0;
+}
+
+/* Thousands of runs need not wait for the disk, or for a lock whose holder is stopped. */
+int fsync(int file)
+{
+    return fault("fsync", NULL, file) > 0 ? -1 : 0;
+}
+
+int nanosleep(const struct timespec *time, struct timespec *left)
+{
+    (void)time;
+    (void)left;
+    return 0;
+}
+/* NOLINTEND(bugprone-macro-parentheses,readability-inconsistent-declaration-parameter-name) */

@@ -1,0 +1,118 @@
+"""Small models for the tests of files, and ways to look at a whole folder."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+STAGE = ".m.onnx.onnxsize-save"
+INLINE = ["--external", "never"]
+EXTERNAL = ["--external", "always"]
+
+
+def weights(seed=0, count=3, elements=600):
+    random = np.random.default_rng(seed)
+    return {f"w{i}": random.random(elements, dtype=np.float32) for i in range(count)}
+
+
+def make_model(arrays):
+    shape = next(iter(arrays.values())).shape
+    graph = helper.make_graph(
+        [helper.make_node("Sum", list(arrays), ["y"])],
+        "g",
+        [],
+        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, shape)],
+        [numpy_helper.from_array(array, name) for name, array in arrays.items()],
+    )
+    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
+
+
+def write_model(path, arrays, locations=None):
+    """Writes a model with onnx alone. `locations` gives each tensor's data file, in order."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    model = make_model(arrays)
+    files = {}
+    for tensor, location in zip(model.graph.initializer, locations or [], strict=False):
+        data = files.setdefault(location, bytearray())
+        onnx.external_data_helper.set_external_data(
+            tensor, location, len(data), len(tensor.raw_data)
+        )
+        data += tensor.raw_data
+        tensor.ClearField("raw_data")
+    for location, data in files.items():
+        (path.parent / location).parent.mkdir(parents=True, exist_ok=True)
+        (path.parent / location).write_bytes(data)
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+def holds(path, arrays):
+    """Whether onnx reads exactly these tensors from the model."""
+    found = {t.name: numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}
+    return found.keys() == arrays.keys() and all(np.array_equal(found[n], arrays[n]) for n in found)
+
+
+def snapshot(folder):
+    """Everything under a folder: a file's bytes, a link's target as text, None for the rest."""
+    found = {}
+    for entry in os.scandir(folder):
+        if entry.is_symlink():
+            found[entry.name] = os.readlink(entry)
+        elif entry.is_file():
+            found[entry.name] = Path(entry).read_bytes()
+        else:
+            found[entry.name] = None
+            if entry.is_dir():
+                found |= {f"{entry.name}/{name}": inner for name, inner in snapshot(entry).items()}
+    return found
+
+
+def unstaged(files):
+    return {name: content for name, content in files.items() if not name.startswith(STAGE)}
+
+
+def restore(folder, files):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for name, content in sorted(files.items()):
+        if content is None:
+            (folder / name).mkdir()
+        else:
+            (folder / name).write_bytes(content)
+
+
+def refused(cli, folder, *arguments, **options):
+    """Runs a command that must fail and change nothing. Gives its message."""
+    before = snapshot(folder)
+    message = cli.run(*arguments, status=1, timeout=60, **options).stderr.decode()
+    assert snapshot(folder) == before
+    return message
+
+
+class Faults:
+    """Runs the command with faults.c preloaded."""
+
+    def __init__(self, cli, folder):
+        self.cli = cli
+        self.library = folder / "faults.so"
+        self.log = folder / "calls"
+        source = Path(__file__).with_name("faults.c")
+        subprocess.run(["cc", "-shared", "-fPIC", source, "-o", self.library, "-ldl"], check=True)
+
+    def environment(self, **settings):
+        named = {f"FAULT_{key.upper()}": str(value) for key, value in settings.items()}
+        return {"LD_PRELOAD": str(self.library), **named}
+
+    def run(self, arguments, status=None, **settings):
+        return self.cli.run(*arguments, status=status, env=self.environment(**settings))
+
+    def calls(self, arguments, status=0, **settings):
+        """The (name, file) of each call that the command makes."""
+        self.log.write_text("")
+        self.run(arguments, status, log=self.log, **settings)
+        return [tuple(line.split("\t")) for line in self.log.read_text().splitlines()]

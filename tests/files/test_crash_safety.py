@@ -1,0 +1,362 @@
+"""A save is killed at, and fails at, every one of its file-system calls in turn."""
+
+import contextlib
+import errno
+import itertools
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from file_sets import (
+    EXTERNAL,
+    INLINE,
+    STAGE,
+    Faults,
+    holds,
+    restore,
+    snapshot,
+    unstaged,
+    weights,
+    write_model,
+)
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux", reason="the faults are injected into glibc"
+)
+
+ONE_FILE = ["m.onnx.data"] * 3
+SHARDS = ["--shard-size", "5000"]
+FOREVER = 10**9
+
+# The data file of each old tensor (None: there is no old model), and how the new model is placed.
+LAYOUTS = {
+    "inline to inline": ([], INLINE),
+    "inline to external": ([], EXTERNAL),
+    "external to inline": (ONE_FILE, INLINE),
+    "external to external": (ONE_FILE, EXTERNAL),
+    "one file to shards": (ONE_FILE, SHARDS),
+    "between shards": (["m.onnx.data_1", "m.onnx.data", "m.onnx.data"], SHARDS),
+    "shards to one file": (["m.onnx.data_1", "m.onnx.data", "m.onnx.data"], EXTERNAL),
+    "into new subfolders": (ONE_FILE, ["--location", "a/b/w.bin"]),
+    "nothing to shards": (None, SHARDS),
+}
+QUICK = {("between shards", True), ("inline to inline", False)}
+CASES = [
+    pytest.param(
+        (layout, in_place),
+        id=layout + (", in place" if in_place else ""),
+        marks=[] if (layout, in_place) in QUICK else pytest.mark.slow,
+    )
+    for layout, in_place in itertools.product(LAYOUTS, [True, False])
+    if not (in_place and LAYOUTS[layout][0] is None)
+]
+
+
+@pytest.fixture(scope="module")
+def faults(cli, tmp_path_factory):
+    return Faults(cli, tmp_path_factory.mktemp("faults"))
+
+
+class Save:
+    """One save, with its folder as it is before and after, both read by onnx."""
+
+    def __init__(self, faults, folder, layout, in_place):
+        locations, placement = LAYOUTS[layout]
+        self.faults = faults
+        self.folder = folder / "out"
+        self.folder.mkdir()
+        self.model = self.folder / "m.onnx"
+        (self.folder / "bystander").write_bytes(b"not ours")
+        source = self.model if in_place else write_model(self.folder / "s.onnx", weights(1), "xxy")
+        if locations is not None:
+            assert holds(write_model(self.model, weights(0), locations), weights(0))
+        self.old = snapshot(self.folder)
+        self.arguments = ["save", source, "-o", self.model, "--align", "256", *placement]
+        self.calls = faults.calls(self.arguments)
+        self.new = snapshot(self.folder)
+        assert holds(self.model, weights(0 if in_place else 1))
+        assert self.new == unstaged(self.new)
+        assert self.new.keys() >= self.old.keys()
+
+    def each_call(self):
+        for number, call in enumerate(self.calls, 1):
+            restore(self.folder, self.old)
+            yield number, call
+
+    def check_whole_or_explained(self, call):
+        """After the worst, the path holds a whole model or says why not. Tells which."""
+        found = unstaged(snapshot(self.folder))
+        if found in (self.old, self.new):
+            return "old" if found == self.old else "new"
+        assert "m.onnx" not in found, call
+        said = self.faults.cli.run("size", self.model, status=1).stderr
+        assert b"interrupted" in said and STAGE.encode() in said, call
+        return "none"
+
+    def check_next_save_succeeds(self, call):
+        self.faults.run(self.arguments, status=0)
+        assert snapshot(self.folder) == self.new, call
+
+
+@pytest.fixture(params=CASES)
+def save(request, faults, tmp_path):
+    return Save(faults, tmp_path, *request.param)
+
+
+@pytest.fixture
+def resharding(faults, tmp_path):
+    return Save(faults, tmp_path, "between shards", True)
+
+
+def test_a_kill_at_any_call_leaves_a_whole_model_or_one_that_the_next_save_recovers(save, faults):
+    seen = set()
+    for number, call in save.each_call():
+        faults.run(save.arguments, -signal.SIGKILL, at=number, how=-signal.SIGKILL)
+        seen.add(save.check_whole_or_explained(call))
+        save.check_next_save_succeeds(call)
+    single_file = "never" in save.arguments
+    assert "old" in seen and ("none" in seen) != single_file
+    assert "new" in seen or save.old == save.new
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EIO], ids=errno.errorcode.get)
+def test_an_error_at_any_call_leaves_the_old_files_and_nothing_else(save, faults, code):
+    failed = set()
+    for number, call in save.each_call():
+        done = faults.run(save.arguments, at=number, how=code)
+        if done.returncode:
+            assert done.returncode == 1 and os.strerror(code).encode() in done.stderr, call
+            assert snapshot(save.folder) == save.old, call
+            failed.add(call[0])
+        elif snapshot(save.folder) != save.new:
+            # Only the tidying up after a finished save may fail unheeded.
+            assert unstaged(snapshot(save.folder)) == save.new, call
+            assert call[0] in {"unlink", "rmdir", "opendir", "readdir64"}
+            save.check_next_save_succeeds(call)
+    assert failed >= {"open64", "pread64", "pwrite64", "close", "rename", "mkdir"}
+
+
+def test_a_disk_that_stays_broken_from_any_call_on_loses_nothing(save, faults):
+    for number, call in save.each_call():
+        done = faults.run(save.arguments, at=number, last=FOREVER, how=errno.EIO)
+        state = save.check_whole_or_explained(call)
+        assert done.returncode == 1 or (done.returncode == 0 and state != "none"), call
+        save.check_next_save_succeeds(call)
+
+
+@pytest.mark.parametrize("how", [errno.EINTR, 0], ids=["interrupted", "short"])
+def test_interrupted_and_short_calls_are_made_again(save, faults, how):
+    for number, call in save.each_call():
+        if how or call[0] in {"pread64", "pwrite64"}:
+            faults.run(save.arguments, status=0, at=number, last=number + 2, how=how)
+            assert snapshot(save.folder) == save.new, call
+
+
+def test_ctrl_c_at_any_call_leaves_one_whole_model_and_no_temporary_file(resharding, faults):
+    last_write = max(
+        i
+        for i, (name, file) in enumerate(resharding.calls, 1)
+        if name == "pwrite64" and "names" not in file
+    )
+    for number, call in resharding.each_call():
+        done = faults.run(resharding.arguments, at=number, how=-signal.SIGINT)
+        found = snapshot(resharding.folder)
+        assert found in (resharding.old, resharding.new), call
+        if number <= last_write:
+            assert done.returncode and found == resharding.old, call
+
+
+def renames(calls):
+    return [number for number, (name, _) in enumerate(calls, 1) if name == "rename"]
+
+
+@pytest.mark.slow
+def test_a_recovery_can_itself_be_killed_at_any_call(resharding, faults):
+    for first in renames(resharding.calls)[2:]:
+        restore(resharding.folder, resharding.old)
+        faults.run(resharding.arguments, -signal.SIGKILL, at=first, how=-signal.SIGKILL)
+        killed = snapshot(resharding.folder)
+        calls = faults.calls(resharding.arguments)
+        recovered = next(i for i, (name, _) in enumerate(calls, 1) if name == "rmdir")
+        for number in range(1, recovered + 1):
+            restore(resharding.folder, killed)
+            faults.run(resharding.arguments, -signal.SIGKILL, at=number, how=-signal.SIGKILL)
+            assert resharding.check_whole_or_explained((first, number)) != "old"
+            resharding.check_next_save_succeeds((first, number))
+
+
+def test_a_rollback_that_stops_at_any_call_loses_nothing(resharding, faults):
+    last = renames(resharding.calls)[-1]
+    restore(resharding.folder, resharding.old)
+    calls = faults.calls(resharding.arguments, 1, at=last, how=errno.EIO)
+    for number in range(last + 1, len(calls) + 1):
+        restore(resharding.folder, resharding.old)
+        faults.run(resharding.arguments, -signal.SIGKILL, at=last, how=errno.EIO, kill=number)
+        assert resharding.check_whole_or_explained(calls[number - 1]) != "new"
+        resharding.check_next_save_succeeds(calls[number - 1])
+
+
+@contextlib.contextmanager
+def stopped_at(faults, arguments, number):
+    """Holds the command before one of its calls, and lets it finish afterwards."""
+    environment = faults.environment(at=number, how=-signal.SIGSTOP)
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen([faults.cli.path, *arguments], env=environment, **pipes) as process:
+        state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        assert state.si_code == os.CLD_STOPPED
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGCONT)
+            process.said = process.communicate()[1]
+
+
+def test_a_save_that_overtakes_another_at_any_call_never_mixes_with_it(
+    resharding, faults, tmp_path
+):
+    other = write_model(tmp_path / "other.onnx", weights(2))
+    outcomes = set()
+    for number, call in resharding.each_call():
+        with stopped_at(faults, resharding.arguments, number) as first:
+            second = faults.run(["save", other, "-o", resharding.model, *SHARDS])
+        if second.returncode:
+            assert b"another save" in second.stderr and first.returncode == 0, call
+        if first.returncode:
+            assert b"open the model again" in first.said, call
+        assert holds(resharding.model, weights(0 if second.returncode else 2)), call
+        assert not (resharding.folder / STAGE).exists(), call
+        outcomes.add((first.returncode, second.returncode))
+    assert outcomes == {(0, 0), (0, 1), (1, 0)}
+
+
+def test_a_reader_overtaken_at_any_call_never_gets_the_new_weights(resharding, faults, tmp_path):
+    other = write_model(tmp_path / "other.onnx", weights(2))
+    copy = tmp_path / "copy.onnx"
+    arguments = ["save", resharding.model, "-o", copy, *INLINE]
+    restore(resharding.folder, resharding.old)
+    outcomes = set()
+    for number, call in enumerate(faults.calls(arguments), 1):
+        restore(resharding.folder, resharding.old)
+        copy.unlink(missing_ok=True)
+        with stopped_at(faults, arguments, number) as reader:
+            faults.run(["save", other, "-o", resharding.model, *SHARDS], status=0)
+        if reader.returncode:
+            assert b"open the model again" in reader.said and not copy.exists(), call
+        else:
+            assert holds(copy, weights(0)) or holds(copy, weights(2)), call
+        outcomes.add(reader.returncode)
+    assert outcomes == {0, 1}
+
+
+@pytest.mark.parametrize("victim", ["m.onnx", "m.onnx.data"])
+def test_a_source_that_shrinks_before_any_read_is_an_error(resharding, faults, victim):
+    victim_was_read = False
+    for number, call in resharding.each_call():
+        if call == ("pread64", str(resharding.folder / victim)):
+            with stopped_at(faults, resharding.arguments, number) as process:
+                os.truncate(resharding.folder / victim, 0)
+            assert process.returncode == 1 and b"m.onnx" in process.said
+            assert snapshot(resharding.folder) == resharding.old | {victim: b""}
+            victim_was_read = True
+    assert victim_was_read
+
+
+def test_every_new_file_is_synced_before_an_old_one_moves(resharding):
+    steps = [
+        f"{name} {os.path.relpath(file, resharding.folder).replace(STAGE, 'stage')}"
+        for name, file in resharding.calls
+        if name in {"fsync", "rename"}
+    ]
+    assert steps == [
+        *(f"fsync stage/new-{n}" for n in (0, 1, 2, "names")),
+        *("rename stage/names", "fsync stage"),
+        *("rename stage/old-0", "fsync ."),
+        *("rename stage/old-1", "rename stage/old-2"),
+        *("rename m.onnx.data", "rename m.onnx.data_1", "fsync ."),
+        *("rename m.onnx", "fsync ."),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("replaces", "flags", "synced"),
+    [(False, [], False), (False, ["--sync"], True), (True, [], True), (True, ["--no-sync"], False)],
+)
+def test_a_single_file_takes_one_rename_and_syncs_as_told(
+    faults, tmp_path, replaces, flags, synced
+):
+    source = write_model(tmp_path / "s.onnx", weights())
+    calls = faults.calls(["save", source, "-o", source if replaces else tmp_path / "m", *flags])
+    steps = [name for name, _ in calls if name in {"fsync", "rename"}]
+    assert steps == (["fsync", "rename", "fsync"] if synced else ["rename"])
+
+
+@pytest.fixture
+def large(tmp_path):
+    """The arguments of a save that is long enough for threads and preallocation."""
+    source = write_model(tmp_path / "s.onnx", weights(count=1, elements=7_000_000))
+    yield ["save", source, "-o", tmp_path / "m.onnx", *EXTERNAL]
+    restore(tmp_path, {})
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"free": 100}, {"at": 1, "last": FOREVER, "on": "fallocate64", "how": errno.ENOSPC}],
+    ids=["volume", "preallocation"],
+)
+def test_too_little_space_is_reported_before_the_first_write(faults, large, tmp_path, settings):
+    assert os.strerror(errno.ENOSPC).encode() in faults.run(large, 1, **settings).stderr
+    assert "pwrite64" not in dict(faults.calls(large, 1, **settings))
+    assert os.listdir(tmp_path) == ["s.onnx"]
+
+
+@pytest.mark.parametrize(
+    ("call", "code"),
+    [
+        ("fallocate64", errno.EOPNOTSUPP),
+        ("statvfs64", errno.ENOSYS),
+        ("pthread_create", errno.EAGAIN),
+        ("flock", errno.ENOSYS),
+        ("fsync", errno.EINVAL),
+        ("fchmod", errno.EPERM),
+    ],
+)
+def test_a_save_does_without_what_the_system_lacks(faults, large, tmp_path, call, code):
+    write_model(tmp_path / "m.onnx", weights())
+    calls = faults.calls([*large, "--threads", "2"], at=1, last=FOREVER, on=call, how=code)
+    assert call in dict(calls)
+    assert holds(tmp_path / "m.onnx", weights(count=1, elements=7_000_000))
+    assert not (tmp_path / STAGE).exists()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_the_calling_thread_counts_as_one(faults, large, threads):
+    names = [name for name, _ in faults.calls([*large, "--threads", threads])]
+    assert names.count("pthread_create") == threads - 1
+
+
+def test_a_write_that_fails_on_any_thread_fails_the_save(faults, large, tmp_path):
+    arguments = [*large, "--threads", "3"]
+    done = faults.run(arguments, 1, at=150, last=FOREVER, on="pwrite64", how=errno.EIO)
+    assert os.strerror(errno.EIO).encode() in done.stderr
+    assert os.listdir(tmp_path) == ["s.onnx"]
+
+
+def test_many_small_tensors_take_few_calls(faults, tmp_path):
+    source = write_model(tmp_path / "s.onnx", weights(count=5000, elements=300), ["d"] * 5000)
+    for placement in (INLINE, EXTERNAL):
+        assert len(faults.calls(["save", source, "-o", tmp_path / "m.onnx", *placement])) < 300
+
+
+def test_the_faults_reach_every_file_system_call_of_the_library(faults, build):
+    def symbols(*arguments):
+        listing = subprocess.run(["nm", *arguments], check=True, capture_output=True, text=True)
+        return {line.split()[-1] for line in listing.stdout.splitlines()}
+
+    used = symbols("-u", next(build.rglob("*os_posix.c.o")))
+    harmless = re.compile(r"_|pthread_|sched_|mem|str|sysconf|geteuid|closedir")
+    wrapped = symbols("-D", "--defined-only", faults.library)
+    assert not {name for name in used - wrapped if not harmless.match(name)}
+    assert "rename" in used
