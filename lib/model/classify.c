@@ -27,7 +27,7 @@ const char *ons_class_text(uint8_t class_)
         "ONNX Runtime may merge it with an equal shape operand",
     };
     const size_t index = (size_t)class_ - ONNXSIZE_REASON_NOT_LOADED;
-    return index < ONS_LENGTH(texts) ? texts[index] : "it was chosen to stay";
+    return index < ONS_LENGTH(texts) ? texts[index] : "the caller keeps it inline";
 }
 
 /* The class by where it lies and what uses it. */

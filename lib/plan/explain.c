@@ -6,7 +6,8 @@
 #include "model/measure.h"
 #include "wire/fields.h"
 
-enum { MOST_NAMED = 4 };
+/* Parts are named until they are too many, or each under a hundredth of the model. */
+enum { MOST_NAMED = 4, LEAST_SHARE = 100 };
 
 /* What a tensor that stays inline takes in the model. */
 static uint64_t inline_bytes(const ons_planner *p, size_t index)
@@ -51,24 +52,32 @@ onnxsize_status ons_too_large(ons_planner *p, uint64_t smallest, const char *adv
     const onnxsize_model *model = p->model;
     onnxsize_error *error = p->error;
     ons_error_set(error, ONNXSIZE_ERROR_TOO_LARGE,
-                  "the model is too large: the smallest it can be is %s bytes, %s over the limit "
+                  "the model is too large: %sthe smallest it can be is %s bytes, %s over the limit "
                   "of %s%s",
-                  ONS_COUNT(smallest), ONS_COUNT(smallest - p->options.limit),
-                  ONS_COUNT(p->options.limit), advice);
+                  p->single_file ? "as one file " : "", ONS_COUNT(smallest),
+                  ONS_COUNT(smallest - p->options.limit), ONS_COUNT(p->options.limit), advice);
     uint64_t bytes = UINT64_MAX;
     size_t tensor = next_largest(p, 0, &bytes);
-    for (size_t named = 0, bulk = 0; named < MOST_NAMED && (bytes || bulk < model->bulk_count);
-         named++) {
+    size_t named = 0;
+    for (size_t bulk = 0; named < MOST_NAMED; named++) {
+        const uint64_t bulk_bytes = bulk < model->bulk_count ? model->bulk[bulk].bytes : 0;
+        if (ons_max(bytes, bulk_bytes) <= smallest / LEAST_SHARE)
+            break;
         ons_error_append(error, "%s", named ? ", " : ". The largest parts that stay inside: ");
-        if (bulk < model->bulk_count && model->bulk[bulk].bytes >= bytes) {
+        if (bulk_bytes >= bytes) {
             name_bulk(error, &model->bulk[bulk++].described);
             continue;
         }
-        ons_error_append(error, "tensor %s (%s bytes: %s)",
+        const uint8_t reason = p->plan->slots[tensor].reason;
+        const bool free_to_move = reason == ONNXSIZE_REASON_SINGLE_FILE;
+        ons_error_append(error, "tensor %s (%s bytes%s%s)",
                          ONS_QUOTE(ons_tensor_name(&p->plan->tensors[tensor])), ONS_COUNT(bytes),
-                         ons_class_text(p->plan->slots[tensor].reason));
+                         free_to_move ? "" : ": ", free_to_move ? "" : ons_class_text(reason));
         tensor = next_largest(p, tensor, &bytes);
     }
+    if (!named)
+        ons_error_append(error, ". No one part is large: it is made of nodes, names and %s tensors",
+                         ONS_COUNT(p->plan->count));
     return ONNXSIZE_ERROR_TOO_LARGE;
 }
 
