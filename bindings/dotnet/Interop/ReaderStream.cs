@@ -1,0 +1,123 @@
+using System.Buffers;
+
+namespace OnnxSize.Interop;
+
+/// <summary>A native reader as a seekable stream. Its bytes come from memory or a local file, so
+/// an asynchronous read completes at once and takes no other thread.</summary>
+internal sealed class ReaderStream(ReaderHandle reader, long length) : Stream
+{
+    private long _position;
+
+    public override bool CanRead => !reader.IsClosed;
+
+    public override bool CanSeek => !reader.IsClosed;
+
+    public override bool CanWrite => false;
+
+    public override long Length => length;
+
+    public override long Position
+    {
+        get => _position;
+        set => _position = (long)Call.Unsigned(value);
+    }
+
+    public override unsafe int Read(Span<byte> buffer)
+    {
+        ObjectDisposedException.ThrowIf(reader.IsClosed, this);
+        if (_position >= length || buffer.IsEmpty)
+        {
+            return 0;
+        }
+        Native.Error error;
+        nuint size = (nuint)buffer.Length;
+        fixed (byte* bytes = buffer)
+        {
+            Call.Check(
+                Native.onnxsize_reader_read(reader, (ulong)_position, bytes, &size, &error), &error);
+        }
+        _position += (long)size;
+        return (int)size;
+    }
+
+    public override int Read(byte[] buffer, int offset, int count)
+    {
+        ValidateBufferArguments(buffer, offset, count);
+        return Read(buffer.AsSpan(offset, count));
+    }
+
+    public override ValueTask<int> ReadAsync(
+        Memory<byte> buffer, CancellationToken cancellationToken = default)
+    {
+        if (cancellationToken.IsCancellationRequested)
+        {
+            return ValueTask.FromCanceled<int>(cancellationToken);
+        }
+        try
+        {
+            return ValueTask.FromResult(Read(buffer.Span));
+        }
+        catch (Exception exception)
+        {
+            return ValueTask.FromException<int>(exception);
+        }
+    }
+
+    public override Task<int> ReadAsync(
+        byte[] buffer, int offset, int count, CancellationToken cancellationToken)
+    {
+        ValidateBufferArguments(buffer, offset, count);
+        return ReadAsync(buffer.AsMemory(offset, count), cancellationToken).AsTask();
+    }
+
+    /// <summary>Pulls the rest, a buffer at a time. No thread waits while the destination does.
+    /// </summary>
+    public async Task PumpAsync(
+        Stream destination, int bufferSize, IProgress<TransferProgress>? progress,
+        CancellationToken cancellationToken)
+    {
+        int size = (int)Math.Min(bufferSize, length);
+        byte[] buffer = ArrayPool<byte>.Shared.Rent(size);
+        do
+        {
+            cancellationToken.ThrowIfCancellationRequested();
+            int got = Read(buffer, 0, size);
+            await destination.WriteAsync(buffer.AsMemory(0, got), cancellationToken)
+                .ConfigureAwait(false);
+            progress?.Report(new TransferProgress(_position, length));
+        }
+        while (_position < length);
+        // Not after a failure: a cancelled write may still be using it.
+        ArrayPool<byte>.Shared.Return(buffer);
+    }
+
+    public override long Seek(long offset, SeekOrigin origin)
+    {
+        long target = offset + origin switch
+        {
+            SeekOrigin.Begin => 0,
+            SeekOrigin.Current => _position,
+            SeekOrigin.End => length,
+            _ => throw new ArgumentOutOfRangeException(nameof(origin)),
+        };
+        return _position = target >= 0 ? target : throw new IOException("Seek before the start.");
+    }
+
+    public override void Flush()
+    {
+    }
+
+    public override void SetLength(long value) => throw new NotSupportedException();
+
+    public override void Write(byte[] buffer, int offset, int count) =>
+        throw new NotSupportedException();
+
+    protected override void Dispose(bool disposing)
+    {
+        if (disposing)
+        {
+            reader.Dispose();
+        }
+        base.Dispose(disposing);
+    }
+}

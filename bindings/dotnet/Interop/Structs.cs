@@ -1,0 +1,180 @@
+// The structs and constants of onnxsize.h, under their C names. A test compares them with the
+// header, field by field.
+using System.Runtime.InteropServices;
+
+namespace OnnxSize.Interop;
+
+internal static unsafe partial class Native
+{
+    public const ulong ONNXSIZE_NONE = ulong.MaxValue;
+    public const uint ONNXSIZE_PLAN_LAST_RESORT = 1;
+    public const uint ONNXSIZE_PLAN_KEEP_REFS = 2;
+    public const uint ONNXSIZE_PLAN_DEDUP = 4;
+    public const uint ONNXSIZE_PLAN_NO_SHARING = 8;
+    public const uint ONNXSIZE_PLAN_FILE_PER_TENSOR = 16;
+
+    public const int MessageBytes = 2040;
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Error
+    {
+        public int status;
+        public int code;
+        public fixed byte message[MessageBytes];
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Sizes
+    {
+        public uint struct_size;
+        public ushort fits;
+        public ushort fits_inline;
+        public ulong limit;
+        public ulong model_bytes;
+        public ulong graph_bytes;
+        public ulong inline_bytes;
+        public ulong tensor_count;
+        public ulong tensor_bytes;
+        public ulong constant_bytes;
+        public ulong initializer_bytes;
+        public ulong input_initializer_bytes;
+        public ulong other_tensor_bytes;
+        public ulong external_bytes;
+        public ulong missing_bytes;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Source
+    {
+        public uint struct_size;
+        public uint flags;
+        public ulong size;
+        public byte* name;
+        public void* data;
+        public delegate* unmanaged[Cdecl]<nint, ulong, void*, nuint*, int> read;
+        public nint user;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct OpenOptions
+    {
+        public uint struct_size;
+        public uint flags;
+        public int root;
+        public uint max_depth;
+        public ulong max_tensors;
+        public ulong max_location;
+        public ulong read_size;
+        public void* allocator;
+        public delegate* unmanaged[Cdecl]<nint, byte*, Source*, Error*, int> resolve;
+        public delegate* unmanaged[Cdecl]<nint, Source*, void> close;
+        public nint user;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Tensor
+    {
+        public uint struct_size;
+        public int type;
+        public int kind;
+        public int storage;
+        public ulong index;
+        public ulong bytes;
+        public ulong offset;
+        public ulong rank;
+        public ulong name_size;
+        public byte* name;
+        public byte* path;
+        public long* dims;
+        public byte* location;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Bulk
+    {
+        public uint struct_size;
+        public uint reserved;
+        public ulong bytes;
+        public byte* path;
+        public byte* node;
+        public byte* op_type;
+        public byte* name;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct File
+    {
+        public uint struct_size;
+        public uint reserved;
+        public ulong bytes;
+        public byte* name;
+        public void* reserved_pointer;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Payload
+    {
+        public uint struct_size;
+        public uint flags;
+        public int type;
+        public uint rank;
+        public ulong size;
+        public ulong offset;
+        public long* dims;
+        public long* strides;
+        public void* data;
+        public Source* source;
+        public delegate* unmanaged[Cdecl]<nint, ulong, void*, nuint*, int> read;
+        public delegate* unmanaged[Cdecl]<nint, void*, int> acquire;
+        public delegate* unmanaged[Cdecl]<nint, void> release;
+        public nint user;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Placement
+    {
+        public uint struct_size;
+        public ushort placement;
+        public ushort reason;
+        public ulong output;
+        public ulong offset;
+        public ulong shares;
+        public byte* location;
+        public void* reserved_pointer;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct PlanOptions
+    {
+        public uint struct_size;
+        public uint flags;
+        public int external;
+        public uint reserved;
+        public ulong threshold;
+        public ulong limit;
+        public ulong align;
+        public ulong shard_size;
+        public byte* name;
+        public byte* location;
+        public delegate* unmanaged[Cdecl]<nint, Tensor*, int*, int> place;
+        public delegate* unmanaged[Cdecl]<nint, Tensor*, ulong, byte**, int> locate;
+        public delegate* unmanaged[Cdecl]<nint, Tensor*, Placement*, int> log;
+        public delegate* unmanaged[Cdecl]<nint, int, byte*, int> report;
+        public delegate* unmanaged[Cdecl]<nint, ulong, ulong, int> progress;
+        public nint user;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct WriteOptions
+    {
+        public uint struct_size;
+        public int sync;
+        public uint threads;
+        public uint reserved;
+        public ulong chunk_size;
+        public void* allocator;
+        public delegate* unmanaged[Cdecl]<nint, ulong, ulong, int> progress;
+        public delegate* unmanaged[Cdecl]<nint, int, byte*, int> report;
+        public nint user;
+    }
+}

@@ -1,0 +1,242 @@
+// Results, named as in C and in the command's JSON. They are copies, and outlive their model.
+// Only the binding constructs them, so that each can gain members.
+using System.Text;
+
+using OnnxSize.Interop;
+
+namespace OnnxSize;
+
+/// <summary>How far a transfer has come.</summary>
+/// <param name="Done">The bytes that are done.</param>
+/// <param name="Total">The bytes in all.</param>
+public readonly record struct TransferProgress(long Done, long Total);
+
+/// <summary>Where a model's bytes are. Every figure is exact.</summary>
+public sealed record Sizes
+{
+    private readonly Native.Sizes _native;
+
+    internal Sizes(in Native.Sizes native) => _native = native;
+
+    /// <summary>Whether <see cref="ModelBytes"/> is within the limit.</summary>
+    public bool Fits => _native.fits != 0;
+
+    /// <summary>Whether <see cref="InlineBytes"/> is within the limit.</summary>
+    public bool FitsInline => _native.fits_inline != 0;
+
+    /// <summary>The limit that the model was measured against.</summary>
+    public long Limit => (long)_native.limit;
+
+    /// <summary>The serialized size as it stands, with bound payloads inline.</summary>
+    public long ModelBytes => (long)_native.model_bytes;
+
+    /// <summary>The same for the main GraphProto.</summary>
+    public long GraphBytes => (long)_native.graph_bytes;
+
+    /// <summary>The serialized size with the data of every tensor inline.</summary>
+    public long InlineBytes => (long)_native.inline_bytes;
+
+    /// <summary>How many tensors there are.</summary>
+    public long TensorCount => (long)_native.tensor_count;
+
+    /// <summary>The bytes of all tensors: the next four together.</summary>
+    public long TensorBytes => (long)_native.tensor_bytes;
+
+    /// <summary>Tensors of Constant nodes, in any graph or function.</summary>
+    public long ConstantBytes => (long)_native.constant_bytes;
+
+    /// <summary>Initializers that are not inputs of their graph.</summary>
+    public long InitializerBytes => (long)_native.initializer_bytes;
+
+    /// <summary>Initializers that are also inputs.</summary>
+    public long InputInitializerBytes => (long)_native.input_initializer_bytes;
+
+    /// <summary>Sparse initializers, other attributes and function defaults.</summary>
+    public long OtherTensorBytes => (long)_native.other_tensor_bytes;
+
+    /// <summary>The part of <see cref="TensorBytes"/> that is only referred to.</summary>
+    public long ExternalBytes => (long)_native.external_bytes;
+
+    /// <summary>The part of <see cref="TensorBytes"/> that has no data yet.</summary>
+    public long MissingBytes => (long)_native.missing_bytes;
+}
+
+/// <summary>One tensor of a model.</summary>
+public sealed class TensorInfo
+{
+    internal unsafe TensorInfo(in Native.Tensor native)
+    {
+        Index = (int)native.index;
+        Name = Encoding.UTF8.GetString(new ReadOnlySpan<byte>(native.name, (int)native.name_size));
+        Path = Call.Text(native.path);
+        Type = (ElementType)native.type;
+        Shape = new ReadOnlySpan<long>(native.dims, (int)native.rank).ToArray();
+        Bytes = (long)native.bytes;
+        Kind = (TensorKind)native.kind;
+        Storage = (TensorStorage)native.storage;
+        if (native.location != null)
+        {
+            Location = Call.Text(native.location);
+            Offset = (long)native.offset;
+        }
+    }
+
+    /// <summary>Its position in <see cref="Model.Tensors"/>.</summary>
+    public int Index { get; }
+
+    /// <summary>Its name. A nameless Constant goes by its output. Invalid UTF-8 becomes U+FFFD.
+    /// </summary>
+    public string Name { get; }
+
+    /// <summary>The graphs that lead to it, such as "graph/loop_3.body".</summary>
+    public string Path { get; }
+
+    /// <summary>The type of its elements.</summary>
+    public ElementType Type { get; }
+
+    /// <summary>Its dimensions; none for a scalar.</summary>
+    public IReadOnlyList<long> Shape { get; }
+
+    /// <summary>Its raw size; for strings, their lengths together.</summary>
+    public long Bytes { get; }
+
+    /// <summary>Which figure of <see cref="Sizes"/> it counts towards.</summary>
+    public TensorKind Kind { get; }
+
+    /// <summary>Where its bytes are now.</summary>
+    public TensorStorage Storage { get; }
+
+    /// <summary>The data file that holds it now, if one does.</summary>
+    public string? Location { get; }
+
+    /// <summary>Its offset in <see cref="Location"/>.</summary>
+    public long? Offset { get; }
+
+    /// <summary>Its name, type and shape.</summary>
+    public override string ToString() => $"{Name}: {Type}[{string.Join(',', Shape)}]";
+}
+
+/// <summary>Where a plan puts one tensor, and why.</summary>
+public sealed record TensorPlacement
+{
+    internal unsafe TensorPlacement(in Native.Tensor tensor, in Native.Placement native)
+    {
+        Tensor = new TensorInfo(tensor);
+        Placement = (Placement)native.placement;
+        Reason = (PlacementReason)native.reason;
+        Location = native.location == null ? null : Call.Text(native.location);
+        Output = native.output == Native.ONNXSIZE_NONE ? null : (int)native.output;
+        Offset = native.offset == Native.ONNXSIZE_NONE ? null : (long)native.offset;
+        Shares = native.shares == Native.ONNXSIZE_NONE ? null : (int)native.shares;
+    }
+
+    /// <summary>The tensor as it was when the plan was made.</summary>
+    public TensorInfo Tensor { get; }
+
+    /// <summary>Where it goes.</summary>
+    public Placement Placement { get; }
+
+    /// <summary>Why it goes there.</summary>
+    public PlacementReason Reason { get; }
+
+    /// <summary>Its data file, if it is external.</summary>
+    public string? Location { get; }
+
+    /// <summary>The position in <see cref="Plan.Files"/> of the output that holds its raw bytes.
+    /// </summary>
+    public int? Output { get; }
+
+    /// <summary>The offset of those bytes, in that output or in <see cref="Location"/>.</summary>
+    public long? Offset { get; }
+
+    /// <summary>The index of the tensor whose bytes it refers to, if it has no copy.</summary>
+    public int? Shares { get; }
+}
+
+/// <summary>A large piece of a model that is not a tensor, and so can never move.</summary>
+public sealed record Bulk
+{
+    internal unsafe Bulk(in Native.Bulk native)
+    {
+        Name = Call.Text(native.name);
+        Bytes = (long)native.bytes;
+        Path = Call.Text(native.path);
+        Node = Call.Text(native.node);
+        OpType = Call.Text(native.op_type);
+    }
+
+    /// <summary>The name of the attribute or field.</summary>
+    public string Name { get; }
+
+    /// <summary>Its serialized size.</summary>
+    public long Bytes { get; }
+
+    /// <summary>The graphs that lead to it; "model" outside every graph.</summary>
+    public string Path { get; }
+
+    /// <summary>Its node's name, or else first output; empty outside a node.</summary>
+    public string Node { get; }
+
+    /// <summary>Its node's operator; empty outside a node.</summary>
+    public string OpType { get; }
+}
+
+/// <summary>An output of a plan, or a data file that a model needs.</summary>
+public sealed record ModelFile
+{
+    internal unsafe ModelFile(in Native.File native)
+    {
+        Name = Call.Text(native.name);
+        Bytes = (long)native.bytes;
+    }
+
+    /// <summary>Its path relative to the model's folder, with '/'.</summary>
+    public string Name { get; }
+
+    /// <summary>An output's exact size; the least that a needed file must hold.</summary>
+    public long Bytes { get; }
+}
+
+/// <summary>One finding of <see cref="Model.Check"/>.</summary>
+public sealed record Problem
+{
+    internal Problem(Severity severity, string message) => (Severity, Message) = (severity, message);
+
+    /// <summary>Whether it stops the model from loading.</summary>
+    public Severity Severity { get; }
+
+    /// <summary>What, where, and the way out.</summary>
+    public string Message { get; }
+}
+
+/// <summary>Whether a model will load.</summary>
+public sealed class CheckResult
+{
+    internal CheckResult(bool ok, Problem[] problems) => (Ok, Problems) = (ok, problems);
+
+    /// <summary>Whether no problem is an error.</summary>
+    public bool Ok { get; }
+
+    /// <summary>Every problem that was found.</summary>
+    public IReadOnlyList<Problem> Problems { get; }
+}
+
+/// <summary>What a save wrote.</summary>
+public sealed class SaveResult
+{
+    internal SaveResult(Plan plan, string[] warnings)
+    {
+        Files = [.. plan.Files];
+        Tensors = [.. plan.Tensors];
+        Warnings = [.. plan.Warnings, .. warnings];
+    }
+
+    /// <summary>The model file, then its data files.</summary>
+    public IReadOnlyList<ModelFile> Files { get; }
+
+    /// <summary>Where each tensor went, and why.</summary>
+    public IReadOnlyList<TensorPlacement> Tensors { get; }
+
+    /// <summary>Warnings from planning and from saving.</summary>
+    public IReadOnlyList<string> Warnings { get; }
+}
