@@ -4,7 +4,12 @@ project(
   version: '1.0.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=c11', 'buildtype=release', 'default_library=both', 'warning_level=3'],
+  default_options: [
+    'c_std=c11',
+    'buildtype=debugoptimized', # -O3 makes the library a tenth larger
+    'default_library=both',
+    'warning_level=3',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -70,7 +75,7 @@ if get_option('default_library') != 'static'
     c_args: [library_args, '-DONNXSIZE_API=__declspec(dllexport)'],
     include_directories: [public_include, private_include],
     dependencies: library_deps,
-    link_args: map_args,
+    link_args: [map_args, cc.get_supported_link_arguments('-Wl,--gc-sections')],
     link_depends: version_map,
     version: meson.project_version(),
     soversion: soversion,

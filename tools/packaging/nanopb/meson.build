@@ -55,7 +55,7 @@ if not nanopb.found()
     nanopb_objects = static_library(
       'private-nanopb',
       nanopb_sources,
-      c_args: cc.get_supported_arguments('-w'),
+      c_args: cc.get_supported_arguments('-w', '-ffunction-sections'),
       dependencies: nanopb,
       gnu_symbol_visibility: 'hidden',
       pic: get_option('b_staticpic') or get_option('default_library') != 'static',
