@@ -51,7 +51,7 @@ install_torch() {
 
 packages=(
     gcc:cc g++:c++ libc6-dev meson:meson ninja-build:ninja pkgconf:pkg-config cmake:cmake git:git
-    clang:clang libclang-rt-14-dev strace:strace man-db:man xz-utils:xz python3:python3 python3-venv
+    clang:clang libclang-rt-14-dev strace:strace groff-base:groff xz-utils:xz python3:python3 python3-venv
     ca-certificates libnanopb-dev libcmocka-dev libonnx-dev libonnx-testdata libprotobuf-dev
 )
 if $all; then
@@ -60,14 +60,15 @@ if $all; then
         gcc-i686-linux-gnu:i686-linux-gnu-gcc libc6-dev-i386-cross
         gcc-s390x-linux-gnu:s390x-linux-gnu-gcc libc6-dev-s390x-cross qemu-user:qemu-s390x
         gcc-mingw-w64-x86-64-win32:x86_64-w64-mingw32-gcc wine:wine wine64
-        gcc-arm-none-eabi:arm-none-eabi-gcc libnewlib-dev libnewlib-arm-none-eabi
+        gcc-arm-none-eabi:arm-none-eabi-gcc libnewlib-arm-none-eabi
     )
 fi
 need_packages "${packages[@]}"
 need_python -r "$root/tests/requirements.txt"
 once "$cache/sources" "$(cat "$root"/subprojects/*.wrap)" fetch_wrap_sources
 if $all; then
-    need_conda dotnet dotnet-sdk=8
+    need_conda dotnet dotnet-sdk=8.0.408
+    need_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu'
     need_conda python39 python=3.9 pip
     mapfile -t pins < <(grep -E '^onnx(runtime)?==' "$root/tests/requirements.txt")
     once "$cache/torch" "${pins[*]}" install_torch "${pins[@]}" onnxscript

@@ -1,4 +1,7 @@
-"""Every linter, over every file that git knows. ONNXSIZE_LINT narrows that to one path."""
+"""Every linter, over every file that git knows. ONNXSIZE_LINT narrows that to one path.
+
+dotnet format runs in tests/dotnet.
+"""
 
 import json
 import os
@@ -19,12 +22,10 @@ def files(*suffixes):
     return [name for name in names if name.endswith(suffixes) and (ROOT / name).exists()]
 
 
-def lint(command, names, after=(), **options):
+def lint(command, names, after=()):
     if not names:
         pytest.skip("no such files under ONNXSIZE_LINT")
-    done = subprocess.run(
-        [*command, *names, *after], cwd=ROOT, capture_output=True, text=True, **options
-    )
+    done = subprocess.run([*command, *names, *after], cwd=ROOT, capture_output=True, text=True)
     if done.returncode:
         pytest.fail(done.stdout + done.stderr, pytrace=False)
 
@@ -34,16 +35,20 @@ def test_clang_format():
 
 
 @pytest.mark.parametrize("name", files(".c", ".cc", ".cpp"))
-def test_clang_tidy(name, build):
+def test_clang_tidy(name, build, toolchains):
     commands = json.loads((build / "compile_commands.json").read_text())
     built = {(Path(entry["directory"]) / entry["file"]).resolve() for entry in commands}
     tidy = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
-    if ROOT / name in built:
+    # For what only a test builds.
+    flags = ["--", "-Iinclude", "-Ilib"]
+    flags += ["-isystem", toolchains / "onnxruntime/include/onnxruntime/core/session"]
+    flags += [] if name.endswith(".c") else ["-std=c++17", "-DONNX_ML", "-DONNX_NAMESPACE=onnx"]
+    if name.endswith("windows.c"):
+        lint(tidy, [name], [*flags, "--target=x86_64-w64-mingw32"])
+    elif ROOT / name in built:
         lint([*tidy, "-p", build], [name])
     else:
-        lint(tidy, [name], ["--", "-Iinclude", "-Ilib"])
-    if name.startswith(("lib/", "tools/")) and "_WIN32" in (ROOT / name).read_text():
-        lint(tidy, [name], ["--", "-Iinclude", "-Ilib", "--target=x86_64-w64-mingw32"])
+        lint(tidy, [name], flags)
 
 
 @pytest.mark.parametrize("arguments", [["check"], ["format", "--check"]], ids=["check", "format"])
@@ -58,17 +63,3 @@ def test_mypy(build):
 
 def test_shellcheck():
     lint(["shellcheck", "--external-sources"], files(".sh", ".ci/run"))
-
-
-@pytest.mark.xdist_group("dotnet")
-@pytest.mark.parametrize("project", files(".csproj"))
-def test_dotnet_format(project, toolchains):
-    home = toolchains / "dotnet" / "lib" / "dotnet"
-    environment = {
-        **os.environ,
-        "DOTNET_ROOT": str(home),
-        "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
-        "DOTNET_NOLOGO": "1",
-        "PATH": f"{home}{os.pathsep}{os.environ['PATH']}",
-    }
-    lint([home / "dotnet", "format", "--verify-no-changes"], [project], env=environment)

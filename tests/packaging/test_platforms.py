@@ -1,0 +1,267 @@
+"""32-bit x86, big-endian s390x, Windows and bare-metal Arm: built strictly, and really run."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from packaging_kit import CONSUMERS, FUNCTIONS, HERE, ROOT, STRICT, fit, meson_build, run
+
+pytestmark = pytest.mark.slow
+
+# The compiler of each platform, and what runs its programs.
+PLATFORMS = {
+    "i686": ("i686-linux-gnu-gcc", ["qemu-i386", "-L", "/usr/i686-linux-gnu"]),
+    "s390x": ("s390x-linux-gnu-gcc", ["qemu-s390x", "-L", "/usr/s390x-linux-gnu"]),
+    "windows": ("x86_64-w64-mingw32-gcc", ["wine"]),
+}
+SAVES = [
+    ["-o", "single.onnx"],
+    ["-o", "all.onnx", "--external", "always", "--threshold", "0", "--threads", "3"],
+    ["-o", "shards.onnx", "--shard-size", "16KiB", "--dedup", "--align", "4096"],
+    ["-o", "tight.onnx", "--threshold", "1GiB", "--limit", "40000"],
+]
+
+
+@dataclass
+class Machine:
+    build: object
+    compiler: str = "cc"
+    launcher: list = field(default_factory=list)
+    env: dict = field(default_factory=dict)
+    suffix: str = ""
+
+    def start(self, program, *arguments, cwd, status=0, stdin=b""):
+        command = [*self.launcher, f"{program}{self.suffix}", *arguments]
+        env = {**os.environ, **self.env}
+        done = subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True)
+        assert done.returncode == status, done.stderr.decode(errors="replace")
+        return done
+
+    def onnxsize(self, *arguments, **options):
+        return self.start(self.build / "tools" / "onnxsize", *arguments, **options)
+
+    def compile(self, name, folder, library="libonnxsize.a"):
+        flags = [*STRICT, f"-I{ROOT}/include", "-o", folder / f"{name}{self.suffix}"]
+        run(self.compiler, *flags, CONSUMERS / f"{name}.c", self.build / library)
+        return folder / name
+
+
+@pytest.fixture(scope="session")
+def cross(shared, clone):
+    def build(name, *options):
+        def fill(folder):
+            cross_file = f"--cross-file={HERE}/cross/{name}.ini"
+            fixed = [cross_file, "-Ddebug=false", "-Dexamples=false", "-Dtests=disabled"]
+            meson_build(clone(folder / "source"), folder / "build", *fixed, *options)
+
+        return shared(name, fill) / "build"
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def wine(tmp_path_factory):
+    """The environment of a private wine that shows no window and fetches no Mono or Gecko."""
+    env = {
+        "WINEPREFIX": str(tmp_path_factory.mktemp("wine")),
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
+        "WINEDEBUG": "-all",
+        "DISPLAY": "",
+        "LC_ALL": "C.UTF-8",
+    }
+    # The server and its services outlive each program, so they must not inherit a test's pipes.
+    detached = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    for command in (["wineserver", "-p600"], ["wine", "wineboot", "--init"]):
+        subprocess.run(command, env={**os.environ, **env}, check=True, **detached)
+    yield env
+    for flag in ("--kill", "--wait"):
+        subprocess.run(["wineserver", flag], env={**os.environ, **env})
+    shutil.rmtree(env["WINEPREFIX"])
+
+
+@pytest.fixture
+def machine(request, cross):
+    name = getattr(request, "param", "windows")
+    found = Machine(cross(name), *PLATFORMS[name])
+    if name == "windows":
+        found.env, found.suffix = request.getfixturevalue("wine"), ".exe"
+    return found
+
+
+def on(*names):
+    return pytest.mark.parametrize("machine", names, indirect=True)
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def mixed_model():
+    """Raw and typed tensors of every width, in a graph, a Constant and a subgraph."""
+    rng = np.random.default_rng(1)
+    tensors = []
+    for kind in ("i1", "u2", "i2", "f2", "i4", "u4", "f4", "i8", "u8", "f8", "c8", "c16", "?"):
+        array = rng.integers(-(2**14), 2**14, (23, 29)).astype(kind)
+        element = helper.np_dtype_to_tensor_dtype(array.dtype)
+        tensors.append(helper.make_tensor(f"typed {kind}", element, array.shape, array.ravel()))
+        tensors.append(numpy_helper.from_array(array, f"raw é {kind}"))
+    tensors.append(helper.make_tensor("nibbles", TensorProto.INT4, [999], rng.integers(-8, 8, 999)))
+    tensors.append(helper.make_tensor("text", TensorProto.STRING, [2], [b"\r\n", b"\x1a\n"]))
+    branch = helper.make_graph([], "branch", [], [], tensors[:4])
+    nodes = [
+        helper.make_node("Constant", [], ["c"], value=tensors[12]),
+        helper.make_node("If", ["c"], [], then_branch=branch, else_branch=branch),
+    ]
+    return helper.make_model(helper.make_graph(nodes, "mixed", [], [], tensors))
+
+
+def assert_same_tensors(path, model):
+    for ours, theirs in zip(onnx.load(path).graph.initializer, model.graph.initializer):
+        np.testing.assert_array_equal(numpy_helper.to_array(ours), numpy_helper.to_array(theirs))
+
+
+@on(*PLATFORMS)
+def test_the_command_writes_and_reports_what_it_does_here(machine, build, tmp_path):
+    results = []
+    for name, each in {"here": Machine(build), "there": machine}.items():
+        folder = tmp_path / name
+        folder.mkdir()
+        onnx.save(mixed_model(), folder / "in.onnx")
+        jobs = [["save", "in.onnx", *options] for options in SAVES]
+        jobs += [["save", "shards.onnx", "-o", "back.onnx", "--external", "never"]]
+        jobs += [["size", "in.onnx"], ["size", "all.onnx"], ["check", "shards.onnx"]]
+        reports = [json.loads(each.onnxsize(*job, "--json", cwd=folder).stdout) for job in jobs]
+        results.append((contents(folder), reports))
+    assert results[0] == results[1]
+    assert_same_tensors(tmp_path / "there" / "back.onnx", mixed_model())
+
+
+@on(*PLATFORMS)
+def test_host_order_payloads_and_the_builder_give_the_same_bytes(machine, build, tmp_path):
+    for name, each in {"here": Machine(build), "there": machine}.items():
+        (tmp_path / name).mkdir()
+        each.start(each.compile("host_order", tmp_path), cwd=tmp_path / name)
+    assert contents(tmp_path / "here") == contents(tmp_path / "there")
+
+    count = np.arange(2000)
+    longs = count * -4294967311
+    expected = {
+        "shorts": count,
+        "complex": np.arange(4000, dtype=np.float32).view(np.complex64),
+        "transposed": count.reshape(50, 40).T,
+        "called": count / 8,
+        "big": count,
+        "nibbles": count % 16,
+        "bound": longs,
+    }
+    graph = onnx.load(tmp_path / "there" / "built.onnx").graph
+    found = {t.name: numpy_helper.to_array(t).ravel().tolist() for t in graph.initializer}
+    assert found == {name: array.ravel().tolist() for name, array in expected.items()}
+    lists = [helper.get_attribute_value(attribute) for attribute in graph.node[0].attribute]
+    assert lists == [count[:40].tolist(), longs[:40].tolist()]
+    streamed = numpy_helper.from_array(longs.reshape(40, 50), "longs").SerializeToString()
+    assert (tmp_path / "there" / "streamed.pb").read_bytes() == streamed
+
+
+def field_head(number, length):
+    head = bytearray([number << 3 | 2])
+    while length > 0x7F:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length])
+
+
+def write_sparse_model(path, size, marks):
+    """One tensor of `size` bytes, zero but for the marks, and a small one that lies beyond it."""
+    tensor = TensorProto(name="huge", data_type=TensorProto.UINT8, dims=[size]).SerializeToString()
+    tensor += field_head(9, size)
+    head = field_head(5, len(tensor) + size) + tensor
+    last = numpy_helper.from_array(np.arange(999, dtype=np.float32), "last")
+    tail = onnx.GraphProto(initializer=[last]).SerializeToString()
+    with open(path, "wb") as file:
+        file.write(onnx.ModelProto(ir_version=10).SerializeToString())
+        file.write(field_head(7, len(head) + size + len(tail)) + head)
+        start = file.tell()
+        for offset, mark in {**marks, size: tail}.items():
+            file.seek(start + offset)
+            file.write(mark)
+
+
+@pytest.mark.big
+@on("i686", "windows")
+def test_a_tensor_over_4_gib_is_saved_as_it_is_here(machine, build, tmp_path):
+    size = 2**32 + 2**20
+    marks = {offset: b"mark %d" % offset for offset in (0, 2**31 - 4, 2**32 - 4, size - 32)}
+    try:
+        write_sparse_model(tmp_path / "in.onnx", size, marks)
+        for name, each in {"here": Machine(build), "there": machine}.items():
+            (tmp_path / name).mkdir()
+            sizes = json.loads(each.onnxsize("size", "in.onnx", "--json", cwd=tmp_path).stdout)
+            assert sizes["model_bytes"] == (tmp_path / "in.onnx").stat().st_size
+            each.onnxsize("save", "in.onnx", "-o", f"{name}/out.onnx", cwd=tmp_path)
+            each.onnxsize("check", f"{name}/out.onnx", cwd=tmp_path)
+        for name in ("out.onnx", "out.onnx.data"):
+            run("cmp", f"here/{name}", f"there/{name}", cwd=tmp_path)
+        model = onnx.load(tmp_path / "there" / "out.onnx", load_external_data=False)
+        start = onnx.external_data_helper.ExternalDataInfo(model.graph.initializer[0]).offset
+        with open(tmp_path / "there" / "out.onnx.data", "rb") as file:
+            for offset, mark in marks.items():
+                assert os.pread(file.fileno(), len(mark), start + offset) == mark
+    finally:
+        shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("slash", ["/", "\\"], ids=["slash", "backslash"])
+def test_windows_takes_utf8_paths_with_either_slash(slash, machine, tmp_path):
+    folder = tmp_path / "模型 🙂" / "é"
+    folder.mkdir(parents=True)
+    onnx.save(mixed_model(), folder / "вход.onnx")
+    source = slash.join(["Z:", *folder.parts[1:], "вход.onnx"])
+    output = slash.join(["模型 🙂", "é", "出.onnx"])
+    machine.onnxsize("save", source, "-o", output, "--external", "always", cwd=tmp_path)
+    assert set(contents(folder)) == {"вход.onnx", "出.onnx", "出.onnx.data"}
+    assert_same_tensors(folder / "出.onnx", mixed_model())
+    machine.onnxsize("check", output, cwd=tmp_path)
+
+
+def test_windows_replaces_a_model_in_place_through_every_layout(machine, build, tmp_path):
+    layouts = [["--external=always"], ["--external=always"], ["--shard-size=16KiB"]]
+    layouts += [["--shard-size=24KiB"], ["--external=never"], []]
+    for name, each in {"here": Machine(build), "there": machine}.items():
+        (tmp_path / name).mkdir()
+        onnx.save(mixed_model(), tmp_path / name / "m.onnx")
+        for layout in layouts:
+            each.onnxsize("save", "m.onnx", "-o", "m.onnx", *layout, cwd=tmp_path / name)
+            assert_same_tensors(tmp_path / name / "m.onnx", mixed_model())
+    assert sorted(os.listdir(tmp_path / "there")) == sorted(os.listdir(tmp_path / "here"))
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
+
+
+def test_windows_pipes_are_binary(machine, tmp_path):
+    model = mixed_model().SerializeToString()
+    assert b"\r\n" in model and b"\x1a" in model
+    assert machine.onnxsize("save", "-", "-o", "-", stdin=model, cwd=tmp_path).stdout == model
+
+
+def test_the_dll_exports_the_header_and_does_the_main_job(machine, tmp_path):
+    dll = shutil.copy(machine.build / "libonnxsize-1.dll", tmp_path)
+    table = run("x86_64-w64-mingw32-objdump", "-p", dll)
+    assert set(re.findall(r"^\t\[ *\d+\] (\w+)$", table, re.M)) == FUNCTIONS
+    assert not re.findall(r"DLL Name: lib.*", table), "it needs a DLL that Windows does not have"
+    program = machine.compile("fit", tmp_path, "libonnxsize.dll.a")
+    fit(["wine", f"{program}.exe"], tmp_path, env=machine.env)
+
+
+def test_the_core_links_for_a_bare_metal_arm(cross, tmp_path):
+    build = cross("arm", "-Dos=false", "-Ddefault_library=static", "-Doptimization=s")
+    flags = ["-mcpu=cortex-m4", "-mthumb", "--specs=nosys.specs", *STRICT, f"-I{ROOT}/include"]
+    whole = ["-Wl,--whole-archive", build / "libonnxsize.a", "-Wl,--no-whole-archive"]
+    run("arm-none-eabi-gcc", *flags, CONSUMERS / "fit_core.c", *whole, "-o", tmp_path / "fit")
+    assert "onnxsize_builder_create" in run("arm-none-eabi-nm", tmp_path / "fit")

@@ -1,0 +1,142 @@
+"""Each way to get the library, proved by a consumer outside the checkout that does the main job."""
+
+import re
+import shutil
+
+import pytest
+from packaging_kit import (
+    CONSUMERS,
+    ROOT,
+    STRICT,
+    VERSION,
+    fit,
+    link_host,
+    meson_build,
+    needed,
+    run,
+    symbols,
+)
+
+SONAME = "libonnxsize.so.1"
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    """An installation, which is not where it was configured to be."""
+    stage = tmp_path_factory.mktemp("installed")
+    run("meson", "install", "-C", build, "--no-rebuild", "--destdir", stage)
+    return next(stage.rglob("onnxsize.h")).parent.parent
+
+
+def pkg_config(prefix, *options):
+    found = {"PKG_CONFIG_LIBDIR": next(prefix.rglob("onnxsize.pc")).parent}
+    moved = f"--define-variable=prefix={prefix}"
+    return run("pkg-config", moved, *options, "onnxsize", env=found).split()
+
+
+def fit_with_command(command, folder):
+    script = '"$0" save "$1" -o "$2" --limit "$3"'
+    fit(["sh", "-c", script, command], folder)
+
+
+@pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
+@pytest.mark.parametrize(
+    "compiler", [["cc", "-std=c99"], ["c++", "-std=c++17", "-xc++"]], ids=["c99", "c++17"]
+)
+def test_pkg_config(compiler, static, prefix, tmp_path):
+    flags = pkg_config(prefix, "--cflags", "--libs", *["--static"] * static)
+    program = tmp_path / "fit"
+    run(*compiler, *STRICT, CONSUMERS / "fit.c", *flags, *["-static"] * static, "-o", program)
+    assert (SONAME in needed(program)) != static
+    assert pkg_config(prefix, "--modversion") == [VERSION]
+    fit(program, tmp_path, env={"LD_LIBRARY_PATH": next(prefix.rglob(SONAME)).parent})
+
+
+def test_the_installed_command_stands_alone(prefix, tmp_path):
+    fit_with_command(prefix / "bin" / "onnxsize", tmp_path)
+    assert (prefix / "share" / "man" / "man1" / "onnxsize.1").exists()
+
+
+def test_cmake_finds_both_libraries_and_checks_the_version(prefix, tmp_path):
+    cmake = ["cmake", "-GNinja", "-S", CONSUMERS, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}"]
+    for version in ("0.9", "1.999", "2"):
+        assert f"version: {VERSION}" in run(*cmake, f"-DWANTED={version}", ok=False)
+    run(*cmake, "-DWANTED=1.0")
+    run("cmake", "--build", tmp_path)
+    assert SONAME in needed(tmp_path / "fit")
+    assert SONAME not in needed(tmp_path / "fit_static")
+    fit(tmp_path / "fit", tmp_path / "shared")
+    fit(tmp_path / "fit_static", tmp_path / "static")
+
+
+def test_the_static_library_links_beside_a_hosts_nanopb(prefix, nanopb, tmp_path):
+    user = ([f"-I{prefix}/include"], next(prefix.rglob("libonnxsize.a")))
+    fit(link_host(tmp_path, nanopb, user, user), tmp_path, "second.onnx")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("wrapped", [False, True], ids=["system nanopb", "wrapped nanopb"])
+def test_meson_subproject_from_a_git_url(wrapped, checkout, archives, tmp_path):
+    parent = shutil.copytree(CONSUMERS, tmp_path / "parent")
+    shutil.copytree(archives, parent / "subprojects" / "packagecache")
+    (parent / "subprojects" / "onnxsize.wrap").write_text(
+        f"[wrap-git]\nurl = {checkout.as_uri()}\nrevision = head\n"
+        "[provide]\ndependency_names = onnxsize\n"
+    )
+    run("meson", "subprojects", "download", cwd=parent)
+    fallbacks = "--force-fallback-for=onnxsize" + ",nanopb" * wrapped
+    program = meson_build(parent, tmp_path / "build", fallbacks, "-Dbuildtype=plain") / "fit"
+    assert any((parent / "subprojects").glob("nanopb-*")) == wrapped
+    assert not symbols(program) & {"pb_write", "pb_encode_tag"}
+    fit(program, tmp_path)
+
+
+@pytest.mark.slow
+def test_the_dist_archive_builds_and_tests_offline_with_its_wraps(clone, nanopb, tmp_path):
+    options = ["--force-fallback-for=nanopb,cmocka", "-Dtests=enabled", "-Dbuildtype=plain"]
+    source = clone(tmp_path / "source")
+    run("meson", "setup", "build", "--wrap-mode=nodownload", *options, cwd=source)
+    dist = ["--include-subprojects", "--no-tests", "--formats=gztar"]
+    run("meson", "dist", "-C", "build", *dist, cwd=source)
+    run("tar", "-xf", source / f"build/meson-dist/onnxsize-{VERSION}.tar.gz", cwd=tmp_path)
+    shutil.rmtree(source)
+
+    unpacked = tmp_path / f"onnxsize-{VERSION}"
+    build = meson_build(unpacked, tmp_path / "build", *options, "-Dexamples=false")
+    fit_with_command(build / "tools" / "onnxsize", tmp_path / "command")
+    user = ([f"-I{unpacked}/include"], build / "libonnxsize.a")
+    fit(link_host(tmp_path, nanopb, user, user), tmp_path / "hosted", "second.onnx")
+    first_test = run("meson", "test", "-C", build, "--list").split("\n")[-2].split()[-1]
+    assert "[  PASSED  ]" in run("meson", "test", "-C", build, "--verbose", "-t10", first_test)
+
+
+def manual(language):
+    text = (ROOT / "docs" / "vendoring.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+@pytest.mark.parametrize("language, name", [("cmake", "CMakeLists.txt"), ("meson", "meson.build")])
+def test_the_manual_quotes_the_tested_consumers(language, name):
+    tested = (CONSUMERS / name).read_text().replace("${WANTED}", "1.0").splitlines()
+    (quoted,) = manual(language)
+    assert set(quoted.splitlines()) <= set(tested)
+
+
+@pytest.mark.slow
+def test_the_commands_in_the_manual_work_without_cmocka_or_cxx(clone, tmp_path):
+    source, stage = clone(tmp_path / "source"), tmp_path / "stage"
+    install, link, *others = manual("sh")
+    bare = {"CXX": "false", "CMAKE": "false", "PKG_CONFIG_LIBDIR": tmp_path, "DESTDIR": stage}
+    log = run("sh", "-ec", install, cwd=source, env=bare)
+    assert "cmocka found: NO" in log
+    fit_with_command(stage / "usr/local/bin/onnxsize", tmp_path / "command")
+
+    shutil.copy(CONSUMERS / "fit.c", tmp_path)
+    found = next(stage.rglob("onnxsize.pc")).parent
+    staged = {"PKG_CONFIG_LIBDIR": found, "PKG_CONFIG_SYSROOT_DIR": stage}
+    run("sh", "-ec", link, cwd=tmp_path, env=staged)
+    fit(tmp_path / "fit", tmp_path)
+
+    run("sh", "-ec", "".join(others), cwd=source)
+    assert "onnxsize_save" in symbols(source / "onnxsize.o")
+    assert (source / "build-dist" / "meson-dist" / f"onnxsize-{VERSION}.tar.xz").exists()
