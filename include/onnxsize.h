@@ -633,7 +633,8 @@ ONNXSIZE_API onnxsize_status onnxsize_stream_write_proto(const char *name,
 typedef int32_t (*onnxsize_reserve_fn)(void *user, const onnxsize_tensor *tensor, void **data);
 
 /* Reads a TensorProto of `size` bytes, and not one more (ONNXSIZE_NONE: to the stream's end), into
- * memory from `reserve`, in the host's byte order. Its type and shape must precede its data. */
+ * memory from `reserve`, in the host's byte order. Its type and shape must precede its data.
+ * Strings, segments and references are refused. */
 ONNXSIZE_API onnxsize_status onnxsize_stream_read_proto(uint64_t size, onnxsize_reserve_fn reserve,
                                                         onnxsize_read_fn read, void *user,
                                                         const onnxsize_write_options *options,
@@ -711,7 +712,8 @@ enum {
 ONNXSIZE_API void onnxsize_builder_text(onnxsize_builder *builder, int32_t field, const char *text);
 ONNXSIZE_API void onnxsize_builder_model_version(onnxsize_builder *builder, int64_t version);
 
-/* In the model or a function. Metadata also goes in a graph or a node. */
+/* In the model or a function; a NULL `domain` leaves that field out. Metadata also goes in a graph
+ * or a node. */
 ONNXSIZE_API void onnxsize_builder_opset(onnxsize_builder *builder, const char *domain,
                                          int64_t version);
 ONNXSIZE_API void onnxsize_builder_metadata(onnxsize_builder *builder, const char *key,
@@ -719,7 +721,7 @@ ONNXSIZE_API void onnxsize_builder_metadata(onnxsize_builder *builder, const cha
 
 enum { ONNXSIZE_VALUE_INPUT = 0, ONNXSIZE_VALUE_OUTPUT = 1, ONNXSIZE_VALUE_INFO = 2 };
 
-/* In a graph or function. `type` may be NULL, and is for a function's inputs and outputs. */
+/* In a graph or function. `type` may be NULL, and must be for a function's inputs and outputs. */
 ONNXSIZE_API void onnxsize_builder_value(onnxsize_builder *builder, int32_t role, const char *name,
                                          const char *type);
 

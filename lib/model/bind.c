@@ -193,6 +193,9 @@ static onnxsize_status add(onnxsize_model *model, ons_text name, uint32_t input,
 {
     if (!model->graph || !name.size)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "an initializer needs a graph and a name");
+    if (model->version_frame && model->ir_version < ONS_NEEDS_OPSET && !model->has_opset)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT,
+                        "the model is older than opsets, so it cannot take one; convert it first");
     ONS_TRY(ons_model_room(model, model->tensors.count, "tensors", error));
     if (model->frames.count == ONS_NONE || !ONS_RESERVE(&model->heap, model->frames, 1) ||
         !ONS_RESERVE(&model->heap, model->tensors, 1))

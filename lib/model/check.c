@@ -16,7 +16,9 @@ typedef struct checker {
     uint64_t errors;
     onnxsize_error problem;
     uint8_t *classes;
-    bool *files_done;
+    uint64_t *file_sizes; /* 0 until a file is done with; 1 at least after that */
+    bool said_length;
+    bool said_keys;
     ons_cursor cursor;
     ons_feed feed;
 } checker;
@@ -60,7 +62,8 @@ static onnxsize_status check_whole(checker *c, uint64_t limit)
                         ONS_COUNT(limit)));
     if (model->depth > ONS_PROTOBUF_DEPTH)
         ONS_TRY(PROBLEM(c, ERROR, ONS_TOO_DEEP, ONS_COUNT(model->depth)));
-    if (model->options.root == ONNXSIZE_ROOT_MODEL && !model->has_opset && model->ir_version >= 3)
+    if (model->options.root == ONNXSIZE_ROOT_MODEL && !model->has_opset &&
+        model->ir_version >= ONS_NEEDS_OPSET)
         ONS_TRY(PROBLEM(c, ERROR, "the model imports no opset; was it cut short after its graph?"));
     return ONNXSIZE_OK;
 }
@@ -69,12 +72,12 @@ static onnxsize_status check_whole(checker *c, uint64_t limit)
 static onnxsize_status check_file(checker *c, const ons_tensor *tensor)
 {
     const ons_file *file = &c->model->files.items[tensor->file];
-    if (c->files_done[tensor->file])
+    if (c->file_sizes[tensor->file])
         return ONNXSIZE_OK;
     const onnxsize_status status = ons_feed_open_file(&c->feed, tensor, &c->problem);
     if (status == ONNXSIZE_OK && c->feed.source.size < file->bytes)
         return ONNXSIZE_OK;
-    c->files_done[tensor->file] = true;
+    c->file_sizes[tensor->file] = status == ONNXSIZE_OK ? ons_max(c->feed.source.size, 1) : 1;
     ONS_TRY(report_problem(c, status, ONNXSIZE_SEVERITY_ERROR));
     if (status == ONNXSIZE_OK && c->feed.source.flags & ONNXSIZE_SOURCE_LINK)
         ONS_TRY(PROBLEM(c, WARNING,
@@ -86,6 +89,29 @@ static onnxsize_status check_file(checker *c, const ons_tensor *tensor)
                         file->form & ONS_LOCATION_ESCAPES
                             ? "leaves the model's folder, which readers refuse"
                             : "has backslashes, which readers follow only on Windows"));
+    return ONNXSIZE_OK;
+}
+
+/* A writer gives all of its references the same form, so one warning stands for them all. */
+static onnxsize_status check_keys(checker *c, const ons_tensor *tensor)
+{
+    const bool file_goes_on = c->file_sizes[tensor->file] > tensor->offset + tensor->bytes;
+    const bool misread =
+        tensor->flags & ONS_STATES_LENGTH ? tensor->flags & ONS_ZERO_LENGTH : file_goes_on;
+    if (misread && tensor->bytes && !c->said_length) {
+        c->said_length = true;
+        ONS_TRY(PROBLEM(c, WARNING,
+                        "tensor %s: its length is absent or 0, so onnx reads the wrong number of "
+                        "bytes" SAVE_REPAIRS,
+                        ONS_QUOTE(ons_tensor_name(tensor))));
+    }
+    if (tensor->flags & ONS_FOREIGN_KEYS && !c->said_keys) {
+        c->said_keys = true;
+        ONS_TRY(PROBLEM(
+            c, WARNING,
+            "tensor %s: its reference has an unknown key, which ONNX Runtime refuses" SAVE_REPAIRS,
+            ONS_QUOTE(ons_tensor_name(tensor))));
+    }
     return ONNXSIZE_OK;
 }
 
@@ -106,6 +132,7 @@ static onnxsize_status check_tensor(checker *c, const ons_tensor *tensor, uint8_
     if (tensor->storage != ONNXSIZE_STORAGE_EXTERNAL)
         return ONNXSIZE_OK;
     ONS_TRY(check_file(c, tensor));
+    ONS_TRY(check_keys(c, tensor));
 
     const bool fatal = ons_class_breaks_loading(class_);
     if (class_ == ONS_SAFE || !ons_class_can_move(class_))
@@ -122,8 +149,8 @@ static onnxsize_status check_all(checker *c, uint64_t limit)
 {
     const onnxsize_model *model = c->model;
     ONS_TRY(check_whole(c, limit));
-    c->files_done = ons_allocate_zeroed(&model->heap, model->files.count, sizeof(bool));
-    if (!c->files_done)
+    c->file_sizes = ons_allocate_zeroed(&model->heap, model->files.count, sizeof *c->file_sizes);
+    if (!c->file_sizes)
         return ONS_NO_MEMORY(c->error);
     if (model->files.count)
         ONS_TRY(ons_classify(model, &c->classes, c->error));
@@ -146,6 +173,6 @@ onnxsize_status onnxsize_model_check(const onnxsize_model *model, uint64_t limit
     ons_feed_free(&c.feed);
     ons_cursor_free(&c.cursor);
     ons_free(&model->heap, c.classes);
-    ons_free(&model->heap, c.files_done);
+    ons_free(&model->heap, c.file_sizes);
     return status;
 }

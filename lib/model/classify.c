@@ -90,10 +90,12 @@ static uint32_t merged_shape_bit(const ons_tensor *tensor)
 
 /* ONNX Runtime may put any equal tensor in a shape operand's place, so those stay inline too.
  * Going by type and shape alone spares reading them. */
-static void pin_lookalikes(const onnxsize_model *model, uint8_t *classes)
+static void pin_lookalikes(const ons_flow *flow, uint8_t *classes)
 {
+    const onnxsize_model *model = flow->model;
     uint32_t shapes[ONNXSIZE_TYPE_FLOAT6E3M2 + 1] = {0};
-    bool any = false;
+    bool any = flow->pins_floats;
+    shapes[ONNXSIZE_TYPE_FLOAT] = any ? UINT32_MAX : 0;
     for (size_t i = 0; i < model->tensors.count; i++) {
         const ons_tensor *tensor = &model->tensors.items[i];
         if (classes[i] == ONNXSIZE_REASON_SHAPE_OPERAND && merged_shape_bit(tensor)) {
@@ -120,7 +122,7 @@ onnxsize_status ons_classify(const onnxsize_model *model, uint8_t **classes, onn
     if (status == ONNXSIZE_OK) {
         for (size_t i = 0; i < model->tensors.count; i++)
             (*classes)[i] = class_of(&flow, &model->tensors.items[i]);
-        pin_lookalikes(model, *classes);
+        pin_lookalikes(&flow, *classes);
     }
     ons_flow_free(&flow);
     return status;

@@ -39,7 +39,7 @@ static uint32_t vertex(ons_flow *flow, unsigned space, uint64_t id, ons_text nam
     if (!entry)
         return ONS_NONE;
     if (flow->vertices.count < flow->names.entries.count)
-        flow->vertices.items[flow->vertices.count++] = (ons_vertex){0, false};
+        flow->vertices.items[flow->vertices.count++] = (ons_vertex){0};
     return (uint32_t)(entry - flow->names.entries.items);
 }
 
@@ -216,26 +216,44 @@ static onnxsize_status trace_uses(tracer *t, const ons_field *node, const node_r
     return ONNXSIZE_OK;
 }
 
+/* Notes a Constant that holds a few floats with no tensor around them. */
+static onnxsize_status trace_floats(tracer *t, const ons_field *attribute, const ons_field *output)
+{
+    if (attribute->value >= ONS_LEAST_BULK)
+        return ONNXSIZE_OK;
+    ons_field field;
+    ons_label label = {0};
+    uint32_t value = ONS_NONE;
+    ONS_TRY(find_field(t, attribute, ONS_ATTRIBUTE_NAME, &field));
+    ONS_TRY(read_name(t, &field, &label, ONS_NAME));
+    const ons_text name = ons_label_text(&label, ONS_NAME);
+    if (ons_text_is(name, "value_float") || ons_text_is(name, "value_floats"))
+        ONS_TRY(read_value(t, output, &value));
+    if (value != ONS_NONE)
+        t->flow->vertices.items[value].floats = true;
+    return ONNXSIZE_OK;
+}
+
 /* ONNX Runtime removes these where they change nothing, and then infers shapes again. */
 static bool passes_input_on(ons_text op)
 {
-    return ons_text_is(op, "Identity") || ons_text_is(op, "Cast") ||
-           ons_text_is(op, "Dropout");
+    return ons_text_is(op, "Identity") || ons_text_is(op, "Cast") || ons_text_is(op, "Dropout");
 }
 
 static onnxsize_status trace_node(tracer *t, const ons_field *node)
 {
     const onnxsize_model *model = t->flow->model;
     ons_label label = {0};
-    ons_field first[ONS_NODE_OUTPUT + 1] = {{0}};
-    bool references = false;
+    ons_field first[ONS_NODE_ATTRIBUTE + 1];
+    first[ONS_NODE_INPUT] = first[ONS_NODE_OUTPUT] = first[ONS_NODE_ATTRIBUTE] = (ons_field){0};
     for (ons_field field = {.end = node->offset}; field.end < node->end;) {
         ONS_TRY(ons_cursor_field(&t->cursor, field.end, node->end, &field, t->error));
         if (field.wire != ONS_DELIMITED)
             continue;
-        if (field.number <= ONS_NODE_OUTPUT && !first[field.number].number)
+        if ((field.number <= ONS_NODE_OUTPUT || field.number == ONS_NODE_ATTRIBUTE) &&
+            !first[field.number].number)
             first[field.number] = field;
-        references |= field.number == ONS_NODE_ATTRIBUTE && model->scopes.items[t->scope].function;
+
         const int slot = field.number == ONS_NODE_OP_TYPE    ? ONS_OP_TYPE
                          : field.number == ONS_NODE_DOMAIN   ? ONS_DOMAIN
                          : field.number == ONS_NODE_OVERLOAD ? ONS_OVERLOAD
@@ -260,6 +278,10 @@ static onnxsize_status trace_node(tracer *t, const ons_field *node)
     uint32_t input = 0;
     uint32_t output = 0;
     const bool passes = passes_input_on(op);
+    const bool references =
+        first[ONS_NODE_ATTRIBUTE].number && model->scopes.items[t->scope].function;
+    if (role.constant)
+        ONS_TRY(trace_floats(t, &first[ONS_NODE_ATTRIBUTE], &first[ONS_NODE_OUTPUT]));
     if (passes || (role.constant && references))
         ONS_TRY(read_value(t, &first[ONS_NODE_OUTPUT], &output));
     if (passes) {
@@ -324,6 +346,7 @@ static void spread(ons_flow *flow)
         const uint32_t index = flow->pending.items[--flow->pending.count];
         const ons_map_entry entry = flow->names.entries.items[index];
         const ons_vertex from = flow->vertices.items[index];
+        flow->pins_floats |= from.floats;
         for (uint32_t edge = entry.value; edge != ONS_NONE; edge = flow->edges.items[edge].next)
             pin(flow, flow->edges.items[edge].to, from.reason);
         if (from.defined || entry.tag % (1 << SPACE_BITS) != VALUE)

@@ -8,6 +8,7 @@
 typedef struct ons_vertex {
     uint8_t reason; /* why it must be inline, or 0 */
     bool defined;   /* in this very scope, which hides any outer value of its name */
+    bool floats;    /* it is a Constant's `value_float` or `value_floats` */
 } ons_vertex;
 
 /* If the vertex that holds this edge must be inline, so must `to`. */
@@ -24,6 +25,7 @@ typedef struct ons_flow {
     ONS_ARRAY(ons_edge) edges;
     ONS_ARRAY(uint32_t) pending; /* pinned, with edges still to follow */
     ons_map functions;           /* to scope */
+    bool pins_floats;            /* some such Constant is an operand */
     bool failed;                 /* to allocate */
 } ons_flow;
 

@@ -36,8 +36,9 @@ enum { ONS_IN_FUNCTION = 1, ONS_IN_DEFAULT = 2, ONS_IN_TRAINING = 4 };
 /* What adding an initializer has done to a frame. */
 enum { ONS_UNEDITED, ONS_ADDED, ONS_REMOVED, ONS_RAISED };
 
-/* The first IR version in which an initializer need not be an input. */
-enum { ONS_FREE_INITIALIZERS = 4 };
+/* The first IR versions in which a model must import an opset, and an initializer need not be an
+ * input. */
+enum { ONS_NEEDS_OPSET = 3, ONS_FREE_INITIALIZERS = 4 };
 
 /* A field that a save may have to change, or a message around one. Frames are in the order of the
  * source, so a parent precedes its children; frame 0 is the root. Added frames follow the rest. */
@@ -87,14 +88,17 @@ enum {
 };
 
 enum {
-    ONS_UNSIZED = 1,     /* an unknown type or a segment: its shape does not give its size */
-    ONS_SPLIT = 2,       /* it came in several pieces, so it is never edited */
-    ONS_VERBATIM = 4,    /* typed values that lie at `offset` just as raw bytes would */
-    ONS_POINTER = 8,     /* bound to `data`: contiguous, little-endian memory */
-    ONS_STALE_KEYS = 16, /* its reference has keys that describe its present file */
-    ONS_HOST_ORDER = 32, /* its address holds elements in the host's byte order */
-    ONS_AT_DEPTH = 64,   /* it is nested as deeply as protobuf allows */
-    ONS_NAMELESS = 128   /* its name is borrowed from its node or attribute */
+    ONS_UNSIZED = 1,         /* an unknown type or a segment: its shape does not give its size */
+    ONS_SPLIT = 2,           /* it came in several pieces, so it is never edited */
+    ONS_VERBATIM = 4,        /* typed values that lie at `offset` just as raw bytes would */
+    ONS_POINTER = 8,         /* bound to `data`: contiguous, little-endian memory */
+    ONS_STALE_KEYS = 16,     /* its reference has keys that describe its present file */
+    ONS_HOST_ORDER = 32,     /* its address holds elements in the host's byte order */
+    ONS_AT_DEPTH = 64,       /* it is nested as deeply as protobuf allows */
+    ONS_NAMELESS = 128,      /* its name is borrowed from its node or attribute */
+    ONS_FOREIGN_KEYS = 256,  /* its reference has keys that ONNX Runtime refuses */
+    ONS_STATES_LENGTH = 512, /* its reference has a length */
+    ONS_ZERO_LENGTH = 1024   /* which is 0 */
 };
 
 typedef struct ons_tensor {
@@ -117,7 +121,7 @@ typedef struct ons_tensor {
     uint8_t storage; /* ONNXSIZE_STORAGE_* */
     uint8_t kind;    /* ONNXSIZE_KIND_* */
     uint8_t defect;
-    uint8_t flags;
+    uint16_t flags;
 } ons_tensor;
 
 /* A data file that the source refers to. */

@@ -132,11 +132,14 @@ static onnxsize_status scan_key(ons_scan *scan, const ons_field *entry, onnxsize
                        : ons_text_is(word, "length") ? &scan->said.length
                                                      : NULL;
     if (!number) {
-        scan->said.flags |= ONS_STALE_KEYS;
+        const ons_text stem = {word.data, ons_clamp(word.size, strlen("prepacked"))};
+        const bool known = ons_text_is(word, "checksum") || ons_text_is(stem, "prepacked");
+        scan->said.flags |= known ? ONS_STALE_KEYS : ONS_STALE_KEYS | ONS_FOREIGN_KEYS;
         return ONNXSIZE_OK;
     }
     ONS_TRY(read_word(scan, &value, &word, error));
     *number = parse_decimal(word);
+    scan->said.flags |= number == &scan->said.length ? ONS_STATES_LENGTH : 0;
     return ONNXSIZE_OK;
 }
 
@@ -260,6 +263,7 @@ static uint8_t judge_reference(const ons_scan *scan, ons_tensor *tensor, uint64_
     const bool address = native || ons_text_is(location, ONS_ADDRESS_LOCATION);
     tensor->storage = address ? ONNXSIZE_STORAGE_MEMORY : ONNXSIZE_STORAGE_EXTERNAL;
     tensor->flags |= native ? ONS_HOST_ORDER : 0;
+    tensor->flags |= said->flags & ONS_STATES_LENGTH && !said->length ? ONS_ZERO_LENGTH : 0;
     tensor->offset = said->offset;
     if (said->length > ONS_MAX_BYTES || said->offset > (address ? NOT_A_NUMBER - 1 : ONS_MAX_BYTES))
         return ONS_BAD_RANGE;
@@ -312,7 +316,7 @@ onnxsize_status ons_scan_end(ons_scan *scan, ons_tensor *tensor, onnxsize_error 
     ONS_TRY(ons_tensor_set_name(model, tensor, name, scan->dims.items, scan->dims.count, error));
     tensor->type = said->type;
     tensor->kept = said->kept;
-    tensor->flags = (uint8_t)(said->flags | (ons_type_of(said->type).field ? 0 : ONS_UNSIZED));
+    tensor->flags = (uint16_t)(said->flags | (ons_type_of(said->type).field ? 0 : ONS_UNSIZED));
 
     uint64_t elements = 0;
     if (!ons_type_size(said->type, scan->dims.items, scan->dims.count, &elements, &tensor->bytes))

@@ -25,7 +25,7 @@ typedef struct ons_said {
     uint64_t length;
     uint32_t typed_fields; /* a bit for each number */
     int32_t type;
-    uint8_t flags;
+    uint16_t flags;
     bool external;
     bool has_messages;
 } ons_said;

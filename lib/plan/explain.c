@@ -85,8 +85,7 @@ enum { OVERSIZED, KEYS_DROPPED, LEFT_UNLOADED, KEPT_OPERAND, NO_DATA, TENSOR_WAR
 
 static const char *const warning_texts[TENSOR_WARNINGS] = {
     [OVERSIZED] = "larger than shard_size, and a tensor is never split, so it has a file to itself",
-    [KEYS_DROPPED] = "keys of its reference that describe the old file, such as a checksum or "
-                     "prepacked weights, are dropped",
+    [KEYS_DROPPED] = "keys that describe its old file (a checksum, prepacked weights) are dropped",
     [LEFT_UNLOADED] = "moved as a last resort; onnx.load will leave it unloaded",
     [KEPT_OPERAND] = "readers need it inline, but keep_refs leaves it external",
     [NO_DATA] = "no data yet, so its size is taken from its shape",
