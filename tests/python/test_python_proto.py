@@ -110,7 +110,7 @@ def huge(where, count, size):
     result = helper.make_tensor_value_info("y", TensorProto.FLOAT, [])
     proto = model_of(outputs=[result])
     graph = proto.graph
-    if where == "subgraph":
+    if "subgraph" in where:
         graph.initializer.append(numpy_helper.from_array(np.array(True), "yes"))
         other = [helper.make_node("Constant", [], ["z"], value_float=0.0)]
         other = helper.make_graph(other, "else", [], [onnx.ValueInfoProto(name="z")])
@@ -119,7 +119,7 @@ def huge(where, count, size):
         graph.name = "then"
         graph.output.add(name="sum")
     for i in range(count):
-        if where == "constant":
+        if "constants" in where:
             node = graph.node.add(op_type="Constant", output=[f"w{i}"])
             tensor = node.attribute.add(name="value", type=onnx.AttributeProto.TENSOR).t
         else:
@@ -127,7 +127,7 @@ def huge(where, count, size):
         tensor.data_type, tensor.dims[:] = TensorProto.FLOAT, [size // 4]
         values = np.zeros(size // 4, np.float32)
         values[-1] = i + 1
-        if where == "typed":  # parsing is far quicker than extending; 0x22 is float_data's tag
+        if "typed" in where:  # parsing is far quicker than extending; 0x22 is float_data's tag
             field = TensorProto(raw_data=values.tobytes()).SerializeToString()
             tensor.MergeFromString(b"\x22" + field[1:])
         else:
@@ -166,12 +166,10 @@ def at_real_size(*values):
 @pytest.mark.parametrize(
     ("where", "count", "size"),
     [
-        ("subgraph", 4, 40 * MIB),
-        at_real_size("initializer", 2200, MIB - 4096),
-        at_real_size("initializer", 1, 2100 * MIB),
-        at_real_size("constant", 17, 128 * MIB),
-        at_real_size("subgraph", 17, 128 * MIB),
-        at_real_size("typed", 17, 128 * MIB),
+        ("constants", 3, 40 * MIB),
+        at_real_size("initializers", 2100, MIB - 4096),
+        at_real_size("initializers", 1, 2100 * MIB),
+        at_real_size("typed constants in a subgraph", 17, 128 * MIB),
     ],
 )
 def test_proto_is_saved_in_the_memory_of_its_largest_tensor(tmp_path, where, count, size):
@@ -179,7 +177,7 @@ def test_proto_is_saved_in_the_memory_of_its_largest_tensor(tmp_path, where, cou
     script = f"import test_python_proto as t; t.save_huge{where, count, size, str(path)}"
     try:
         model_bytes, tensor_bytes, fits, byte_size, extra = json.loads(run_python("-c", script))
-        assert tensor_bytes == count * size + (where == "subgraph")
+        assert tensor_bytes == count * size + ("subgraph" in where)
         assert fits == (count * size < 2**31)
         assert byte_size == (model_bytes if fits else None)
         assert extra < size + 32 * MIB

@@ -49,7 +49,7 @@ Data = Union[_Buffer, _Reads]
 Source = Union[Path, Data, _Message]
 ArrayLike = Union[_Buffer, _DLPack, _NumpyScalar]
 Weight = Union[ArrayLike, Callable[[], ArrayLike]]
-Weights = Union[Mapping[str, Weight], Mapping[int, Weight], Mapping[Union[str, int], Weight]]
+Weights = Mapping[Any, Weight]  # by name or index; a union of keys would reject a dict[str, ...]
 Progress = Union[bool, Callable[[int, int], object], None]
 
 
