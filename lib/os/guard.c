@@ -171,7 +171,9 @@ static onnxsize_status check_output(ons_guard *guard, const ons_map_entry *entry
 {
     ons_stat found;
     ONS_TRY(examine(guard, entry->key, false, &found));
-    guard->replaces |= found.kind != ONS_ABSENT;
+    if (found.kind != ONS_ABSENT && !ons_map_add(&guard->model->heap, &guard->replaced,
+                                                 found.identity[0], identity_key(&found)))
+        return ONS_NO_MEMORY(guard->error);
     if (found.kind == ONS_LINK) {
         ons_path real;
         if (!ons_sys_real_path(entry->key, &real) &&
@@ -183,6 +185,7 @@ static onnxsize_status check_output(ons_guard *guard, const ons_map_entry *entry
     return check_claim(guard, entry->value, &found);
 }
 
+/* Where letter case is ignored, an output can replace a file of another spelling. */
 static onnxsize_status report_unused(const ons_guard *guard, const onnxsize_model *old)
 {
     for (size_t i = 0; i < old->files.count; i++) {
@@ -192,7 +195,8 @@ static onnxsize_status report_unused(const ons_guard *guard, const onnxsize_mode
         if (file->form & (ONS_LOCATION_ESCAPES | ONS_LOCATION_INVALID) ||
             ons_stage_destination(guard->stage, file->location, &entry, NULL) != ONNXSIZE_OK ||
             ons_map_find(&guard->entries, 0, ons_text_of(entry.text)) ||
-            ons_sys_stat(entry.text, false, &found))
+            ons_sys_stat(entry.text, false, &found) ||
+            ons_map_find(&guard->replaced, found.identity[0], identity_key(&found)))
             continue;
         ONS_TRY(ons_warn(guard->options->report, guard->options->user, guard->error,
                          "the replaced model used %s and the new one does not; delete it unless "
@@ -244,4 +248,5 @@ void ons_guard_free(ons_guard *guard)
 {
     ons_map_free(&guard->model->heap, &guard->claims);
     ons_map_free(&guard->model->heap, &guard->entries);
+    ons_map_free(&guard->model->heap, &guard->replaced);
 }

@@ -12,12 +12,12 @@ typedef struct ons_guard {
     ons_stage *stage;
     const onnxsize_write_options *options;
     onnxsize_error *error;
-    ons_map claims;  /* a file's identity to why no output may land on it */
-    ons_map entries; /* real paths that the new model uses, to their output or ONS_NONE */
+    ons_map claims;   /* a file's identity to why no output may land on it */
+    ons_map entries;  /* real paths that the new model uses, to their output or ONS_NONE */
+    ons_map replaced; /* identities of the entries in the outputs' way */
     ons_path destination;
     ons_stat old_model; /* at the destination, links followed */
     bool in_place;
-    bool replaces; /* some output has a file in its way */
 } ons_guard;
 
 /* Refuses outputs that would land on one another, on something that is no file, or on a file that

@@ -38,13 +38,14 @@ static onnxsize_status stage_and_commit(ons_guard *guard, uint64_t total, onnxsi
         ONS_TRY(ons_stage_add(stage, plan->outputs.items[i].name, error));
     ONS_TRY(onnxsize_plan_verify(plan, error));
     ONS_TRY(ons_guard_check(guard));
-    stage->sync = options->sync == ONNXSIZE_SYNC_AUTO ? guard->replaces
-                                                      : options->sync == ONNXSIZE_SYNC_ALWAYS;
+    const bool replaces = guard->replaced.entries.count > 0;
+    stage->sync =
+        options->sync == ONNXSIZE_SYNC_AUTO ? replaces : options->sync == ONNXSIZE_SYNC_ALWAYS;
     ONS_TRY(ons_fill_stage(plan, stage, total, options, error));
     const ons_disk_file *source = ons_disk_of(&plan->model->source);
     if (source)
         ONS_TRY(ons_disk_check(source, false, error));
-    for (size_t i = 0; i < plan->outputs.count && (guard->replaces || stage->sync); i++) {
+    for (size_t i = 0; i < plan->outputs.count && (replaces || stage->sync); i++) {
         ONS_TRY(ons_path_status(finish_output(plan, stage, i), "write", plan->outputs.items[i].name,
                                 error));
         ONS_TRY(ons_progress(options->progress, options->user, total, total, error));
