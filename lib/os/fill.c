@@ -47,6 +47,7 @@ typedef struct fill_worker {
     uint64_t offset;
     uint64_t reported;
     bool reports;
+    bool cannot_clone;
 } fill_worker;
 
 static onnxsize_status write_status(const fill_job *job, size_t output, int code,
@@ -107,14 +108,34 @@ static onnxsize_status write_pieces(void *user, const void *bytes, size_t size,
     return ONNXSIZE_OK;
 }
 
+/* Shares as many blocks as it can, up to a range's worth, on file systems such as XFS and Btrfs. */
+static size_t clone_blocks(fill_worker *worker, const ons_disk_file *file, uint64_t offset,
+                           uint64_t left)
+{
+    const size_t size = ons_clamp(left - left % ONS_BLOCK_BYTES, RANGE_BYTES);
+    if (worker->cannot_clone || !worker->job->stage || size < PIECE_BYTES ||
+        (offset | worker->offset) % ONS_BLOCK_BYTES)
+        return 0;
+    worker->cannot_clone =
+        !ons_sys_clone(file->handle, offset, worker->handle, worker->offset, size);
+    return worker->cannot_clone ? 0 : size;
+}
+
 /* A file is read a piece at a time. Other sources may prefer the core's larger requests. */
 static onnxsize_status copy_pieces(void *user, const onnxsize_source *source, uint64_t offset,
                                    uint64_t *size, onnxsize_error *error)
 {
     fill_worker *worker = user;
-    if (!ons_disk_of(source))
+    const ons_disk_file *file = ons_disk_of(source);
+    if (!file)
         *size = 0;
     for (uint64_t done = 0; done < *size;) {
+        const size_t cloned = clone_blocks(worker, file, offset + done, *size - done);
+        if (cloned) {
+            ONS_TRY(count_written(worker, cloned, error));
+            done += cloned;
+            continue;
+        }
         const size_t piece = piece_size(worker, *size - done);
         ONS_TRY(ons_source_read(source, offset + done, worker->piece, piece, error));
         ONS_TRY(write_pieces(worker, worker->piece, piece, error));

@@ -28,6 +28,7 @@
 #include <unistd.h>
 #ifdef __linux__
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/xattr.h>
 #endif
 
@@ -146,6 +147,21 @@ int ons_sys_write(ons_handle handle, uint64_t offset, const void *bytes, size_t 
                                              : pwrite((int)handle, bytes, wanted, (off_t)offset);
     *size = moved < 0 ? 0 : (size_t)moved;
     return moved < 0 ? errno : moved ? 0 : ENOSPC;
+}
+
+bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_t to_offset,
+                   uint64_t size)
+{
+#ifdef __linux__
+    /* Not copy_file_range, which is slower than our own copy where it cannot share blocks. This is
+     * FICLONERANGE, spelled out because a C library need not come with the kernel's headers. */
+    enum { FILE_SYSTEM_CALLS = 0x94, CLONE_RANGE = 13 };
+    uint64_t range[] = {(uint64_t)from, from_offset, size, to_offset};
+    return !ioctl((int)to, _IOW(FILE_SYSTEM_CALLS, CLONE_RANGE, range), range);
+#else
+    (void)from, (void)from_offset, (void)to, (void)to_offset, (void)size;
+    return false;
+#endif
 }
 
 int ons_sys_reserve(ons_handle handle, uint64_t size)

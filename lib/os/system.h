@@ -71,6 +71,12 @@ int ons_sys_close(ons_handle *handle);
 int ons_sys_read(ons_handle handle, uint64_t offset, void *buffer, size_t *size);
 int ons_sys_write(ons_handle handle, uint64_t offset, const void *bytes, size_t *size);
 
+/* Makes a range of `to` share the blocks of a range of `from`, where the file system can. Offsets
+ * and size are multiples of ONS_BLOCK_BYTES. After false, the range is still to be written. */
+enum { ONS_BLOCK_BYTES = 4096 };
+bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_t to_offset,
+                   uint64_t size);
+
 /* Sets room aside, where the system can. Fails only if there is none. */
 int ons_sys_reserve(ons_handle handle, uint64_t size);
 

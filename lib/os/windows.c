@@ -241,6 +241,13 @@ int ons_sys_write(ons_handle handle, uint64_t offset, const void *bytes, size_t 
     return !done ? last_errno() : moved ? 0 : ENOSPC;
 }
 
+bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_t to_offset,
+                   uint64_t size)
+{
+    (void)from, (void)from_offset, (void)to, (void)to_offset, (void)size;
+    return false;
+}
+
 int ons_sys_reserve(ons_handle handle, uint64_t size)
 {
     FILE_END_OF_FILE_INFO end;

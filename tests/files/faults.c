@@ -15,6 +15,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -145,6 +146,27 @@ int statvfs64(const char *path, struct statvfs64 *volume)
     if (getenv("FAULT_FREE"))
         volume->f_bavail = volume->f_bfree = (fsblkcnt64_t)setting("FAULT_FREE");
     return 0;
+}
+
+/* With FAULT_CLONES, any file system seems able to share whole blocks between files. */
+int ioctl(int file, unsigned long request, void *argument);
+int ioctl(int file, unsigned long request, void *argument)
+{
+    enum { BLOCK = 4096 };
+    int (*real)(int, unsigned long, ...) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "ioctl");
+    if (fault("ioctl", NULL, file) > 0)
+        return -1;
+    if (request != FICLONERANGE || !getenv("FAULT_CLONES"))
+        return real(file, request, argument);
+    const struct file_clone_range *range = argument;
+    off64_t from = (off64_t)range->src_offset;
+    off64_t to = (off64_t)range->dest_offset;
+    if ((range->src_offset | range->dest_offset | range->src_length) % BLOCK)
+        abort();
+    const ssize_t moved =
+        copy_file_range((int)range->src_fd, &from, file, &to, range->src_length, 0);
+    return moved == (ssize_t)range->src_length ? 0 : -1;
 }
 
 /* Thousands of runs need not wait for the disk, or for a lock whose holder is stopped. */

@@ -344,6 +344,20 @@ def test_a_write_that_fails_on_any_thread_fails_the_save(faults, large, tmp_path
     assert os.listdir(tmp_path) == ["s.onnx"]
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_blocks_are_shared_where_the_file_system_can(faults, tmp_path, threads):
+    arrays = weights(count=2, elements=2_500_001)
+    source = write_model(tmp_path / "s.onnx", arrays, "ab")
+    arguments = ["save", source, "-o", tmp_path / "m.onnx", "--threads", threads]
+    shared = [name for name, _ in faults.calls(arguments, clones=1)]
+    assert holds(tmp_path / "m.onnx", arrays) and shared.count("pwrite64") < 10
+    copied = [
+        name for name, _ in faults.calls(arguments, at=1, last=FOREVER, on="ioctl", how=errno.EXDEV)
+    ]
+    assert holds(tmp_path / "m.onnx", arrays) and 1 <= copied.count("ioctl") <= threads
+    restore(tmp_path, {})
+
+
 def test_many_small_tensors_take_few_calls(faults, tmp_path):
     source = write_model(tmp_path / "s.onnx", weights(count=5000, elements=300), ["d"] * 5000)
     for placement in (INLINE, EXTERNAL):
