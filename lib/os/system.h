@@ -48,9 +48,9 @@ typedef struct ons_stat {
     uint64_t modified;
 } ons_stat;
 
-/* After a failure `stat` is all zeros. */
-int ons_sys_stat(const char *path, bool follow, ons_stat *stat);
-int ons_sys_stat_open(ons_handle handle, ons_stat *stat);
+/* After a failure `result` is all zeros. */
+int ons_sys_stat(const char *path, bool follow, ons_stat *result);
+int ons_sys_stat_open(ons_handle handle, ons_stat *result);
 
 /* The absolute path of something that exists, with '/' and without links. */
 int ons_sys_real_path(const char *path, ons_path *real);
