@@ -1,4 +1,6 @@
 // The constants of onnxsize.h. A test compares each name and number with the header.
+using System.Diagnostics.CodeAnalysis;
+
 namespace OnnxSize;
 
 /// <summary>Why a call failed. Later releases may add values.</summary>
@@ -35,7 +37,7 @@ public enum ErrorStatus
 }
 
 /// <summary>Element types, numbered as in ONNX. A model may hold later ones.</summary>
-[System.Diagnostics.CodeAnalysis.SuppressMessage("Naming", "CA1720", Justification = "ONNX's names")]
+[SuppressMessage("Naming", "CA1720", Justification = "ONNX's names")]
 public enum ElementType
 {
     /// <summary>No type: plain bytes.</summary>

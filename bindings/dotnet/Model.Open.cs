@@ -13,8 +13,9 @@ public sealed partial class Model
     public static unsafe Model Open(string path, OpenOptions? options = null)
     {
         byte[] text = Call.Utf8(path);
-        return Open(options, null, (Native.OpenOptions* native, out ModelHandle model,
-            Native.Error* error) => Native.onnxsize_model_open_file(text, native, out model, error));
+        int OpenFile(Native.OpenOptions* native, out ModelHandle model, Native.Error* error) =>
+            Native.onnxsize_model_open_file(text, native, out model, error);
+        return Open(options, null, OpenFile);
     }
 
     /// <summary>Opens serialized bytes, which stay pinned and must not change.</summary>
@@ -70,8 +71,8 @@ public sealed partial class Model
         }
     }
 
-    /// <summary>Finishes a save to <paramref name="path"/> that was killed, if there is one. Call it
-    /// before opening a model that you will save in place.</summary>
+    /// <summary>Finishes a save to <paramref name="path"/> that was killed, if there is one. Call
+    /// it before opening a model that you will save in place.</summary>
     public static unsafe void Recover(string path)
     {
         Native.Error error;
@@ -103,12 +104,15 @@ public sealed partial class Model
         return OpenSource(stream.Describe(loan.User), loan, options);
     }
 
-    private static unsafe Model OpenSource(Native.Source source, Loan loan, OpenOptions? options) =>
-        Open(options, loan, (Native.OpenOptions* native, out ModelHandle model, Native.Error* error) =>
+    private static unsafe Model OpenSource(Native.Source source, Loan loan, OpenOptions? options)
+    {
+        int OpenIt(Native.OpenOptions* native, out ModelHandle model, Native.Error* error)
         {
             Native.Source copy = source;
             return Native.onnxsize_model_open(&copy, native, out model, error);
-        });
+        }
+        return Open(options, loan, OpenIt);
+    }
 
     private static unsafe Model Open(OpenOptions? options, Loan? source, Opener open)
     {

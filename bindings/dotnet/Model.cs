@@ -6,7 +6,7 @@ namespace OnnxSize;
 /// </summary>
 /// <remarks>Many threads may use a model at once, but Bind, Add, Find and Dispose each need it,
 /// and what was made from it, to be idle. Plans and streams stay usable after it is disposed.
-/// </remarks>
+/// Its lists are views, which do not; the items taken from them are copies.</remarks>
 public sealed partial class Model : IDisposable
 {
     /// <summary>The largest model file that every protobuf reader accepts.</summary>
@@ -121,7 +121,8 @@ public sealed partial class Model : IDisposable
     public void Bind(string name, nint address, long bytes) =>
         Bind(name, Payload.From(address, bytes));
 
-    /// <summary>Binds by position in <see cref="Tensors"/>, for a name that is not unique.</summary>
+    /// <summary>Binds by position in <see cref="Tensors"/>, for a name that is not unique.
+    /// </summary>
     public unsafe void Bind(int index, Payload payload)
     {
         ArgumentNullException.ThrowIfNull(payload);

@@ -19,7 +19,8 @@ public sealed record OpenOptions
     /// It may be asked for a file many times.</summary>
     public Func<string, Stream?>? Resolver { get; init; }
 
-    /// <summary>The deepest nesting of messages to accept, three for each subgraph: 4,096.</summary>
+    /// <summary>The deepest nesting of messages to accept, three for each subgraph: 4,096.
+    /// </summary>
     public int? MaxDepth { get; init; }
 
     /// <summary>The most tensors to accept: 8,000,000.</summary>
@@ -66,7 +67,8 @@ public sealed record PlanOptions
     /// <summary>If need be, move tensors that onnx.load leaves unloaded.</summary>
     public bool LastResort { get; init; }
 
-    /// <summary>Ignore shared ranges and pointers, so that shapes alone decide the layout.</summary>
+    /// <summary>Ignore shared ranges and pointers, so that shapes alone decide the layout.
+    /// </summary>
     public bool NoSharing { get; init; }
 
     /// <summary>Give each tensor a data file, named after it.</summary>

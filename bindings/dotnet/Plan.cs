@@ -4,6 +4,7 @@ namespace OnnxSize;
 
 /// <summary>An immutable decision: where each tensor goes, and each file's exact size. It keeps the
 /// payloads that it was made with, and many threads may use it at once.</summary>
+/// <remarks>Files and Tensors are views, valid until it is disposed.</remarks>
 public sealed class Plan : IDisposable
 {
     private readonly PlanHandle _handle;

@@ -200,7 +200,8 @@ public sealed record ModelFile
 /// <summary>One finding of <see cref="Model.Check"/>.</summary>
 public sealed record Problem
 {
-    internal Problem(Severity severity, string message) => (Severity, Message) = (severity, message);
+    internal Problem(Severity severity, string message) =>
+        (Severity, Message) = (severity, message);
 
     /// <summary>Whether it stops the model from loading.</summary>
     public Severity Severity { get; }

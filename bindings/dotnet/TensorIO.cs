@@ -33,7 +33,8 @@ public static class TensorIO
         }).Dispose();
     }
 
-    /// <summary>Writes a payload's elements, with no thread waiting while the stream does.</summary>
+    /// <summary>Writes a payload's elements, with no thread waiting while the stream does.
+    /// </summary>
     public static async Task WriteAsync(
         Stream destination, Payload payload, int bufferSize = DefaultBufferSize,
         IProgress<TransferProgress>? progress = null, CancellationToken cancellationToken = default)
@@ -107,7 +108,8 @@ public static class TensorIO
             cancellationToken.ThrowIfCancellationRequested();
             using var window = new UnmanagedWindow(
                 unchecked(address + (nint)done), (int)Math.Min(bufferSize, bytes - done));
-            int got = await source.ReadAsync(window.Memory, cancellationToken).ConfigureAwait(false);
+            int got = await source.ReadAsync(window.Memory, cancellationToken)
+                .ConfigureAwait(false);
             if (got == 0)
             {
                 break;

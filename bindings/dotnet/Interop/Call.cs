@@ -38,7 +38,8 @@ internal static unsafe class Call
     public static string Text(byte* text) => Marshal.PtrToStringUTF8(unchecked((nint)text)) ?? "";
 
     /// <summary>As a C string. A NUL inside would silently make it another name or path.</summary>
-    public static byte[] Utf8(string text, [CallerArgumentExpression(nameof(text))] string name = "")
+    public static byte[] Utf8(
+        string text, [CallerArgumentExpression(nameof(text))] string name = "")
     {
         ArgumentNullException.ThrowIfNull(text, name);
         return text.Contains('\0')

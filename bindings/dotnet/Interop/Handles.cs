@@ -12,7 +12,8 @@ internal abstract class NativeHandle() : SafeHandle(0, ownsHandle: true)
 
     public override bool IsInvalid => handle == 0;
 
-    /// <summary>Keeps <paramref name="lender"/> until this handle, which is valid, is freed.</summary>
+    /// <summary>Keeps <paramref name="lender"/> until this handle, which is valid, is freed.
+    /// </summary>
     public void Borrow(SafeHandle lender)
     {
         _borrowed.EnsureCapacity(_borrowed.Count + 1);

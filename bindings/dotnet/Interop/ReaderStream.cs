@@ -33,8 +33,9 @@ internal sealed class ReaderStream(ReaderHandle reader, long length) : Stream
         nuint size = (nuint)buffer.Length;
         fixed (byte* bytes = buffer)
         {
-            Call.Check(
-                Native.onnxsize_reader_read(reader, (ulong)_position, bytes, &size, &error), &error);
+            int status = Native.onnxsize_reader_read(
+                reader, (ulong)_position, bytes, &size, &error);
+            Call.Check(status, &error);
         }
         _position += (long)size;
         return (int)size;

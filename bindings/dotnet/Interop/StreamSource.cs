@@ -30,7 +30,7 @@ internal sealed unsafe class StreamSource(Stream stream, long start)
             opened = Loan.Target<Func<string, Stream?>>(user)(Call.Text(location));
             if (opened is null)
             {
-                return Explain(error, ErrorStatus.NotFound, location, "the resolver has no such file");
+                return Explain(error, ErrorStatus.NotFound, location, "the resolver has none");
             }
             var file = new StreamSource(opened, opened.CanSeek ? opened.Position : 0);
             *source = file.Describe(0);

@@ -179,7 +179,8 @@ internal sealed unsafe class Work : IDisposable
         }
     }
 
-    /// <summary>Puts a native copy of <paramref name="text"/> in a slot that Dispose frees.</summary>
+    /// <summary>Puts a native copy of <paramref name="text"/> in a slot that Dispose frees.
+    /// </summary>
     private static byte* Replace(ref nint slot, byte[]? text)
     {
         if (text is null)
