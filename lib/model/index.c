@@ -8,7 +8,8 @@ enum {
     KIND_MASK = 0x1f,
     SINGLE = 0x20, /* not repeated: if it comes again, the pieces are one message */
     LABEL = 0x40,  /* text, for this slot of the label */
-    LAST_FIELD = 26
+    LAST_FIELD = 26,
+    PLAIN_LEVELS = 5 /* from a value info down to its dimensions */
 };
 
 /* What each length-delimited field of each message holds. */
@@ -138,7 +139,8 @@ static onnxsize_status read_label(walk *w, level *message)
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind, uint32_t *index)
+static inline onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind,
+                                         uint32_t *index)
 {
     onnxsize_model *model = w->model;
     if (model->frames.count == ONS_NONE || !ONS_RESERVE(&model->heap, model->frames, 1))
@@ -162,7 +164,7 @@ static onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind,
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
+static inline onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
 {
     onnxsize_model *model = w->model;
     if (depth <= model->depth)
@@ -340,6 +342,46 @@ static onnxsize_status note_outermost(walk *w, const level *message, const ons_f
     return ONNXSIZE_OK;
 }
 
+/* Whether a short message is valid and holds nothing to record, within `levels` of nesting. Most
+ * nodes and value infos are such, and passing over them here saves a third of opening a large
+ * graph. It knows only fields of the commonest form, and leaves any doubt to the walk. */
+/* NOLINTNEXTLINE(misc-no-recursion): `levels` is at most PLAIN_LEVELS */
+static bool is_plain(const uint8_t *at, const uint8_t *end, uint8_t kind, size_t levels)
+{
+    if (!levels || (kind != ONS_NODE && kind != ONS_ATTRIBUTE && kind <= ONS_INPUT))
+        return false;
+    while (end - at >= 2) {
+        /* An attribute's type, the one common field with two bytes of tag, is a varint. */
+        if (at[0] == (ONS_ATTRIBUTE_TYPE << 3) && at[1] == 1 && end - at > 2 && at[2] < 0x80) {
+            at += 3;
+            continue;
+        }
+        const unsigned wire = at[0] & (0x80 | 7);
+        const uint8_t rule = message_fields[kind][at[0] >> 3 & 15];
+        const size_t size = wire == ONS_DELIMITED ? at[1] : 0;
+        if (at[0] < 8 || (wire != ONS_VARINT && wire != ONS_DELIMITED) || at[1] >= 0x80 ||
+            size > (size_t)(end - at) - 2)
+            return false;
+        at += 2 + size;
+        if (wire == ONS_DELIMITED && rule && !(rule & LABEL) &&
+            !is_plain(at - size, at, rule & KIND_MASK, levels - 1))
+            return false;
+    }
+    return at == end;
+}
+
+/* Whether the walk can pass over a message. One that would set a new depth must be entered. */
+static bool can_skip(const walk *w, const ons_field *field, uint8_t kind)
+{
+    const ons_cursor *cursor = &w->cursor;
+    if (field->value >= ONS_LEAST_BULK || field->offset < cursor->start ||
+        field->end - cursor->start > cursor->size)
+        return false;
+    const uint8_t *bytes = cursor->window + (field->offset - cursor->start);
+    return is_plain(bytes, bytes + field->value, kind,
+                    ons_clamp(w->model->depth + 1 - w->levels.count, PLAIN_LEVELS));
+}
+
 /* A field of the innermost message that is a tensor, or may hold one. */
 static onnxsize_status visit_holder(walk *w, const ons_field *field, uint8_t kind, bool single)
 {
@@ -366,6 +408,8 @@ static onnxsize_status visit(walk *w, const ons_field *field)
     const uint8_t kind = rule & LABEL ? 0 : rule & KIND_MASK;
     if (w->levels.count <= 2)
         ONS_TRY(note_outermost(w, message, field));
+    if (kind && kind != ONS_TENSOR && message->kind != ONS_ATTRIBUTE && can_skip(w, field, kind))
+        return ONNXSIZE_OK;
     if (kind && kind <= ONS_TENSOR)
         return visit_holder(w, field, kind, rule & SINGLE);
 

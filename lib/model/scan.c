@@ -34,7 +34,7 @@ enum { LONGEST_WORD = 64 };
 
 #define NOT_A_NUMBER UINT64_MAX
 
-int ons_tensor_field_role(const ons_field *field)
+static inline int field_role(const ons_field *field)
 {
     const unsigned rule =
         field->number < ONS_LENGTH(tensor_fields) ? tensor_fields[field->number] : 0;
@@ -43,6 +43,11 @@ int ons_tensor_field_role(const ons_field *field)
     if (!(rule & WIRE(field->wire)) || unknown_location)
         return ONS_FIELD_UNKNOWN;
     return rule & DATA ? ONS_FIELD_DATA : ONS_FIELD_KEPT;
+}
+
+int ons_tensor_field_role(const ons_field *field)
+{
+    return field_role(field);
 }
 
 void ons_scan_begin(ons_scan *scan)
@@ -200,7 +205,7 @@ onnxsize_status ons_scan_fields(ons_scan *scan, uint64_t at, uint64_t end, onnxs
 {
     for (ons_field field; at < end; at = field.end) {
         ONS_TRY(ons_cursor_field(scan->cursor, at, end, &field, error));
-        const int role = ons_tensor_field_role(&field);
+        const int role = field_role(&field);
         if (role != ONS_FIELD_DATA)
             scan->said.kept += field.end - field.start;
         if (role != ONS_FIELD_UNKNOWN)

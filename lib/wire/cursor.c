@@ -93,6 +93,11 @@ onnxsize_status ons_cursor_view(ons_cursor *cursor, uint64_t offset, size_t need
 onnxsize_status ons_cursor_read(ons_cursor *cursor, uint64_t offset, void *buffer, size_t size,
                                 onnxsize_error *error)
 {
+    if (size && offset >= cursor->start && offset - cursor->start + size <= cursor->size) {
+        memcpy(buffer, cursor->window + (offset - cursor->start), size);
+        cursor->last = offset;
+        return ONNXSIZE_OK;
+    }
     for (size_t done = 0; done < size;) {
         ons_view view;
         ONS_TRY(ons_cursor_view(cursor, offset + done, 1, size - done, &view, error));
