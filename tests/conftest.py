@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+SLOW = "slow: run tests/run.sh --all"
 
 # Tests report nothing to anyone.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -23,7 +24,7 @@ def pytest_collection_modifyitems(config, items):
     """Groups the tests for xdist: the big ones together and first, and the rest by file."""
     for item in items:
         if item.get_closest_marker("slow") and not config.getoption("--all"):
-            item.add_marker(pytest.mark.skip(reason="slow: run tests/run.sh --all"))
+            item.add_marker(pytest.mark.skip(reason=SLOW))
         if item.get_closest_marker("big"):
             item.add_marker(pytest.mark.xdist_group("big"))
         elif not item.get_closest_marker("xdist_group"):
@@ -31,21 +32,24 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: not item.get_closest_marker("big"))
 
 
-def forbid_skip(config, report):
+def review_skip(config, report):
+    """In CI a skip is a failure. Elsewhere the slow tests share one line of the summary."""
     if report.skipped and config.getoption("--all") and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"CI skips nothing, but: {report.longrepr}"
+    elif report.skipped and SLOW in str(report.longrepr):
+        report.longrepr = (str(ROOT / "tests"), None, SLOW)
     return report
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item):
-    return forbid_skip(item.config, (yield))
+    return review_skip(item.config, (yield))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    return forbid_skip(collector.config, (yield))
+    return review_skip(collector.config, (yield))
 
 
 def pytest_unconfigure(config):
