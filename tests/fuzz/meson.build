@@ -2,6 +2,8 @@
 # that is instrumented for one, as test_fuzz.py makes.
 for_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
+mutator = static_library('mutator', 'mutate.c', dependencies: [onnxsize_static_dep, doubles_dep])
+
 foreach target : ['model', 'stream', 'builder']
   target_dep = declare_dependency(
     link_with: static_library(
@@ -18,6 +20,11 @@ foreach target : ['model', 'stream', 'builder']
     timeout: 300,
   )
   if for_libfuzzer
-    executable('fuzz_' + target, 'mutate.c', dependencies: target_dep, link_args: '-fsanitize=fuzzer')
+    executable(
+      'fuzz_' + target,
+      link_whole: mutator,
+      dependencies: target_dep,
+      link_args: '-fsanitize=fuzzer',
+    )
   endif
 endforeach

@@ -64,6 +64,7 @@ def test_fuzzing_finds_no_fault(root, build, tmp_path, target):
         fuzzer,
         tmp_path,
         *length,
+        "-entropic=0",  # that schedule takes more time than the target does
         f"-max_len={LONGEST_INPUT}",
         f"-timeout={SECONDS_FOR_ONE_INPUT}",
         f"-artifact_prefix={build / 'fuzz' / target}-",

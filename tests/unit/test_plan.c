@@ -345,7 +345,7 @@ static int32_t locate(void *user, const onnxsize_tensor *tensor, uint64_t shard,
     assert_string_equal(*location, "model.onnx.data");
     memset(buffer, 0, sizeof buffer);
     if (tensor->name[0] != 'b')
-        *location = memcpy(buffer, user, strlen(user));
+        *location = memcpy(buffer, user, strlen(user) + 1);
     return 0;
 }
 
