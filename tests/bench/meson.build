@@ -1,0 +1,4 @@
+# The benchmark reads its figures from /proc. bench.py compiles the peers, which need more.
+if host_machine.system() == 'linux'
+  executable('ours', 'ours.c', dependencies: onnxsize_dep)
+endif

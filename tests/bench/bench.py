@@ -1,0 +1,110 @@
+"""Benchmarks the library beside its peers, and says which targets are met."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+import bench_report
+from bench_data import WrongOutput
+from bench_race import GIB, race
+from bench_rows import ROWS
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+TINY_DIVISOR = 500
+SCRATCH_BYTES = 7 * GIB  # a 3 GiB input, its output, and some to spare
+
+
+class Bench:
+    """What rows share: the programs, the folders and the scale."""
+
+    root = ROOT
+
+    def __init__(self, options, scratch):
+        self.options = options
+        self.scratch = scratch
+        self.build = Path(os.environ.get("ONNXSIZE_BUILD", ROOT / "build")).resolve()
+        self.inputs = scratch / "inputs"
+        self.out = scratch / "outputs" / "model.onnx"
+        self.ours = [self.build / "tests" / "bench" / "ours"]
+        self.python = [sys.executable, HERE / "peers.py"]
+        self.environment = {
+            **os.environ,
+            "PYTHONPATH": str(ROOT / "bindings" / "python"),
+            "ONNXSIZE_LIBRARY": str(self.build / "libonnxsize.so"),
+        }
+
+    @cached_property
+    def protobuf(self):
+        program = self.scratch / "protobuf"
+        source = [HERE / "protobuf.cc", "-lonnx_proto", "-lprotobuf"]
+        subprocess.run(["c++", "-O3", "-DNDEBUG", "-o", program, *source], check=True)
+        return [program]
+
+    def scaled(self, amount):
+        """A tiny run takes a small power of two in place of a size or a count."""
+        return 1 << (amount // TINY_DIVISOR - 1).bit_length() - 1 if self.options.tiny else amount
+
+    def race(self, *contenders, rounds=None):
+        rounds = rounds or self.options.rounds
+        return race(list(contenders), rounds, self.out.parent, self.environment)
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help="default: " + " ".join(ROWS))
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each contender (5)")
+    parser.add_argument("--folder", default="/var/tmp", help="where files go (/var/tmp)")
+    parser.add_argument("--tiny", action="store_true", help="tiny sizes, to try the benchmark")
+    parser.add_argument(
+        "--update",
+        nargs="?",
+        type=Path,
+        const=ROOT / "docs" / "performance.md",
+        metavar="PAGE",
+        help="rewrite the tables and the chart of docs/performance.md, or of a copy",
+    )
+    options = parser.parse_args()
+    if unknown := [name for name in options.rows if name not in ROWS]:
+        parser.error(f"no row is called {unknown[0]}; choose from {' '.join(ROWS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if not os.path.isdir(options.folder):
+        parser.error(f"--folder: {options.folder} is not a folder")
+    if not options.tiny and shutil.disk_usage(options.folder).free < SCRATCH_BYTES:
+        parser.error(f"{options.folder} needs {SCRATCH_BYTES // GIB} GiB free; pass --folder")
+    if options.update and not options.update.is_file():
+        parser.error(f"--update: {options.update} is not a file")
+    partial = options.rows or options.tiny
+    if partial and options.update and options.update.resolve().parent == ROOT / "docs":
+        parser.error("the manual takes only a whole run at full size")
+    return options
+
+
+def main():
+    options = parse_options()
+    rows = []
+    with tempfile.TemporaryDirectory(prefix="onnxsize-bench-", dir=options.folder) as scratch:
+        bench = Bench(options, Path(scratch).resolve())
+        for name in options.rows or ROWS:
+            bench.inputs.mkdir()
+            try:
+                for row in ROWS[name](bench):
+                    bench_report.print_row(row)
+                    rows.append(row)
+            except WrongOutput as wrong:
+                sys.exit(f"error: {name} gave a wrong output: {wrong}")
+            shutil.rmtree(bench.inputs)
+    if options.update:
+        bench_report.update(options.update, rows, options.folder)
+    verdicts = [target.met for row in rows for target in row.targets]
+    print(f"\nTargets: {verdicts.count(True)} met, {verdicts.count(False)} missed")
+
+
+if __name__ == "__main__":
+    main()

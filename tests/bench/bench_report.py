@@ -1,0 +1,127 @@
+"""Shows results: on the terminal, and as the tables and the chart of docs/performance.md."""
+
+import math
+import os
+import platform
+import re
+import subprocess
+from html import escape
+from importlib.metadata import version
+from pathlib import Path
+
+from bench_race import GIB, seconds_text, size_text, times_text
+
+BEGIN, END = "<!-- begin: written by tests/bench/run.sh --update -->", "<!-- end -->"
+VERDICTS = {True: "met", False: "MISSED", None: ""}
+
+
+def timing_cells(contender):
+    memory = contender.most("memory")
+    times = contender.times
+    spread = f"{seconds_text(min(times))} to {seconds_text(max(times))}" if times[1:] else ""
+    return [
+        contender.name,
+        seconds_text(contender.seconds),
+        spread,
+        str(len(times)),
+        "" if memory is None else size_text(memory),
+    ]
+
+
+def target_cells(target):
+    return [target.what, target.measured, target.goal, VERDICTS[target.met]]
+
+
+def print_row(row):
+    print(f"\n{row.work}")
+    for contender in row.contenders:
+        print("  {:<24} {:>9}  {:<22} {} runs {:>10}".format(*timing_cells(contender)))
+    for target in row.targets:
+        print("  > {:<56} {:>10}  {:<10} {}".format(*target_cells(target)).rstrip(), flush=True)
+
+
+def table(heads, groups):
+    lines = [heads, ["---"] * len(heads)]
+    for work, cells in groups:
+        lines += [["" if i else work, *line] for i, line in enumerate(cells)]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def hardware(scratch):
+    def output(*command):
+        return subprocess.check_output(command, text=True).strip().splitlines()
+
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    peers = ", ".join(f"{p} {version(p)}" for p in ["onnx", "onnx-ir", "safetensors", "numpy"])
+    return (
+        f"Hardware: {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
+        f"{memory / GIB:.0f} GiB of memory, {output('df', '--output=fstype', scratch)[-1]}, "
+        f"Linux {platform.release().split('-')[0]}, {output('cc', '--version')[0]}.\n"
+        f"Peers: {peers}, C++ protobuf {output('pkg-config', '--modversion', 'protobuf')[0]}."
+    )
+
+
+def chart(rows):
+    """A bar for each peer: its time as a multiple of ours, on a logarithmic scale."""
+    line, origin, decade, width, decades = 20, 500, 110, 900, 3
+    shapes, y = [], line * 2
+    for row in rows:
+        if not (row.charted and row.contenders):
+            continue
+        ours, *others = row.contenders
+        shapes.append(f'<text x="8" y="{y + 14}" font-weight="bold">{escape(row.work)}</text>')
+        for peer in (other for other in others if not other.name.startswith(ours.name)):
+            y += line
+            ratio = peer.seconds / ours.seconds
+            reach = decade * min(max(math.log10(ratio), -0.5), decades)
+            shapes += [
+                f'<text x="{origin - 60}" y="{y + 14 - line}" text-anchor="end">'
+                f"{escape(peer.name)}</text>",
+                f'<rect x="{origin + min(reach, 0):.0f}" y="{y + 3 - line}" '
+                f'width="{max(abs(reach), 1):.0f}" height="14" '
+                f'fill="{"#2b7bba" if ratio >= 1 else "#d9772b"}"/>',
+                f'<text x="{origin + max(reach, 0) + 6:.0f}" y="{y + 14 - line}">'
+                f"{times_text(ratio)}</text>",
+            ]
+        y += line // 2
+    grid = [
+        f'<path d="M{origin + decade * power} {line * 2}V{y}" stroke="#ccc"/>'
+        f'<text x="{origin + decade * power}" y="{y + 14}" text-anchor="middle">'
+        f"{times_text(10**power)}</text>"
+        for power in range(decades + 1)
+    ]
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {y + line}" '
+            'font-family="sans-serif" font-size="12">',
+            '<rect width="100%" height="100%" fill="white"/>',
+            '<text x="8" y="22" font-size="15">Each peer\'s time as a multiple of ours</text>',
+            *grid,
+            *shapes,
+            "</svg>\n",
+        ]
+    )
+
+
+def update(page, rows, scratch):
+    image = page.with_suffix(".svg")
+    before, rest = page.read_text().split(BEGIN)
+    parts = [
+        BEGIN,
+        f"![Each peer's time as a multiple of ours]({image.name})",
+        hardware(scratch),
+        "## Targets",
+        table(
+            ["Work", "Figure", "Measured", "Target", "Verdict"],
+            [(row.work, map(target_cells, row.targets)) for row in rows],
+        ),
+        "## Times",
+        table(
+            ["Work", "Contender", "Median", "Spread", "Runs", "Added memory"],
+            [(row.work, map(timing_cells, row.contenders)) for row in rows],
+        ),
+        END,
+    ]
+    image.write_text(chart(rows))
+    page.write_text(before + "\n\n".join(parts) + rest.split(END)[1])

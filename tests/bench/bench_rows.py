@@ -1,0 +1,367 @@
+"""The benchmark's rows. Each function makes its inputs, races, and yields rows with targets."""
+
+import os
+import re
+import subprocess
+from functools import partial
+
+import bench_data as data
+import numpy as np
+import onnx
+from bench_race import (
+    GIB,
+    KIB,
+    MIB,
+    Contender,
+    Row,
+    Target,
+    at_most,
+    faster,
+    figure_text,
+    size_text,
+    slower,
+    within,
+)
+
+AUTO, ALWAYS = 0, 1  # ONNXSIZE_EXTERNAL_*
+LIMIT = 2**31 - 17
+WEIGHTS, WEIGHT_BYTES = 96, 32 * MIB
+CHAIN_NODES, CHAIN_FLOATS = 500_000, 8
+
+# Ten times the work counts as linear up to this factor: sorting and colder caches add a little.
+LINEAR = 15
+
+
+def gives(expected):
+    return lambda figures: data.require(figures["result"] == expected, f"{figures}: not {expected}")
+
+
+def holds_weights(bench, count, size, references=data.references):
+    return lambda _: data.check_weights(references(bench.out), count, size)
+
+
+def equals(bench, path):
+    return lambda _: data.check_same_file(bench.out, path)
+
+
+def percent_text(share):
+    return figure_text(share * 100) + "%"
+
+
+def exporter(bench):
+    """The weights' size, their skeleton, and what makes a contender of our export from C."""
+    size = bench.scaled(WEIGHT_BYTES)
+    skeleton = data.write_skeleton(bench.inputs / "skeleton.onnx", WEIGHTS, [size // 4])
+
+    def contender(name, threads=0, dedup=0):
+        command = [*bench.ours, "export", skeleton, bench.out, WEIGHTS, size, threads, dedup]
+        return Contender(name, command, holds_weights(bench, WEIGHTS, size))
+
+    return size, skeleton, contender
+
+
+def ir_contenders(command, verify):
+    """Whether its threads help depends on the file system, so onnx-ir runs both ways."""
+    return [
+        Contender("onnx-ir", [*command, 1], verify),
+        Contender("onnx-ir with threads", [*command, max(os.cpu_count(), 2)], verify),
+    ]
+
+
+def export(bench):
+    size, skeleton, contender = exporter(bench)
+    job = [bench.out, WEIGHTS, size]
+    verify = holds_weights(bench, WEIGHTS, size)
+    ours, single, loop, *peers = everyone = bench.race(
+        contender("onnxsize"),
+        contender("onnxsize on one thread", threads=1),
+        Contender(
+            "a write loop",
+            [*bench.ours, "loop", *job],
+            lambda _: data.check_counting(bench.out, 0, WEIGHTS * size, 0),
+        ),
+        *ir_contenders([*bench.python, "export_ir", *job], verify),
+        Contender(
+            "safetensors",
+            [*bench.python, "export_safetensors", *job],
+            holds_weights(bench, WEIGHTS, size, data.safetensors_references),
+        ),
+        Contender("onnx", [*bench.python, "export_onnx", skeleton, *job], verify),
+    )
+    best = min(peers, key=lambda peer: peer.seconds)
+    yield Row(
+        f"Export {WEIGHTS} × {size_text(size)} from memory",
+        everyone,
+        [
+            faster(ours, loop, 1.3),
+            faster(ours, best, 1),
+            slower(single, loop, 1.05),
+            within(ours, 8 * MIB),
+        ],
+    )
+
+
+def dedup(bench):
+    size, _, contender = exporter(bench)
+    both = bench.race(contender("dedup", dedup=1), contender("a plain save"))
+    work = f"Dedup {size_text(WEIGHTS * size)} with no duplicates"
+    yield Row(work, both, [slower(*both, 1.1)], charted=False)
+
+
+def bindings(bench):
+    size, skeleton, contender = exporter(bench)
+    job = [skeleton, bench.out, WEIGHTS, size]
+    verify = holds_weights(bench, WEIGHTS, size)
+    c, *others = bench.race(
+        contender("C"),
+        Contender("Python", [*bench.python, "export_python", *job], verify),
+    )
+    work = f"Export {size_text(WEIGHTS * size)} from each language"
+    yield Row(work, [c, *others], [slower(other, c, 1.1) for other in others], charted=False)
+
+
+def converters(bench, count):
+    size = bench.scaled(WEIGHT_BYTES)
+    model = data.write_inline(bench.inputs / "inline.onnx", count, size)
+    verify = holds_weights(bench, count, size)
+    ours = Contender("onnxsize", [*bench.ours, "save", model, bench.out, ALWAYS], verify)
+    copy = Contender("cp", [*bench.python, "copy", model, bench.out], equals(bench, model))
+    return model, ours, copy
+
+
+def reads_under(ours, model, share):
+    read = ours.most("bytes_read") / model.stat().st_size
+    return at_most("share of the file read", read, share, percent_text)
+
+
+def measurers(bench, model):
+    verify = gives(model.stat().st_size)
+    return [
+        Contender("onnxsize", [*bench.ours, "measure", model], verify),
+        Contender("C++ protobuf", [*bench.protobuf, "measure", model], verify),
+    ]
+
+
+def convert(bench):
+    model, ours, copy = converters(bench, WEIGHTS // 2)
+    peer = Contender("onnx", [*bench.python, "convert_onnx", model, bench.out], ours.verify)
+    irs = ir_contenders([*bench.python, "convert_ir", model, bench.out], ours.verify)
+    yield Row(
+        f"Convert {size_text(model.stat().st_size)}, inline to external",
+        bench.race(ours, copy, peer, *irs),
+        [faster(ours, copy, 1), faster(ours, peer, 8), within(ours, 16 * MIB)],
+    )
+
+
+def measure(bench):
+    model, *_ = converters(bench, WEIGHTS // 2)
+    ours, peer = bench.race(*measurers(bench, model))
+    targets = [faster(ours, peer, 300), reads_under(ours, model, 0.001)]
+    yield Row(f"Measure {size_text(model.stat().st_size)}", [ours, peer], targets)
+
+
+def oversize(bench):
+    model, ours, copy = converters(bench, WEIGHTS)
+    size = size_text(model.stat().st_size)
+    both = bench.race(ours, copy)
+    targets = [slower(ours, copy, 1.2), within(ours, 16 * MIB)]
+    yield Row(f"Convert {size}, inline to external", both, targets)
+    (ours,) = bench.race(measurers(bench, model)[0])
+    yield Row(f"Measure {size}", [ours], [reads_under(ours, model, 0.01)], charted=False)
+
+
+def chain(bench, nodes, least, most):
+    """A model of many small tensors, as protobuf writes it."""
+    path = bench.inputs / f"chain-{nodes}-{most}.onnx"
+    subprocess.check_output([*bench.protobuf, "build", path, *map(str, [nodes, least, most])])
+    return data.settle(path)
+
+
+def small(bench):
+    nodes = bench.scaled(CHAIN_NODES)
+    model = chain(bench, nodes, CHAIN_FLOATS, CHAIN_FLOATS)
+    ours, peer = bench.race(*measurers(bench, model))
+    share = ours.most("memory") / max(peer.most("memory"), 1)
+    yield Row(
+        f"Open and measure {nodes:,} nodes and initializers ({size_text(model.stat().st_size)})",
+        [ours, peer],
+        [faster(ours, peer, 3), at_most(f"memory against {peer.name}", share, 0.25)],
+    )
+    same = equals(bench, model)
+    both = bench.race(
+        Contender("onnxsize", [*bench.ours, "save", model, bench.out, AUTO], same),
+        Contender("C++ protobuf", [*bench.protobuf, "save", model, bench.out], same),
+    )
+    yield Row(f"Plan and rewrite {nodes:,} nodes", both, [faster(*both, 2)])
+    job = ["build", bench.out, nodes, CHAIN_FLOATS, CHAIN_FLOATS]
+    both = bench.race(
+        Contender("onnxsize", [*bench.ours, *job], same),
+        Contender("C++ protobuf", [*bench.protobuf, *job], same),
+    )
+    yield Row(f"Build and write {nodes:,} nodes", both, [faster(*both, 2)])
+
+
+def typed(bench):
+    size = bench.scaled(256 * MIB)
+    random = np.random.default_rng(0)
+    # Token ids take 1 to 3 bytes each. Quantized weights take 1, or 10 when they are negative.
+    for name, low, high in ("int64", 0, 50_000), ("int32", -128, 128):
+        values = random.integers(low, high, size // np.dtype(name).itemsize, name)
+        model = data.write_typed(bench.inputs / "typed.onnx", values)
+        values.tofile(raw := bench.inputs / "raw")
+        job = ["decode", model, bench.out, size]
+        both = bench.race(
+            Contender("onnxsize", [*bench.ours, *job], equals(bench, data.settle(raw))),
+            Contender("C++ protobuf", [*bench.protobuf, *job], equals(bench, raw)),
+        )
+        yield Row(f"Decode {name}_data to {size_text(size)} raw", both, [faster(*both, 2)])
+
+
+def transposed(bench, element, kind):
+    # Sides that are powers of two would slow numpy down several times more.
+    rows = bench.scaled(16_000)
+    columns = -(-GIB // (16_000 * element))
+    skeleton = data.write_skeleton(bench.inputs / "skeleton.onnx", 1, [rows, columns], kind)
+    job = [bench.out, rows, columns, element]
+    check = partial(data.check_transposed, rows=rows, columns=columns, element=element)
+    ours, peer = bench.race(
+        Contender(
+            "onnxsize",
+            [*bench.ours, "transpose", skeleton, *job],
+            lambda _: check(*data.references(bench.out)["w0"][:2]),
+        ),
+        Contender("numpy", [*bench.python, "transpose", *job], lambda _: check(bench.out, 0)),
+    )
+    work = f"Write {size_text(rows * columns * element)} transposed, {element}-byte elements"
+    return Row(work, [ours, peer], [faster(ours, peer, 3), within(ours, 16 * MIB)])
+
+
+def transpose(bench):
+    yield transposed(bench, 2, onnx.TensorProto.FLOAT16)
+    yield transposed(bench, 4, onnx.TensorProto.FLOAT)
+
+
+def stream(bench):
+    size = WEIGHTS * bench.scaled(WEIGHT_BYTES)
+    job = [*bench.ours, "stream", size, 4 * KIB]
+    both = bench.race(
+        Contender("onnxsize", [*job, 1], gives(size)), Contender("memcpy", [*job, 0], gives(size))
+    )
+    yield Row(f"Stream {size_text(size)} in 4 KiB chunks", both, [faster(*both, 0.9)])
+
+
+def requests(bench):
+    count, size = bench.scaled(100_000), 2 * KIB
+    many = data.write_inline(bench.inputs / "many.onnx", count, size)
+    few = data.write_inline(bench.inputs / "few.onnx", WEIGHTS // 2, bench.scaled(WEIGHT_BYTES))
+
+    def verify(_):
+        for i, tensor in enumerate(onnx.load(bench.out).graph.initializer):
+            expected = np.arange(i * size // 4, (i + 1) * size // 4, dtype="<u4")
+            data.require(tensor.raw_data == expected.tobytes(), tensor.name)
+        data.require(i + 1 == count, "tensors are missing")
+
+    saving = Contender("onnxsize", [*bench.ours, "save", many, bench.out, ALWAYS], verify)
+    bench.race(saving, rounds=1)
+    calls = Target("read and write system calls", f"{saving.most('calls'):,}")
+    yield Row(f"Convert {count:,} × {size_text(size)}", [], [calls])
+
+    for model, tensors in (many, count), (few, WEIGHTS // 2):
+        total = model.stat().st_size
+        asking = [
+            Contender(
+                f"requests to {job}{setting}",
+                [*bench.ours, "remote", model, read_size, rewrite],
+                gives(total),
+            )
+            for rewrite, job in enumerate(["measure", "convert"])
+            for read_size, setting in [(0, ""), (4 * MIB, ", `read_size` 4 MiB")]
+        ]
+        counts = [Target(c.name, f"{c.most('requests'):,}") for c in bench.race(*asking, rounds=1)]
+        yield Row(f"Read {tensors:,} tensors ({size_text(total)}) by callback", [], counts)
+
+
+def scaling(bench):
+    contenders = []
+    for size in bench.scaled(WEIGHT_BYTES), 10 * bench.scaled(WEIGHT_BYTES):
+        skeleton = data.write_skeleton(bench.inputs / f"{size}.onnx", WEIGHTS, [size // 4])
+        command = [*bench.ours, "generate", skeleton, size]
+        contenders.append(Contender(size_text(WEIGHTS * size), command, gives(WEIGHTS * size)))
+    less, more = bench.race(*contenders)
+    growth = max(more.most("memory") - less.most("memory"), 0)
+    targets = [slower(more, less, LINEAR), at_most("growth in memory", growth, MIB, size_text)]
+    yield Row("Generate weights into a counting sink", contenders, targets, charted=False)
+
+    # Tensors of 128 to 512 bytes: all under the threshold, and larger than a reference.
+    counts = bench.scaled(100_000), 10 * bench.scaled(100_000)
+    models = {f"{count:,} tensors": chain(bench, count, 32, 128) for count in counts}
+
+    def tenfold(work, job):
+        less, more = bench.race(*(Contender(name, *job(path)) for name, path in models.items()))
+        growth = more.most("memory") / max(less.most("memory"), 1)
+        targets = [slower(more, less, LINEAR), at_most("memory, likewise", growth, LINEAR)]
+        return Row(work, [less, more], targets, charted=False)
+
+    def escalate(path):
+        limit = path.stat().st_size * 2 // 3
+        return [*bench.ours, "plan", path, limit], lambda figures: data.require(
+            limit * 0.9 < figures["result"] <= limit, f"{figures}: not just under {limit}"
+        )
+
+    yield tenfold(
+        "Open, plan and write to a counting sink",
+        lambda path: ([*bench.ours, "drain", path], gives(path.stat().st_size)),
+    )
+    yield tenfold(
+        "Plan a model that fits",
+        lambda path: ([*bench.ours, "plan", path, LIMIT], gives(path.stat().st_size)),
+    )
+    yield tenfold("Plan a model that must shed a third", escalate)
+
+
+def footprint(bench):
+    def tool(*command):
+        environment = {**os.environ, "LC_ALL": "C"}
+        return subprocess.check_output(list(map(str, command)), text=True, env=environment)
+
+    stripped = bench.inputs / "stripped.so"
+    tool("strip", "-o", stripped, bench.build / "libonnxsize.so")
+    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", tool("readelf", "-d", stripped))
+    only_libc = all(name.startswith("libc.so") for name in needed)
+    targets = [
+        at_most("stripped size", stripped.stat().st_size, 128 * KIB, size_text),
+        Target("needs", ", ".join(needed), "only libc", only_libc),
+    ]
+    yield Row("The shared library", [], targets)
+
+    core = bench.inputs / "core"
+    tool("meson", "setup", core, bench.root, "-Doptimization=s", "-Dos=false", "-Dbuilder=false")
+    tool("meson", "compile", "-C", core)
+    sections = dict(
+        re.findall(r"^(\.\S+) +(\d+)", tool("size", "-A", core / "libonnxsize.so"), re.M)
+    )
+    targets = [
+        at_most("code (`.text`)", int(sections[".text"]), 48 * KIB, size_text),
+        Target("messages and tables (`.rodata`)", size_text(int(sections[".rodata"]))),
+    ]
+    yield Row("Without `lib/os` and `lib/builder`, at `-Os`", [], targets)
+
+
+ROWS = {
+    row.__name__: row
+    for row in [
+        export,
+        convert,
+        measure,
+        oversize,
+        small,
+        typed,
+        transpose,
+        stream,
+        dedup,
+        bindings,
+        requests,
+        scaling,
+        footprint,
+    ]
+}

@@ -1,0 +1,131 @@
+// C++ protobuf with libonnx, at its best: the input mapped, an arena that grows in large blocks,
+// large writes, and nothing freed. Jobs and their arguments are those of ours.c.
+#include "meter.h"
+
+#include <string>
+
+// libonnx's headers follow its build, which Debian makes with these.
+#define ONNX_ML 1
+#define ONNX_NAMESPACE onnx
+#include <google/protobuf/arena.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <onnx/onnx_pb.h>
+
+namespace
+{
+
+constexpr size_t arena_block = size_t{16} << 20;
+constexpr int write_block = 256 << 10;
+
+onnx::ModelProto *new_model()
+{
+    google::protobuf::ArenaOptions options;
+    options.start_block_size = options.max_block_size = arena_block;
+    static auto *arena = new google::protobuf::Arena(options);
+    return google::protobuf::Arena::CreateMessage<onnx::ModelProto>(arena);
+}
+
+const onnx::ModelProto &parse(const char *bytes, size_t size)
+{
+    onnx::ModelProto *model = new_model();
+    require(model->ParseFromArray(bytes, static_cast<int>(size)), "parsing");
+    return *model;
+}
+
+// The mapped file is the page cache's, so it does not count as the peer's memory.
+const onnx::ModelProto &load(const char *path, meter &start)
+{
+    size_t size = 0;
+    const char *bytes = map_file(path, &size);
+    start.memory += size;
+    return parse(bytes, size);
+}
+
+void store(const onnx::ModelProto &model, const char *path)
+{
+    google::protobuf::io::FileOutputStream stream(create_file(path), write_block);
+    require(model.SerializeToZeroCopyStream(&stream) && stream.Close(), "serializing");
+}
+
+void measure(char **arguments)
+{
+    meter start = meter_start();
+    const size_t size = load(arguments[0], start).ByteSizeLong();
+    meter_stop(start, size, 0);
+}
+
+void save(char **arguments)
+{
+    meter start = meter_start();
+    store(load(arguments[0], start), arguments[1]);
+    meter_stop(start, 0, 0);
+}
+
+void build(char **arguments)
+{
+    const size_t count = number(arguments[1]);
+    const size_t most = number(arguments[3]);
+    const chain_link *links = chain_links(count, number(arguments[2]), most);
+    const char *weights = counting_words(count * most * sizeof(float));
+
+    const meter start = meter_start();
+    onnx::ModelProto *model = new_model();
+    model->set_ir_version(CHAIN_IR_VERSION);
+    onnx::OperatorSetIdProto *opset = model->add_opset_import();
+    opset->set_domain("");
+    opset->set_version(CHAIN_OPSET);
+    onnx::GraphProto *graph = model->mutable_graph();
+    graph->set_name("chain");
+    graph->mutable_node()->Reserve(static_cast<int>(count));
+    graph->mutable_initializer()->Reserve(static_cast<int>(count));
+    for (size_t i = 0; i < count; i++) {
+        onnx::NodeProto *node = graph->add_node();
+        node->add_input(links[i].value);
+        node->add_input(links[i].weight);
+        node->add_output(links[i + 1].value);
+        node->set_name(links[i].node);
+        node->set_op_type("Add");
+        onnx::TensorProto *tensor = graph->add_initializer();
+        tensor->add_dims(links[i].floats);
+        tensor->set_data_type(onnx::TensorProto::FLOAT);
+        tensor->set_name(links[i].weight);
+        tensor->mutable_raw_data()->assign(weights + i * most * sizeof(float),
+                                           static_cast<size_t>(links[i].floats) * sizeof(float));
+    }
+    store(*model, arguments[0]);
+    meter_stop(start, 0, 0);
+}
+
+void decode(char **arguments)
+{
+    size_t size = 0;
+    const size_t raw_size = number(arguments[2]);
+    const char *message = map_file(arguments[0], &size);
+    char *raw = counting_words(raw_size);
+
+    const meter start = meter_start();
+    const onnx::TensorProto &tensor = parse(message, size).graph().initializer(0);
+    if (tensor.data_type() == onnx::TensorProto::INT64)
+        memcpy(raw, tensor.int64_data().data(), raw_size);
+    else
+        memcpy(raw, tensor.int32_data().data(), raw_size);
+    meter_stop(start, 0, 0);
+    write_file(arguments[1], raw, raw_size);
+}
+
+} // namespace
+
+int main(int count, char **arguments)
+{
+    const std::string job = count > 1 ? arguments[1] : "";
+    if (job == "measure" && count == 3)
+        measure(arguments + 2);
+    else if (job == "save" && count == 4)
+        save(arguments + 2);
+    else if (job == "build" && count == 6)
+        build(arguments + 2);
+    else if (job == "decode" && count == 5)
+        decode(arguments + 2);
+    else
+        require(0, "no such job: run tests/bench/run.sh");
+}

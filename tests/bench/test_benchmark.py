@@ -1,0 +1,73 @@
+"""The benchmark runs whole at tiny sizes, and its checks and verdicts can fail."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import bench_data
+import numpy as np
+import pytest
+from bench_race import Contender, faster, race, slower
+
+BENCH = [sys.executable, Path(__file__).with_name("bench.py")]
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("dotnet")
+def test_every_row_runs_and_fills_the_page(root, build, tmp_path):
+    page = tmp_path / "performance.md"
+    manual = (root / "docs" / "performance.md").read_text()
+    page.write_text(manual)
+    options = ["--tiny", "--rounds", "1", "--folder", tmp_path, "--update", page]
+    environment = {**os.environ, "ONNXSIZE_BUILD": str(build)}
+    printed = subprocess.check_output([*BENCH, *options], text=True, env=environment)
+
+    written = page.read_text()
+    works = [block.splitlines()[0] for block in printed.strip().split("\n\n")[:-1]]
+    assert len(works) >= 20
+    assert [work for work in works if f"| {work} |" not in written] == []
+    assert written.split("## Method")[1] == manual.split("## Method")[1]
+    chart = ElementTree.parse(tmp_path / "performance.svg")
+    assert {"cp", "onnx", "numpy", "C++ protobuf"} <= {shape.text for shape in chart.iter()}
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".md", ".svg"]
+
+
+def test_a_partial_run_may_not_rewrite_the_manual():
+    done = subprocess.run([*BENCH, "--tiny", "--update"], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "only a whole run" in done.stderr
+
+
+def test_one_wrong_word_fails_the_check_of_weights(tmp_path):
+    words = np.arange(7, 7 + 3 * bench_data.BLOCK_WORDS + 5, dtype="<u4")
+    words.tofile(path := tmp_path / "weights")
+    bench_data.check_counting(path, 0, words.nbytes, 7)
+    words[-1] += 1
+    words.tofile(path)
+    with pytest.raises(bench_data.WrongOutput):
+        bench_data.check_counting(path, 0, words.nbytes, 7)
+
+
+@pytest.mark.parametrize("element", [2, 4])
+def test_an_untransposed_matrix_fails_its_check(tmp_path, element):
+    matrix = np.arange(6 * 10 * element // 4, dtype="<u4").view(f"<u{element}").reshape(10, 6)
+    matrix.T.tofile(path := tmp_path / "matrix")
+    bench_data.check_transposed(path, 0, 6, 10, element)
+    matrix.tofile(path)
+    with pytest.raises(bench_data.WrongOutput):
+        bench_data.check_transposed(path, 0, 6, 10, element)
+
+
+def test_contenders_take_turns_and_are_judged_by_their_times(tmp_path):
+    order = []
+
+    def taking(seconds):
+        command = ["echo", f'{{"seconds": {seconds}}}']
+        return Contender("", command, lambda figures: order.append(figures["seconds"]))
+
+    quick, slow = race([taking(2), taking(5)], 4, tmp_path / "outputs", None)
+    assert order == [2, 5, 5, 2, 2, 2]
+    assert [faster(quick, slow, goal).met for goal in (2.5, 2.6)] == [True, False]
+    assert [slower(slow, quick, goal).met for goal in (2.5, 2.4)] == [True, False]
