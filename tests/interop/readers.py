@@ -56,7 +56,7 @@ def raw_bytes(tensor, folder):
 
 def meaning(model, folder=None, read=raw_bytes):
     """A copy with every tensor raw and inline: equal for models that differ only in storage."""
-    copy = onnx.ModelProto()
+    copy = type(model)()
     copy.CopyFrom(model)
     for tensor in tensors(copy):
         if tensor.data_type in KNOWN_TYPES or is_external(tensor):

@@ -1,5 +1,7 @@
 """Every save gives a model within the limit, or a refusal that says why before the first byte."""
 
+import re
+
 import making
 import numpy as np
 import onnx
@@ -273,3 +275,10 @@ def test_a_model_at_protobufs_depth_limit_still_loads(cli, tmp_path):
         onnx.checker.check_model(str(saved.path))
         assert saved.moved == ({"w", "c"} if levels == 31 else {"w"})
     assert saved.reason("c") == "too_deep"
+
+
+def test_the_manual_explains_every_reason(root):
+    header = (root / "include/onnxsize.h").read_text()
+    reasons = {name.lower() for name in re.findall(r"ONNXSIZE_REASON_(\w+) =", header)}
+    manual = (root / "docs/placement.md").read_text()
+    assert set(re.findall(r"^\| `(\w+)` \| (?:external|inline|either) \|", manual, re.M)) == reasons

@@ -6,6 +6,7 @@ import corpus
 import onnx
 import pytest
 import readers
+from making import write
 from saving import EVERYTHING, save
 
 SAMPLE_STEP = 25  # without --all, one model in this many
@@ -59,3 +60,20 @@ def test_sizes_bytes_and_tensors_agree_with_onnx(cli, build, tmp_path, pytestcon
         except AssertionError as error:
             raise AssertionError(case) from error
     assert moved
+
+
+def test_bare_graphs_and_tensors_agree_with_protobuf(cli, build, tmp_path):
+    for _, data, inputs in corpus.node_tests(build)[::100]:
+        graph = onnx.ModelProto.FromString(data).graph
+        given = [onnx.TensorProto.FromString(each) for each in inputs]
+        graph.initializer.extend(given)
+        for root, message in [("graph", graph), *(("tensor", each) for each in given[:1])]:
+            source = write(tmp_path / "in.pb", message)
+            sizes = cli.json("size", source, "--root", root)
+            assert sizes["model_bytes"] == message.ByteSize()
+            assert sizes["tensor_count"] == len(list(readers.tensors(message)))
+
+            out = tmp_path / "out.pb"
+            cli.run("save", source, "-o", out, "--root", root, "--no-sync", *EVERYTHING)
+            saved = type(message).FromString(out.read_bytes())
+            assert readers.meaning(saved, tmp_path) == readers.meaning(message)

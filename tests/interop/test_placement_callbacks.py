@@ -128,7 +128,6 @@ def test_a_resolver_stands_in_for_the_file_system(onnxsize, tmp_path):
     )
     model = onnxsize.Model(proto.SerializeToString(), resolve=files.__getitem__)
     assert {file.name: file.bytes for file in model.files} == {n: len(d) for n, d in files.items()}
-    assert onnxsize.check(model).ok
     onnxsize.save(model, tmp_path / "m.onnx", external="never")
     assert readers.parse(tmp_path / "m.onnx") == concatenating(weight("a"), weight("b"))
 

@@ -33,11 +33,20 @@ def test_last_resort_tensors_run_but_onnx_leaves_them_unloaded(tmp_path, place):
     np.testing.assert_equal(readers.run(path), readers.run(write(tmp_path / "inline.onnx", proto)))
 
 
-def test_external_sparse_indices_break_a_reader(tmp_path):
+def test_external_sparse_indices_break_both_readers(tmp_path):
     proto = places.sparse_indices()
-    accepted, _ = readers.verdicts(write(tmp_path / "inline.onnx", proto))
-    _, refused = readers.verdicts(write(tmp_path / "m.onnx", proto, external={"w"}), accepted)
-    assert refused
+    readers.run(write(tmp_path / "inline.onnx", proto))
+    path = write(tmp_path / "m.onnx", proto, external={"w"})
+    assert left_unloaded(path) == {"w"}
+    assert readers.run in readers.verdicts(path)[1]
+
+
+@pytest.mark.filterwarnings("ignore:Ignoring unknown external data")
+def test_onnxruntime_refuses_an_unknown_key_that_onnx_ignores(tmp_path):
+    write(tmp_path / "w.bin", weight("w").raw_data)
+    path = write(tmp_path / "m.onnx", concatenating(refer(weight("w"), location="w.bin", vendor=1)))
+    assert not left_unloaded(path)
+    assert "format error" in readers.verdicts(path)[1][readers.run]
 
 
 def test_shared_ranges_subfolders_and_padding_load(tmp_path):

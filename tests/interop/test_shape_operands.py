@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import re
 import shutil
 
 import corpus
@@ -12,6 +13,7 @@ import pytest
 import readers
 from making import from_text, write
 from onnx import numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from saving import EVERYTHING, problems, save
 
 INTEGERS = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
@@ -256,27 +258,29 @@ def test_a_function_that_calls_itself_does_not_hang_the_planner(cli, tmp_path):
     assert {each["name"] for each in report["tensors"] if each["placement"] == "inline"} == {"s"}
 
 
-@pytest.mark.parametrize(
-    ("domain", "op_type", "inputs"),
-    [
-        ("", "Slice", {1, 2, 3, 4}),
-        ("", "Pad", {1, 3}),
-        ("", "DFT", {1, 2}),
-        ("", "If", {0}),
-        ("", "MatMul", set()),
-        ("", "Gather", set()),
-        ("com.microsoft", "BeamSearch", {1, 3, 4}),
-        ("com.microsoft", "GroupQueryAttention", {6}),
-        ("com.microsoft", "ConvTransposeWithDynamicPads", {2}),
-        ("com.microsoft", "Reshape", set()),
-        ("custom", "Reshape", set()),
-    ],
-)
-def test_only_the_operand_inputs_of_a_node_stay(cli, tmp_path, domain, op_type, inputs):
-    weights = [making.weight(str(n)) for n in range(40)]
-    node = onnx.helper.make_node(op_type, [each.name for each in weights], ["y"], domain=domain)
-    source = write(tmp_path / "in.onnx", making.model(making.graph([node], weights)))
-    assert save(cli, source, *EVERYTHING).moved == {str(n) for n in range(40) if n not in inputs}
+def test_the_manual_lists_exactly_the_inputs_that_stay(cli, root, tmp_path):
+    """Asks of every operator that onnx or ONNX Runtime knows, in its own domain and in others."""
+    manual = (root / "docs/placement.md").read_text()
+    listed = {
+        f"{domain} {op_type} {position}"
+        for domain, inputs, operators in re.findall(
+            r"^\| (\S+) \| ([\d ]+) \| (.+) \|$", manual, re.M
+        )
+        for op_type in operators.split(", ")
+        for position in inputs.split()
+    }
+    schemas = [*onnx.defs.get_all_schemas(), *get_all_operator_schema()]
+    proto = making.holding()
+    for domain in ("ai.onnx", "com.microsoft", "custom"):
+        for op_type in {schema.name for schema in schemas}:
+            names = [f"{domain} {op_type} {position}" for position in range(9)]
+            proto.graph.node.add(op_type=op_type, domain=domain, input=names)
+            for name in names:
+                proto.graph.initializer.add(name=name, data_type=making.FLOAT, raw_data=bytes(4))
+    report = cli.json("plan", write(tmp_path / "in.onnx", proto), *EVERYTHING)
+    assert {
+        each["name"] for each in report["tensors"] if each["reason"] == "shape_operand"
+    } == listed
 
 
 def test_check_finds_each_node_test_input_that_onnx_needs_inline(cli, build, tmp_path):
