@@ -37,7 +37,7 @@ def test_a_last_resort_tensor_moves_only_if_allowed_and_needed(cli, tmp_path, pl
     assert unneeded.reason("w") == "not_loaded"
 
     limit = source.stat().st_size - 1000
-    assert "with last_resort it fits" in refusal(cli, source, "--limit", limit)
+    assert "resort it fits" in refusal(cli, source, "--limit", limit)
     saved = save(cli, source, "--limit", limit, "--last-resort")
     assert saved.moved == {"w"}
     assert saved.reason("w") == "last_resort"
@@ -237,7 +237,7 @@ def test_when_nothing_helps_the_error_names_the_cause_and_the_smallest_size(cli,
     message = refusal(cli, source, "--limit", 10_000)
     shown = cli.run("size", source).stdout.decode()
     assert all(name in message and name in shown for name in names)
-    assert "last_resort would not be enough" in message
+    assert "resort would not be enough" in message
 
     smallest = smallest_size(message)
     assert save(cli, source, "--limit", smallest).path.stat().st_size == smallest

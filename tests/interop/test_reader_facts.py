@@ -33,12 +33,12 @@ def test_last_resort_tensors_run_but_onnx_leaves_them_unloaded(tmp_path, place):
     np.testing.assert_equal(readers.run(path), readers.run(write(tmp_path / "inline.onnx", proto)))
 
 
-def test_external_sparse_indices_break_both_readers(tmp_path):
+def test_external_sparse_indices_are_left_unloaded_and_fail_the_checker(tmp_path):
     proto = places.sparse_indices()
-    readers.run(write(tmp_path / "inline.onnx", proto))
+    readers.full_check(write(tmp_path / "inline.onnx", proto))
     path = write(tmp_path / "m.onnx", proto, external={"w"})
     assert left_unloaded(path) == {"w"}
-    assert readers.run in readers.verdicts(path)[1]
+    assert readers.full_check in readers.verdicts(path)[1]
 
 
 @pytest.mark.filterwarnings("ignore:Ignoring unknown external data")

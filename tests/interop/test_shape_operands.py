@@ -74,7 +74,7 @@ def test_readers_accept_every_node_test_that_they_accepted_before(
 
 # In each model "s" reaches a shape operand and "w" is a weight. "s" is a float, or 1 KiB or more,
 # so that the rule for small integers cannot be what keeps it inline.
-IMAGE = "float[1,1,2,3] w = {1,2,3,4,5,6}"
+IMAGE = "float[1,1,3,3] w = {1,2,3,4,5,6,7,8,9}"
 SCALES = "float[4] s = {1,1,2,2}"
 CONSTANT = "s = Constant<value = float[4] {1,1,2,2}>()"
 MAIN = "g () => (float[A,B,C,D] y)"
@@ -158,7 +158,7 @@ def explicit_domain():
 
 
 RANGE = (
-    "g () => (float[1,1,2,3] y, float[N] z) <%s, float s = {3}, int64 i = {0}> { y = Neg(w) %s }"
+    "g () => (float[1,1,3,3] y, float[N] z) <%s, float s = {3}, int64 i = {0}> { y = Neg(w) %s }"
 )
 MODELS = {name: lambda text=text: from_text(text) for name, text in ROUTES.items()} | {
     "2 KiB of sizes": many_parts,
