@@ -15,6 +15,7 @@ esac
 (($# <= 1)) || die "give one model, or none"
 (($# == 0)) || [[ -e $1 ]] || die "there is no file $1"
 
+# shellcheck disable=SC2119 # it takes options for meson, not our arguments
 build_project
 need_python onnx onnxruntime numpy
 

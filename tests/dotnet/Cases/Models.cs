@@ -23,8 +23,12 @@ internal static class Models
         Environment.SetEnvironmentVariable("TMPDIR", "temporary");
         Model[] models =
         [
-            Model.Open("whole.onnx"), Model.Open(prefixed.AsMemory(3)), Model.Open(seekable),
-            Model.Open(forward), await Model.OpenAsync(awaited), Model.Open(native, Whole.Length),
+            Model.Open("whole.onnx"),
+            Model.Open(prefixed.AsMemory(3)),
+            Model.Open(seekable),
+            Model.Open(forward),
+            await Model.OpenAsync(awaited),
+            Model.Open(native, Whole.Length),
         ];
         Require(Directory.GetFiles("temporary").Length == 2);
         foreach (Model model in models)
@@ -191,7 +195,8 @@ internal static class Models
     public static void ManyThreadsShareAPlanAndItsStream()
     {
         var source = new WatchedStream(
-            new MemoryStream(Whole)) { MostPerRead = 99, Before = () => Thread.Yield() };
+            new MemoryStream(Whole))
+        { MostPerRead = 99, Before = () => Thread.Yield() };
         using Model model = Model.Open(source);
         using Plan plan = model.CreatePlan();
         Parallel.For(0, 16, _ => Require(ReadAll(plan.OpenRead(0)).SequenceEqual(Whole)));
