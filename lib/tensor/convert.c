@@ -10,6 +10,10 @@ enum { VARINT_MORE = 0x80, VARINT_BITS = 7 };
 #if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__) && !defined(ONS_PORTABLE)
 #define ONS_CONVERT_WORDS
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define ONS_WORD_INLINE static inline __attribute__((always_inline))
 #define ONS_EACH_BYTE UINT64_C(0x0101010101010101)
 #define ONS_EACH_PAIR UINT64_C(0x0001000100010001)
@@ -18,9 +22,7 @@ enum { VARINT_MORE = 0x80, VARINT_BITS = 7 };
 enum {
     WORD_BYTES = 8,
     /* One bit of a word for each byte. */
-    VARINT_BATCH = 64,
-    /* The most pairs of words whose bytes can be counted in one byte. */
-    VARINT_COUNT_WORDS = 30
+    VARINT_BATCH = 64
 };
 
 ONS_WORD_INLINE uint64_t word_little(uint64_t word)
@@ -51,30 +53,65 @@ ONS_WORD_INLINE uint64_t word_squeeze(uint64_t word, unsigned bits)
     return (uint32_t)word | word >> 32 << 4 * bits;
 }
 
-/* A 1 in each byte that ends a varint. */
-ONS_WORD_INLINE uint64_t word_ends(const uint8_t *bytes)
+/* A bit for each byte of a batch that a varint goes on after. */
+ONS_WORD_INLINE uint64_t batch_more(const uint8_t *bytes)
 {
-    return ~word_load(bytes) >> VARINT_BITS & ONS_EACH_BYTE;
-}
-
-/* A bit for each byte of a batch that ends a varint. */
-static uint64_t batch_ends(const uint8_t *bytes)
-{
+    uint64_t more = 0;
+#ifdef __SSE2__
+    for (unsigned i = 0; i < VARINT_BATCH; i += sizeof(__m128i))
+        more |= (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(bytes + i))) << i;
+#else
     const uint64_t to_top_byte = UINT64_C(0x0102040810204080);
-    uint64_t ends = 0;
     for (unsigned i = 0; i < VARINT_BATCH; i += WORD_BYTES)
-        ends |= word_ends(bytes + i) * to_top_byte >> 56 << i;
-    return ends;
+        more |= (word_load(bytes + i) >> VARINT_BITS & ONS_EACH_BYTE) * to_top_byte >> 56 << i;
+#endif
+    return more;
 }
 
-/* Whether ONS_LONGEST_VARINT bytes in a row go by with no end: runs of 2, 4, 8 and then 10. */
-static int batch_is_broken(uint64_t ends)
+/* A bit wherever four bytes in a row go by with no end. */
+ONS_WORD_INLINE uint64_t batch_fours(uint64_t more)
 {
-    uint64_t run = ~ends;
-    run &= run >> 1;
-    run &= run >> 2;
-    run &= run >> 4;
-    return (run & run >> 2) != 0;
+    more &= more >> 1;
+    return more & more >> 2;
+}
+
+/* Whether ONS_LONGEST_VARINT do: three such runs, of which two overlap. */
+ONS_WORD_INLINE int batch_is_broken(uint64_t more)
+{
+    const uint64_t fours = batch_fours(more);
+    return (fours & fours >> 4 & fours >> 6) != 0;
+}
+
+/* Counts at fixed steps, so that no load waits on the last. Batches overlap by enough that a
+ * varint which is too long shows whole in one of them. */
+static size_t batches_count(ons_view *in)
+{
+    const size_t step = VARINT_BATCH - ONS_LONGEST_VARINT;
+    size_t count = 0;
+    size_t at = 0;
+    for (; in->size - at >= VARINT_BATCH; at += step) {
+        const uint64_t more = batch_more(in->data + at);
+        if (batch_is_broken(more))
+            break;
+        /* Baseline x86-64 has no instruction that counts bits. */
+        uint64_t ends = ~more << ONS_LONGEST_VARINT;
+        ends -= ends >> 1 & ONS_EACH_BYTE * 0x55;
+        ends = (ends & ONS_EACH_BYTE * 0x33) + (ends >> 2 & ONS_EACH_BYTE * 0x33);
+        count += (size_t)(((ends + (ends >> 4)) & ONS_EACH_BYTE * 0x0f) * ONS_EACH_BYTE >> 56);
+    }
+    while (at && in->data[at - 1] >= VARINT_MORE)
+        at--;
+    in->data += at;
+    in->size -= at;
+    return count;
+}
+
+/* The groups of seven bits in a word's first four bytes, joined. */
+ONS_WORD_INLINE uint32_t word_short_varint(uint64_t bytes)
+{
+    uint32_t word = (uint32_t)bytes & 0x7f7f7f7f;
+    word -= (word & 0x7f007f00) >> 1;
+    return (word & 0xffff) | word >> 16 << 2 * VARINT_BITS;
 }
 
 /* The varint at `bytes`, right in its low `unit` bytes, with no branch on its length. */
@@ -83,31 +120,36 @@ ONS_WORD_INLINE uint64_t word_varint(const uint8_t *bytes, size_t unit)
     const uint64_t word = word_load(bytes);
     const uint64_t ends = ~word & ONS_EACH_BYTE * VARINT_MORE;
     const uint64_t kept = word & (ends ^ (ends - 1));
-    if (unit <= 2)
-        return (kept & 0x7f) | (kept >> 1 & 0x3f80) | (kept >> 2 & 0xc000);
-    uint64_t value = word_squeeze(kept, VARINT_BITS);
-    if (unit == WORD_BYTES) {
-        /* The ninth byte's top bit says that there is a tenth, whose low bit takes its place. */
-        const uint64_t top = bytes[8] & (uint64_t)(bytes[9] << VARINT_BITS | 0x7f);
-        value |= top << 56 & (0 - (uint64_t)!ends);
-    }
-    return value;
+    if (unit <= 4)
+        return word_short_varint(kept) | (kept >> 4 & 0xf0000000);
+    /* The ninth byte's top bit says that there is a tenth, whose low bit takes its place. */
+    const uint64_t top = bytes[8] & (uint64_t)(bytes[9] << VARINT_BITS | 0x7f);
+    return word_squeeze(kept, VARINT_BITS) | (top << 56 & (0 - (uint64_t)!ends));
 }
 
 /* Finding a batch's ends at once frees each varint from waiting on the length of the last. */
 ONS_WORD_INLINE size_t batches_decode(ons_view *in, uint8_t *restrict out, size_t count,
                                       size_t unit)
 {
+    static const uint32_t first_bytes[] = {0, 0xff, 0xffff, 0xffffff, 0xffffffff};
     const uint8_t *restrict bytes = in->data;
     size_t size = in->size;
     size_t made = 0;
     while (size >= VARINT_BATCH + ONS_LONGEST_VARINT && count - made >= VARINT_BATCH) {
-        uint64_t ends = batch_ends(bytes);
+        const uint64_t more = batch_more(bytes);
+        uint64_t ends = ~more;
         size_t at = 0;
-        if (ends == UINT64_MAX) {
+        if (!more) {
             for (; at < VARINT_BATCH; at++)
                 word_store(out + made++ * unit, bytes[at], unit);
-        } else if (batch_is_broken(ends)) {
+        } else if (!batch_fours(more)) {
+            for (; ends; ends &= ends - 1) {
+                const size_t end = (unsigned)__builtin_ctzll(ends) + 1;
+                const uint64_t kept = word_load(bytes + at) & first_bytes[end - at];
+                word_store(out + made++ * unit, word_short_varint(kept), unit);
+                at = end;
+            }
+        } else if (batch_is_broken(more)) {
             break;
         } else {
             for (; ends; ends &= ends - 1) {
@@ -201,19 +243,20 @@ size_t ons_varints_decode(ons_view *in, uint8_t *out, size_t count, size_t unit)
     return made;
 }
 
-size_t ons_varints_count(ons_view in)
+size_t ons_varints_count(ons_view *in)
 {
     size_t count = 0;
-    size_t at = 0;
+    size_t whole = 0; /* bytes in the varints counted */
 #ifdef ONS_CONVERT_WORDS
-    while ((in.size - at) / WORD_BYTES >= VARINT_COUNT_WORDS) {
-        uint64_t sums = 0;
-        for (size_t i = 0; i < VARINT_COUNT_WORDS; i++, at += WORD_BYTES)
-            sums += word_ends(in.data + at);
-        count += (size_t)(sums * ONS_EACH_BYTE >> 56);
-    }
+    count = batches_count(in);
 #endif
-    for (; at < in.size; at++)
-        count += in.data[at] < VARINT_MORE;
+    for (size_t at = 0; at < in->size && at - whole < ONS_LONGEST_VARINT; at++) {
+        if (in->data[at] < VARINT_MORE) {
+            whole = at + 1;
+            count++;
+        }
+    }
+    in->data += whole;
+    in->size -= whole;
     return count;
 }

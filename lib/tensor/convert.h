@@ -15,7 +15,7 @@ size_t ons_pack(uint8_t *out, const uint8_t *in, size_t count, unsigned bits);
  * little-endian bytes. Stops before one that is cut off or too long. Returns how many it made. */
 size_t ons_varints_decode(ons_view *in, uint8_t *out, size_t count, size_t unit);
 
-/* How many varints end in these bytes. */
-size_t ons_varints_count(ons_view in);
+/* Moves `*in` past its varints, up to one that is cut off or too long. Returns how many. */
+size_t ons_varints_count(ons_view *in);
 
 #endif

@@ -12,21 +12,12 @@ void ons_typed_init(ons_typed *typed, int32_t type, uint64_t begin, uint64_t end
 static size_t skip_varints(ons_view *view, uint64_t count)
 {
     /* A varint takes a byte or more, so this many bytes cannot hold too many. */
-    size_t size = ons_clamp(count, view->size);
-    while (size && view->data[size - 1] >= 0x80)
-        size--;
-    /* Stop before one that is too long, which the next call then fails on. */
-    for (size_t i = 0, run = 0; i < size; i++) {
-        run = view->data[i] < 0x80 ? 0 : run + 1;
-        if (run == ONS_LONGEST_VARINT)
-            size = i + 1 - run;
-    }
-    uint64_t value = 0;
-    if (!size)
-        size = ons_varint_decode(*view, &value);
-    const size_t skipped = ons_varints_count((ons_view){view->data, size});
-    *view = (ons_view){view->data + size, view->size - size};
-    return skipped;
+    ons_view part = {view->data, ons_clamp(count, view->size)};
+    const size_t skipped = ons_varints_count(&part);
+    view->size -= (size_t)(part.data - view->data);
+    view->data = part.data;
+    uint8_t unused = 0;
+    return skipped ? skipped : ons_varints_decode(view, &unused, 1, 1);
 }
 
 /* Takes at least one value, and at most `count`, from the present run. */

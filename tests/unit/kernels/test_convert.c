@@ -47,22 +47,6 @@ static void packing_keeps_the_low_bits_in_order_and_pads_with_zeros(void **state
     }
 }
 
-static void counting_finds_every_last_byte(void **state)
-{
-    uint64_t seed = 3;
-    (void)state;
-    for (size_t size = 0; size < MOST_BYTES; size++) {
-        uint8_t *bytes = random_bytes(&seed, size);
-        size_t expected = 0;
-        for (size_t i = 0; i < size; i++)
-            expected += !(bytes[i] & 0x80);
-        assert_int_equal(ons_varints_count((ons_view){bytes, size}), expected);
-        memset(bytes, 0x7f, size);
-        assert_int_equal(ons_varints_count((ons_view){bytes, size}), size);
-        free(bytes);
-    }
-}
-
 /* Varints made of random bits, so some are padded and some tenth bytes hold more than fits. */
 typedef struct varints {
     uint8_t bytes[VARINTS * ONS_LONGEST_VARINT];
@@ -84,9 +68,18 @@ static void append(varints *all, uint64_t *seed, size_t length)
     all->count++;
 }
 
-/* Offers `size` bytes and room for `room` values, and requires the first `expected` of them. */
+/* Offers `size` bytes and room for `room` values, and requires the first `expected` of them.
+ * Where room is not what stops decoding, counting must stop at the same place. */
 static void check_decode(const varints *all, size_t size, size_t room, size_t expected)
 {
+    if (room == VARINTS) {
+        uint8_t *bytes = copy_of(all->bytes, size);
+        ons_view in = {bytes, size};
+        assert_int_equal(ons_varints_count(&in), expected);
+        assert_ptr_equal(in.data, bytes + all->starts[expected]);
+        assert_int_equal(in.size, size - all->starts[expected]);
+        free(bytes);
+    }
     for (size_t u = 0; u < ONS_LENGTH(units); u++) {
         uint64_t seed = 0;
         uint8_t *bytes = copy_of(all->bytes, size);
@@ -102,7 +95,7 @@ static void check_decode(const varints *all, size_t size, size_t room, size_t ex
     }
 }
 
-static void varints_of_every_mix_of_lengths_decode(void **state)
+static void varints_of_every_mix_of_lengths_decode_and_count(void **state)
 {
     static varints all;
     uint64_t seed = 4;
@@ -116,7 +109,7 @@ static void varints_of_every_mix_of_lengths_decode(void **state)
     }
 }
 
-static void decoding_stops_at_the_count_and_before_a_cut(void **state)
+static void both_stop_at_the_count_and_before_a_cut(void **state)
 {
     static varints all;
     uint64_t seed = 5;
@@ -130,7 +123,7 @@ static void decoding_stops_at_the_count_and_before_a_cut(void **state)
     }
 }
 
-static void decoding_stops_before_a_varint_that_is_too_long(void **state)
+static void both_stop_before_a_varint_that_is_too_long(void **state)
 {
     static const size_t lengths[] = {ONS_LONGEST_VARINT + 1, VARINTS};
     static varints all;
@@ -150,10 +143,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(swapping_reverses_each_unit),
         cmocka_unit_test(packing_keeps_the_low_bits_in_order_and_pads_with_zeros),
-        cmocka_unit_test(counting_finds_every_last_byte),
-        cmocka_unit_test(varints_of_every_mix_of_lengths_decode),
-        cmocka_unit_test(decoding_stops_at_the_count_and_before_a_cut),
-        cmocka_unit_test(decoding_stops_before_a_varint_that_is_too_long),
+        cmocka_unit_test(varints_of_every_mix_of_lengths_decode_and_count),
+        cmocka_unit_test(both_stop_at_the_count_and_before_a_cut),
+        cmocka_unit_test(both_stop_before_a_varint_that_is_too_long),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
