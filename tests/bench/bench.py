@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,7 @@ class Bench:
         self.python = [sys.executable, HERE / "peers.py"]
         self.environment = {
             **os.environ,
+            "ONNXSIZE_BUILD": str(self.build),
             "PYTHONPATH": str(ROOT / "bindings" / "python"),
             "ONNXSIZE_LIBRARY": str(self.build / "libonnxsize.so"),
         }
@@ -45,6 +47,19 @@ class Bench:
         source = [HERE / "protobuf.cc", "-lonnx_proto", "-lprotobuf"]
         subprocess.run(["c++", "-O3", "-DNDEBUG", "-o", program, *source], check=True)
         return [program]
+
+    @cached_property
+    def csharp(self):
+        dotnet = ROOT / "tests" / "dotnet" / "dotnet.sh"
+        artifacts = self.scratch / "dotnet"
+        command = [dotnet, "build", dotnet.with_name("Benchmark"), "-c", "Release"]
+        done = subprocess.run(
+            [*command, f"-p:ArtifactsPath={artifacts}"], env=self.environment, capture_output=True
+        )
+        if done.returncode:
+            sys.exit((done.stdout + done.stderr).decode(errors="replace"))
+        huge_pages = ["env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
+        return [*huge_pages, dotnet, artifacts / "bin" / "Benchmark" / "release" / "Benchmark.dll"]
 
     def scaled(self, amount):
         """A tiny run takes a small power of two in place of a size or a count."""
@@ -88,6 +103,7 @@ def parse_options():
 
 def main():
     options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the files are deleted
     rows = []
     with tempfile.TemporaryDirectory(prefix="onnxsize-bench-", dir=options.folder) as scratch:
         bench = Bench(options, Path(scratch).resolve())

@@ -114,6 +114,15 @@ def check_weights(found, count, size):
         check_counting(path, offset, size, i * size // 4)
 
 
+def check_numbered(found, count, size):
+    """The C# program fills each tensor with its number, from 1."""
+    require(len(found) == count, f"{len(found)} tensors, not {count}")
+    for i in range(count):
+        path, offset, length = found[f"w{i}"]
+        floats = np.memmap(path, "<f4", "r", offset, length // 4)
+        require(length == size and floats.min() == floats.max() == i + 1, f"w{i} of {path}")
+
+
 def check_same_file(path, expected):
     filecmp.clear_cache()
     require(filecmp.cmp(path, expected, shallow=False), f"{path} differs from {expected}")

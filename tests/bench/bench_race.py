@@ -46,6 +46,9 @@ class Contender:
     def seconds(self):
         return statistics.median(self.times)
 
+    def median(self, figure):
+        return statistics.median(r[figure] for r in self.runs) if figure in self.runs[0] else None
+
     def most(self, figure):
         return max(run[figure] for run in self.runs) if figure in self.runs[0] else None
 
@@ -97,6 +100,8 @@ def race(contenders, rounds, outputs, environment):
             try:
                 command = [str(word) for word in contender.command]
                 figures = json.loads(subprocess.check_output(command, env=environment))
+                if not isinstance(figures, dict):  # a program may print its seconds alone
+                    figures = {"seconds": figures}
                 contender.verify(figures)
             finally:
                 shutil.rmtree(outputs)

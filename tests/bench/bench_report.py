@@ -16,7 +16,7 @@ VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
 def timing_cells(contender):
-    memory = contender.most("memory")
+    memory, cpu = contender.most("memory"), contender.median("cpu")
     times = contender.times
     spread = f"{seconds_text(min(times))} to {seconds_text(max(times))}" if times[1:] else ""
     return [
@@ -24,6 +24,7 @@ def timing_cells(contender):
         seconds_text(contender.seconds),
         spread,
         str(len(times)),
+        "" if cpu is None else seconds_text(cpu),
         "" if memory is None else size_text(memory),
     ]
 
@@ -35,7 +36,7 @@ def target_cells(target):
 def print_row(row):
     print(f"\n{row.work}")
     for contender in row.contenders:
-        print("  {:<24} {:>9}  {:<22} {} runs {:>10}".format(*timing_cells(contender)))
+        print("  {:<24} {:>9}  {:<22} {} runs  CPU {:>9} {:>10}".format(*timing_cells(contender)))
     for target in row.targets:
         print("  > {:<56} {:>10}  {:<10} {}".format(*target_cells(target)).rstrip(), flush=True)
 
@@ -118,7 +119,7 @@ def update(page, rows, scratch):
         ),
         "## Times",
         table(
-            ["Work", "Contender", "Median", "Spread", "Runs", "Added memory"],
+            ["Work", "Contender", "Median", "Spread", "Runs", "CPU time", "Added memory"],
             [(row.work, map(timing_cells, row.contenders)) for row in rows],
         ),
         END,

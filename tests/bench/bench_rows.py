@@ -112,9 +112,15 @@ def bindings(bench):
     size, skeleton, contender = exporter(bench)
     job = [skeleton, bench.out, WEIGHTS, size]
     verify = holds_weights(bench, WEIGHTS, size)
+    mebibytes = max(size // MIB, 1)
     c, *others = bench.race(
         contender("C"),
         Contender("Python", [*bench.python, "export_python", *job], verify),
+        Contender(
+            "C#",
+            [*bench.csharp, bench.out, WEIGHTS, mebibytes],
+            lambda _: data.check_numbered(data.references(bench.out), WEIGHTS, mebibytes * MIB),
+        ),
     )
     work = f"Export {size_text(WEIGHTS * size)} from each language"
     yield Row(work, [c, *others], [slower(other, c, 1.1) for other in others], charted=False)

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 typedef struct meter {
-    double seconds;
+    double seconds, cpu;
     uint64_t memory, calls, bytes_read;
 } meter;
 
@@ -42,10 +42,10 @@ static inline uint64_t proc_figure(const char *path, const char *key)
     return strtoull(found + strlen(key), NULL, 10);
 }
 
-static inline double clock_seconds(void)
+static inline double clock_seconds(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
@@ -62,20 +62,22 @@ static inline meter meter_start(void)
     start.memory = proc_figure("/proc/self/status", "VmRSS:") * 1024;
     start.calls = io_calls();
     start.bytes_read = proc_figure("/proc/self/io", "rchar:");
-    start.seconds = clock_seconds();
+    start.cpu = clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+    start.seconds = clock_seconds(CLOCK_MONOTONIC);
     return start;
 }
 
 /* `result` is what the work found, for bench.py to verify. */
 static inline void meter_stop(meter start, uint64_t result, uint64_t requests)
 {
-    const double seconds = clock_seconds() - start.seconds;
+    const double seconds = clock_seconds(CLOCK_MONOTONIC) - start.seconds;
+    const double cpu = clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - start.cpu;
     const uint64_t bytes_read = proc_figure("/proc/self/io", "rchar:") - start.bytes_read;
     const uint64_t calls = io_calls() - start.calls;
     const uint64_t peak = proc_figure("/proc/self/status", "VmHWM:") * 1024;
-    printf("{\"seconds\": %.9f, \"memory\": %" PRIu64 ", \"calls\": %" PRIu64
+    printf("{\"seconds\": %.9f, \"cpu\": %.9f, \"memory\": %" PRIu64 ", \"calls\": %" PRIu64
            ", \"bytes_read\": %" PRIu64 ", \"result\": %" PRIu64 ", \"requests\": %" PRIu64 "}\n",
-           seconds, peak > start.memory ? peak - start.memory : 0, calls, bytes_read, result,
+           seconds, cpu, peak > start.memory ? peak - start.memory : 0, calls, bytes_read, result,
            requests);
     require(!fflush(stdout), "printing");
 }

@@ -109,11 +109,12 @@ def main(job, *arguments):
     work = globals()[job](*(int(word) if word.isdigit() else word for word in arguments))
     Path("/proc/self/clear_refs").write_text("5")
     before = memory("VmRSS")
-    start = time.perf_counter()
+    cpu, start = time.process_time(), time.perf_counter()
     work()
     seconds = time.perf_counter() - start
     figures = {"seconds": seconds}
-    if job != "copy":  # whose memory is another process's
+    if job != "copy":  # whose work is another process's
+        figures["cpu"] = time.process_time() - cpu
         figures["memory"] = max(memory("VmHWM") - before, 0)
     print(json.dumps(figures), flush=True)
     os._exit(0)  # freeing gigabytes object by object only lengthens the run
