@@ -68,6 +68,10 @@ TEST(a_callback_or_a_range_of_a_source_is_read)
     feed file = {.bytes = wire("*7 <1 1 2 1 3 1 4 1 5 1 6 1> *3")};
     onnxsize_source source = feed_source(&file);
     expect_counting((onnxsize_payload){.size = sizeof host, .offset = 7, .source = &source});
+    feed big = {.bytes = wire("<1 1 1 2 1 3 1 4 1 5 1 6>")};
+    const onnxsize_source swapped = feed_source(&big);
+    expect_counting((onnxsize_payload){
+        .flags = ONNXSIZE_PAYLOAD_BIG_ENDIAN, .size = sizeof host, .source = &swapped});
     source.read = NULL;
     source.data = file.bytes->data;
     expect_counting((onnxsize_payload){.size = sizeof host, .offset = 7, .source = &source});
@@ -131,6 +135,8 @@ TEST(a_payload_that_does_not_suit_is_refused_by_name_and_changes_nothing)
         {.read = feed_read, .size = 12, .rank = 2, .strides = two_by_three},
         {.source = &source, .size = 12, .offset = UINT64_MAX - 5},
         {.source = &source, .size = 12, .offset = 2},
+        {.data = bytes->data, .size = 12, .offset = 1},
+        {.size = 12},
     };
     onnxsize_model *model = opened(wire(skeleton));
     for (size_t i = 0; i < COUNT(wrong); i++) {
@@ -225,6 +231,35 @@ TEST(an_input_that_is_bound_becomes_an_initializer)
     SAME_BYTES(written(planned(model), 0), expected);
     assert_int_equal(sizes_of(model).model_bytes, expected->size);
     assert_int_equal(sizes_of(model).initializer_bytes, 12);
+}
+
+TEST(an_input_lends_a_fixed_shape_and_holds_the_payload_to_any_other)
+{
+    onnxsize_model *model = opened(
+        wire("graph{ input{ name'fixed' type{ tensor_type{ 1:4 shape{ dim{ 1:2 } dim{ 1:3 } } } } }"
+             "       input{ name'open' type{ tensor_type{ 1:4 shape{ dim{ 2'N' } dim{ 1:3 } } } } }"
+             "       input{ name'other' type{ tensor_type{ 1:4 shape{ dim{ 2'N' } dim{ 1:2 } } } } "
+             "} }"));
+    const onnxsize_payload plain = payload_of(wire("*12"));
+    const onnxsize_payload stated = shaped(plain.data);
+    FAILS(ARGUMENT, onnxsize_model_bind(model, "open", &plain, &rig.error));
+    FAILS(ARGUMENT, onnxsize_model_bind(model, "other", &stated, &rig.error));
+    SAYS("[2,3]");
+    bind(model, "fixed", plain);
+    bind(model, "open", stated);
+    assert_int_equal(onnxsize_model_tensor_count(model), 2);
+    assert_int_equal(tensor_at(model, 0).type, ONNXSIZE_TYPE_UINT16);
+    assert_memory_equal(tensor_at(model, 0).dims, two_by_three, sizeof two_by_three);
+}
+
+TEST(a_tensor_in_pieces_or_segments_cannot_be_bound)
+{
+    const onnxsize_payload payload = payload_of(wire("*4"));
+    onnxsize_model *model = opened(
+        wire("graph{ node{ attribute{ t{ dims:4 } name'a' t{ data_type:2 } } }"
+             "       initializer{ dims:4 data_type:2 segment{ 1:0 2:2 } raw_data{ *2 } } }"));
+    for (uint64_t i = 0; i < 2; i++)
+        FAILS(FORMAT, onnxsize_model_bind_at(model, i, &payload, &rig.error));
 }
 
 TEST(an_added_tensor_needs_a_new_name_and_can_be_bound_later)
@@ -358,6 +393,8 @@ int main(void)
         RUN(a_payload_replaces_data_of_any_form),
         RUN(a_plan_keeps_the_bindings_that_it_was_made_with),
         RUN(an_input_that_is_bound_becomes_an_initializer),
+        RUN(an_input_lends_a_fixed_shape_and_holds_the_payload_to_any_other),
+        RUN(a_tensor_in_pieces_or_segments_cannot_be_bound),
         RUN(an_added_tensor_needs_a_new_name_and_can_be_bound_later),
         RUN(a_tensor_is_acquired_only_for_its_turn),
         RUN(a_reader_holds_a_tensor_until_it_moves_on_or_is_freed),

@@ -171,7 +171,7 @@ static const char model_text[] =
     "    external_data{ key'checksum' value'0' } data_location:1 }"
     "  initializer{ dims:10 dims:10 data_type:4 name'w' }"
     "  input{ name'typed' } input{ name'x' type{ tensor_type{ elem_type:4 } } } "
-    "  input{ name'y' type{ tensor_type{ elem_type:4 } } } }"
+    "  input{ name'y' type{ tensor_type{ elem_type:4 shape{ dim{} dim{} } } } } }"
     "functions{ name'F' domain'l' input'i' node{ input'i' op_type'ConstantOfShape' }"
     "  attribute_proto{ name'd' t{ dims:200 data_type:2 raw_data{ *200/2 } } } }";
 

@@ -30,6 +30,7 @@ TEST(every_spelling_of_a_tensor_means_the_same)
         "dims:1 90:7 dims:4 91!1 *8 data_type:1 92{ *9 } name'w' 93!5 *4 raw_data{ *16 }",
         "dims:1 dims:4 94!3 dims:9 95!3 95!4 94!4 data_type:1 name'w' raw_data{ *16 }",
         "dims:1 dims:4 data_type:1 name'w' float_data{ *16 }",
+        "dims:1 dims:4 data_type:1 float_data{} name'w' raw_data{ *16 } doc_string'd' 16{ 1'k' }",
         "dims:1 dims:4 data_type:1 name'w' raw_data{ *16 } data_location:0",
     };
     for (size_t i = 0; i < COUNT(spellings); i++) {
@@ -97,6 +98,8 @@ TEST(broken_wire_format_is_refused_with_its_offset)
     }
     FAILS(FORMAT, open_status(wire("graph{ 90!3 1:1 } doc_string{ *50 }")));
     FAILS(FORMAT, open_status(wire("graph{ 90!3 91!4 }")));
+    FAILS(FORMAT, open_status(wire("graph{ initializer{ dims{ 1 <80> } } }")));
+    FAILS(FORMAT, open_status(wire("graph{ initializer{ float_data{ *5 } } }")));
 }
 
 TEST(a_shape_that_is_negative_or_overflows_is_refused_by_name)

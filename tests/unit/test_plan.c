@@ -133,6 +133,8 @@ TEST(a_last_resort_is_taken_only_if_allowed_and_needed)
     SAYS("resort");
     rig.plan.flags = ONNXSIZE_PLAN_LAST_RESORT;
     expect_reasons(planned(model), "threshold last_resort ");
+    rig.plan.limit = 10;
+    FAILS(TOO_LARGE, plan_status(model));
     rig.plan.limit = 3000;
     expect_reasons(planned(model), "threshold not_loaded ");
 }
@@ -331,6 +333,8 @@ TEST(place_is_asked_once_for_each_movable_tensor_and_obeyed)
     assert_string_equal(as_text(rig.plan.user), "abc");
     SAME_BYTES(tensor_bytes(opened(written(planned(model), 0)), 0), wire("*2000"));
     assert_int_equal(placement_at(planned(model), 1).placement, ONNXSIZE_PLACEMENT_EXTERNAL);
+    rig.plan.external = ONNXSIZE_EXTERNAL_AUTO;
+    expect_reasons(planned(model), "caller caller single_file strings ");
     rig.plan.limit = 1500;
     FAILS(TOO_LARGE, plan_status(model));
     FAILS(ARGUMENT, plan_status(opened(wire("graph{ initializer{ name'wrong' " LARGE " } }"))));

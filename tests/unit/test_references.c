@@ -168,6 +168,9 @@ TEST(kept_references_are_unchanged_and_unread)
     assert_int_equal(placement_at(plan, 0).output, ONNXSIZE_NONE);
     SAME_BYTES(written(plan, 0), bytes);
     assert_int_equal(rig.files.asked, 0);
+    onnxsize_plan *single = NULL;
+    rig.plan.external = ONNXSIZE_EXTERNAL_NEVER;
+    FAILS(ARGUMENT, try_plan(opened(bytes), &single));
 }
 
 TEST(an_output_cannot_take_the_name_of_a_kept_file)
@@ -240,6 +243,14 @@ TEST(a_trusted_address_is_read)
     }
 }
 
+TEST(a_trusted_address_that_cannot_be_one_is_refused)
+{
+    rig.open.flags = ONNXSIZE_OPEN_TRUST_ADDRESSES;
+    expect_unreadable(opened(at_address(markers[0], NULL)), ONNXSIZE_ERROR_FORMAT);
+    expect_unreadable(opened(at_address(markers[0], (void *)(UINTPTR_MAX - 100))),
+                      ONNXSIZE_ERROR_FORMAT);
+}
+
 TEST(a_pointer_can_be_written_as_its_address)
 {
     const onnxsize_payload payload = payload_of(wire("*2048"));
@@ -281,6 +292,7 @@ int main(void)
         RUN(an_untrusted_address_is_never_followed),
         RUN(an_untrusted_address_is_not_handed_on_to_a_back_end),
         RUN(a_trusted_address_is_read),
+        RUN(a_trusted_address_that_cannot_be_one_is_refused),
         RUN(a_pointer_can_be_written_as_its_address),
         RUN(a_data_file_cannot_be_named_so_that_its_offsets_become_addresses),
     };

@@ -243,6 +243,14 @@ TEST(reading_on_through_varints_is_linear)
     assert_true(from.total <= 3 * (uint64_t)bytes->size);
 }
 
+TEST(a_large_pull_reads_straight_into_the_callers_buffer)
+{
+    enum { SIZE = 1 << 20 };
+    feed from = {.bytes = wire("graph{ initializer{ dims:%d data_type:2 9{ *%d } } }", SIZE, SIZE)};
+    SAME_BYTES(tensor_bytes(opened_feed(&from), 0), wire("*%d", SIZE));
+    assert_true(rig.heap.peak < SIZE / 8);
+}
+
 #define GIB (UINT64_C(1) << 30)
 
 static void expect_pattern_near(onnxsize_reader *reader, uint64_t start, uint64_t offset)
@@ -324,6 +332,7 @@ int main(void)
         RUN(a_pointer_reaches_the_sink_uncopied),
         RUN(progress_comes_every_few_mib_and_can_cancel),
         RUN(reading_on_through_varints_is_linear),
+        RUN(a_large_pull_reads_straight_into_the_callers_buffer),
         RUN(a_source_of_5_gib_with_a_tensor_over_4_gib_is_like_any_other),
         RUN(a_push_counts_past_4_gib_in_little_memory),
     };
