@@ -26,7 +26,7 @@ from bench_race import (
 AUTO, ALWAYS = 0, 1  # ONNXSIZE_EXTERNAL_*
 LIMIT = 2**31 - 17
 WEIGHTS, WEIGHT_BYTES = 96, 32 * MIB
-CHAIN_NODES, CHAIN_FLOATS = 500_000, 8
+CHAIN_NODES, CHAIN_FLOATS = 500_000, 10
 
 # Ten times the work counts as linear up to this factor: sorting and colder caches add a little.
 LINEAR = 15
