@@ -332,7 +332,9 @@ enum {
     /* Each 2-bit, 4-bit or 6-bit element has a byte to itself, and is packed on the way out. */
     ONNXSIZE_PAYLOAD_UNPACKED = 4,
     /* A save may call `read`, `acquire` and `release` from several threads at once. */
-    ONNXSIZE_PAYLOAD_THREAD_SAFE = 8
+    ONNXSIZE_PAYLOAD_THREAD_SAFE = 8,
+    /* It states a `type` and a `size` but no shape, and takes that of the tensor it is bound to. */
+    ONNXSIZE_PAYLOAD_FLAT = 16
 };
 
 typedef struct onnxsize_payload onnxsize_payload;

@@ -90,17 +90,6 @@ public sealed partial class Model : IDisposable
             Bind((int)index, payload);
             return;
         }
-        // Only as a tensor does an input tell its shape, without which no type can be checked.
-        var bare = new Native.Payload
-        {
-            struct_size = (uint)sizeof(Native.Payload),
-            size = (ulong)payload.Bytes,
-        };
-        if (payload.IsFlat && Native.onnxsize_model_add(Handle, text, &bare, null) == 0)
-        {
-            Bind(Tensors.Count - 1, payload);
-            return;
-        }
         Append(payload, (native, error) => Native.onnxsize_model_bind(Handle, text, native, error));
     }
 
@@ -126,12 +115,8 @@ public sealed partial class Model : IDisposable
     public unsafe void Bind(int index, Payload payload)
     {
         ArgumentNullException.ThrowIfNull(payload);
-        TensorInfo tensor = Tensors[index];
-        // The library checks a type only along with a shape, and a flat array has none of its own.
-        if (payload.IsFlat)
-        {
-            payload = payload.WithShape([.. tensor.Shape]);
-        }
+        ArgumentOutOfRangeException.ThrowIfNegative(index);
+        ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual(index, Tensors.Count);
         Keep((ulong)index, payload.Lend((native, error) =>
             Native.onnxsize_model_bind_at(Handle, (ulong)index, native, error)));
     }

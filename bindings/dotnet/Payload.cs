@@ -48,7 +48,7 @@ public sealed unsafe class Payload
     public IReadOnlyList<long>? Shape => _shape?.AsReadOnly();
 
     /// <summary>Whether it has elements of a stated type, and no shape.</summary>
-    internal bool IsFlat => Type != ElementType.Undefined && _shape is null && Bytes > 0;
+    private bool IsFlat => Type != ElementType.Undefined && _shape is null;
 
     /// <summary>Elements in managed memory. <typeparamref name="T"/> gives the element type, except
     /// that bytes, and structs of your own, stand for any type.</summary>
@@ -134,7 +134,8 @@ public sealed unsafe class Payload
                 var native = new Native.Payload
                 {
                     struct_size = (uint)sizeof(Native.Payload),
-                    type = (int)(_shape is null ? ElementType.Undefined : Type),
+                    flags = IsFlat ? Native.ONNXSIZE_PAYLOAD_FLAT : 0,
+                    type = (int)Type,
                     rank = (uint)(_shape?.Length ?? 0),
                     dims = dims,
                     size = (ulong)Bytes,

@@ -165,10 +165,13 @@ static onnxsize_status make_tensor(onnxsize_model *model, ons_tensor *tensor, on
 {
     ons_payload stated = {.payload = {0}};
     ONS_TRY(ons_struct_in(&stated.payload, sizeof stated.payload, payload, error));
+    if (stated.payload.flags & ONNXSIZE_PAYLOAD_FLAT)
+        stated.payload.type = ONNXSIZE_TYPE_UNDEFINED;
     if (stated.payload.type)
         ONS_TRY(ons_payload_in(&stated, payload, NULL, error));
     else if (input == ONS_NONE)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "a new tensor's payload needs a `type`");
+        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                        "a new tensor's payload needs a type and a shape");
     ons_input declared = {0};
     onnxsize_status status =
         input == ONS_NONE ? ONNXSIZE_OK

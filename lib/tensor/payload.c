@@ -14,8 +14,8 @@ static onnxsize_status wrong(const char *why, onnxsize_error *error)
 
 static onnxsize_status check_form(const onnxsize_payload *payload, onnxsize_error *error)
 {
-    const uint32_t known =
-        BYTE_ORDER_FLAGS | ONNXSIZE_PAYLOAD_UNPACKED | ONNXSIZE_PAYLOAD_THREAD_SAFE;
+    const uint32_t known = BYTE_ORDER_FLAGS | ONNXSIZE_PAYLOAD_UNPACKED |
+                           ONNXSIZE_PAYLOAD_THREAD_SAFE | ONNXSIZE_PAYLOAD_FLAT;
     if (payload->flags & ~known || (payload->flags & BYTE_ORDER_FLAGS) == BYTE_ORDER_FLAGS)
         return ons_check_option(false, "the payload's flags", error);
     if (!!payload->data + !!payload->read + !!payload->source > 1)
@@ -89,7 +89,18 @@ onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs
     *payload = (onnxsize_payload){0};
     ONS_TRY(ons_struct_in(payload, sizeof *payload, theirs, error));
     ONS_TRY(check_form(payload, error));
-    const bool stated = payload->size || !(payload->type || payload->strides || payload->acquire);
+    const bool flat = payload->flags & ONNXSIZE_PAYLOAD_FLAT;
+    const bool stated =
+        payload->size || flat || !(payload->type || payload->strides || payload->acquire);
+    if (flat) {
+        if (!tensor || payload->strides)
+            return wrong(
+                "a flat payload has no shape, so it can only be bound, and without `strides`",
+                error);
+        payload->flags &= ~(uint32_t)ONNXSIZE_PAYLOAD_FLAT;
+        payload->rank = tensor->rank;
+        payload->dims = tensor->dims;
+    }
     if (tensor)
         ONS_TRY(adopt_shape(payload, tensor, error));
     else if (!payload->type)

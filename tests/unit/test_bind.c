@@ -175,6 +175,30 @@ TEST(a_tensor_without_data_stops_a_whole_output_but_not_other_ranges)
     FAILS(NO_DATA, onnxsize_reader_open_tensor(model, 1, &reader, &rig.error));
 }
 
+TEST(a_flat_payload_is_held_to_its_type_and_size_alone)
+{
+    onnxsize_payload flat = payload_of(wire("*12"));
+    flat.flags |= ONNXSIZE_PAYLOAD_FLAT;
+    const message *whole =
+        wire("graph{ initializer{ dims:2 dims:3 data_type:4 name'w' raw_data{ *12 } } }");
+    const message *forms[] = {wire("graph{ initializer{ dims:2 dims:3 data_type:4 name'w' } }"),
+                              wire("graph{ 11{ 1'w' 2{ 1{ 1:4 2{ 1{ 1:2 } 1{ 1:3 } } } } } }")};
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        onnxsize_model *model = opened(forms[i]);
+        flat.type = ONNXSIZE_TYPE_INT16;
+        FAILS(ARGUMENT, onnxsize_model_bind(model, "w", &flat, &rig.error));
+        flat.type = ONNXSIZE_TYPE_UINT16;
+        flat.size = 0;
+        FAILS(ARGUMENT, onnxsize_model_bind(model, "w", &flat, &rig.error));
+        flat.size = 12;
+        FAILS(ARGUMENT, onnxsize_model_add(model, "new", &flat, &rig.error));
+        assert_int_equal(sizes_of(model).model_bytes, forms[i]->size);
+        bind(model, "w", flat);
+        SAME_BYTES(written(planned(model), 0), whole);
+    }
+    FAILS(ARGUMENT, onnxsize_stream_write(&flat, capture_write, new_capture(), NULL, &rig.error));
+}
+
 TEST(a_payload_replaces_data_of_any_form)
 {
     static const char *const forms[] = {"raw_data{ *4/1 }", "int32_data{ 1 2 } int32_data:3 5:4",
@@ -390,6 +414,7 @@ int main(void)
         RUN(dims_strides_and_the_source_are_copied),
         RUN(a_payload_that_does_not_suit_is_refused_by_name_and_changes_nothing),
         RUN(a_tensor_without_data_stops_a_whole_output_but_not_other_ranges),
+        RUN(a_flat_payload_is_held_to_its_type_and_size_alone),
         RUN(a_payload_replaces_data_of_any_form),
         RUN(a_plan_keeps_the_bindings_that_it_was_made_with),
         RUN(an_input_that_is_bound_becomes_an_initializer),

@@ -7,6 +7,7 @@ namespace OnnxSize.Interop;
 internal static unsafe partial class Native
 {
     public const ulong ONNXSIZE_NONE = ulong.MaxValue;
+    public const uint ONNXSIZE_PAYLOAD_FLAT = 16;
     public const uint ONNXSIZE_PLAN_LAST_RESORT = 1;
     public const uint ONNXSIZE_PLAN_KEEP_REFS = 2;
     public const uint ONNXSIZE_PLAN_DEDUP = 4;
