@@ -65,7 +65,7 @@ def hardware(scratch):
 
 def chart(rows):
     """A bar for each peer: its time as a multiple of ours, on a logarithmic scale."""
-    line, origin, decade, width, decades = 20, 500, 110, 900, 3
+    line, origin, decade, width, decades = 18, 440, 85, 840, 4
     shapes, y = [], line * 2
     for row in rows:
         if not (row.charted and row.contenders):
@@ -77,15 +77,15 @@ def chart(rows):
             ratio = peer.seconds / ours.seconds
             reach = decade * min(max(math.log10(ratio), -0.5), decades)
             shapes += [
-                f'<text x="{origin - 60}" y="{y + 14 - line}" text-anchor="end">'
+                f'<text x="{origin - 60}" y="{y + 14}" text-anchor="end">'
                 f"{escape(peer.name)}</text>",
-                f'<rect x="{origin + min(reach, 0):.0f}" y="{y + 3 - line}" '
+                f'<rect x="{origin + min(reach, 0):.0f}" y="{y + 3}" '
                 f'width="{max(abs(reach), 1):.0f}" height="14" '
                 f'fill="{"#2b7bba" if ratio >= 1 else "#d9772b"}"/>',
-                f'<text x="{origin + max(reach, 0) + 6:.0f}" y="{y + 14 - line}">'
+                f'<text x="{origin + max(reach, 0) + 6:.0f}" y="{y + 14}">'
                 f"{times_text(ratio)}</text>",
             ]
-        y += line // 2
+        y += line
     grid = [
         f'<path d="M{origin + decade * power} {line * 2}V{y}" stroke="#ccc"/>'
         f'<text x="{origin + decade * power}" y="{y + 14}" text-anchor="middle">'

@@ -8,7 +8,9 @@ set -euo pipefail
 need_packages g++:c++ binutils:strip libcmocka-dev libonnx-dev libprotobuf-dev
 need_python numpy onnx onnx-ir safetensors
 # Only one row needs .NET, so a run of other rows, or --help, does without it.
-if ! have dotnet && [[ " $* " == *" bindings "* || ! " $* " =~ \ ([a-z]+|-h|--help)\  ]]; then
+words=" $* "
+words=${words/ --folder / --folder=}
+if ! have dotnet && [[ $words == *" bindings "* || ! $words =~ \ ([a-z]+|-h|--help)\  ]]; then
     need_conda dotnet dotnet-sdk=8
 fi
 build_project -Dtests=enabled -Dbuildtype=release
