@@ -76,7 +76,8 @@ fi
 
 # Warnings are errors only with --all, so that a newer compiler's do not keep the tests from running.
 options=(-Dtests=enabled "-Dwerror=$all")
-build_project "${options[@]}"
+configure "$build" "${options[@]}"
+build_project
 say "Building with clang, ASan and UBSan in $build-sanitized"
 CC=clang CXX=clang++ configure "$build-sanitized" "${options[@]}" \
     -Db_sanitize=address,undefined -Db_lundef=false -Ddebug=true -Doptimization=1

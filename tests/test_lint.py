@@ -1,7 +1,4 @@
-"""Every linter, over every file that git knows. ONNXSIZE_LINT narrows that to one path.
-
-dotnet format runs in tests/dotnet.
-"""
+"""Every linter, over every file that git knows. ONNXSIZE_LINT narrows that to one path."""
 
 import json
 import os
@@ -63,3 +60,9 @@ def test_mypy(build):
 
 def test_shellcheck():
     lint(["shellcheck", "--external-sources"], files(".sh", ".ci/run"))
+
+
+@pytest.mark.xdist_group("test_dotnet")
+@pytest.mark.parametrize("project", files(".csproj"))
+def test_dotnet_format(project):
+    lint(["tests/dotnet/dotnet.sh", "format", "--verify-no-changes"], [project])

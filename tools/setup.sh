@@ -117,10 +117,10 @@ configure() {
     fi
 }
 
-# build_project [MESON_OPTION...]: builds in $build. The command is then $build/tools/onnxsize.
+# Builds in $build. The command is then $build/tools/onnxsize.
 build_project() {
     need_packages gcc:cc libc6-dev meson:meson ninja-build:ninja pkgconf libnanopb-dev
     say "Building in $build"
-    configure "$build" "$@"
+    configure "$build"
     quietly meson compile -C "$build"
 }

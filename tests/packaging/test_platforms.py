@@ -1,5 +1,7 @@
 """32-bit x86, big-endian s390x, Windows and bare-metal Arm: built strictly, and really run."""
 
+import ast
+import configparser
 import json
 import os
 import re
@@ -15,12 +17,7 @@ from packaging_kit import CONSUMERS, FUNCTIONS, HERE, ROOT, STRICT, fit, meson_b
 
 pytestmark = pytest.mark.slow
 
-# The compiler of each platform, and what runs its programs.
-PLATFORMS = {
-    "i686": ("i686-linux-gnu-gcc", ["qemu-i386", "-L", "/usr/i686-linux-gnu"]),
-    "s390x": ("s390x-linux-gnu-gcc", ["qemu-s390x", "-L", "/usr/s390x-linux-gnu"]),
-    "windows": ("x86_64-w64-mingw32-gcc", ["wine"]),
-}
+PLATFORMS = ["i686", "s390x", "windows"]
 SAVES = [
     ["-o", "single.onnx"],
     ["-o", "all.onnx", "--external", "always", "--threshold", "0", "--threads", "3"],
@@ -41,7 +38,7 @@ class Machine:
         command = [*self.launcher, f"{program}{self.suffix}", *arguments]
         env = {**os.environ, **self.env}
         done = subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True)
-        assert done.returncode == status, done.stderr.decode(errors="replace")
+        assert done.returncode == status, (done.stdout + done.stderr).decode(errors="replace")
         return done
 
     def onnxsize(self, *arguments, **options):
@@ -58,7 +55,7 @@ def cross(shared, clone):
     def build(name, *options):
         def fill(folder):
             cross_file = f"--cross-file={HERE}/cross/{name}.ini"
-            fixed = [cross_file, "-Ddebug=false", "-Dexamples=false", "-Dtests=disabled"]
+            fixed = [cross_file, "-Ddebug=false", "-Dexamples=false"]
             meson_build(clone(folder / "source"), folder / "build", *fixed, *options)
 
         return shared(name, fill) / "build"
@@ -89,10 +86,13 @@ def wine(tmp_path_factory):
 @pytest.fixture
 def machine(request, cross):
     name = getattr(request, "param", "windows")
-    found = Machine(cross(name), *PLATFORMS[name])
+    programs = configparser.ConfigParser()
+    programs.read(HERE / "cross" / f"{name}.ini")
+    compiler = ast.literal_eval(programs["binaries"]["c"])
     if name == "windows":
-        found.env, found.suffix = request.getfixturevalue("wine"), ".exe"
-    return found
+        return Machine(cross(name), compiler, ["wine"], request.getfixturevalue("wine"), ".exe")
+    launcher = ast.literal_eval(programs["binaries"]["exe_wrapper"])
+    return Machine(cross(name, "-Dtests=enabled"), compiler, launcher)
 
 
 def on(*names):
@@ -170,6 +170,12 @@ def test_host_order_payloads_and_the_builder_give_the_same_bytes(machine, build,
     assert (tmp_path / "there" / "streamed.pb").read_bytes() == streamed
 
 
+@on("i686", "s390x")
+def test_the_unit_tests_pass(machine):
+    log = run("meson", "test", "-C", machine.build, "--no-rebuild", "--print-errorlogs", "-t10")
+    assert re.search(r"^Ok: +[1-9]", log, re.M)
+
+
 def field_head(number, length):
     head = bytearray([number << 3 | 2])
     while length > 0x7F:
@@ -184,9 +190,10 @@ def write_sparse_model(path, size, marks):
     tensor += field_head(9, size)
     head = field_head(5, len(tensor) + size) + tensor
     last = numpy_helper.from_array(np.arange(999, dtype=np.float32), "last")
-    tail = onnx.GraphProto(initializer=[last]).SerializeToString()
+    tail = onnx.GraphProto(name="g", initializer=[last]).SerializeToString()
+    opsets = [helper.make_opsetid("", 21)]
     with open(path, "wb") as file:
-        file.write(onnx.ModelProto(ir_version=10).SerializeToString())
+        file.write(onnx.ModelProto(ir_version=10, opset_import=opsets).SerializeToString())
         file.write(field_head(7, len(head) + size + len(tail)) + head)
         start = file.tell()
         for offset, mark in {**marks, size: tail}.items():
