@@ -51,8 +51,9 @@ install_torch() {
 
 packages=(
     gcc:cc g++:c++ libc6-dev meson:meson ninja-build:ninja pkgconf:pkg-config cmake:cmake git:git
-    clang:clang libclang-rt-14-dev strace:strace groff-base:groff xz-utils:xz python3:python3 python3-venv
-    ca-certificates libnanopb-dev libcmocka-dev libonnx-dev libonnx-testdata libprotobuf-dev
+    clang:clang libclang-rt-14-dev strace:strace man-db:man xz-utils:xz python3:python3 python3-venv
+    ca-certificates dpkg-dev libnanopb-dev libcmocka-dev libonnx-dev libonnx-testdata
+    libprotobuf-dev
 )
 if $all; then
     packages+=(

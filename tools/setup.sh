@@ -119,7 +119,8 @@ configure() {
 
 # Builds in $build. The command is then $build/tools/onnxsize.
 build_project() {
-    need_packages gcc:cc libc6-dev meson:meson ninja-build:ninja pkgconf libnanopb-dev
+    # Without dpkg-dev, meson installs to lib64, where nothing on Debian looks.
+    need_packages gcc:cc libc6-dev dpkg-dev meson:meson ninja-build:ninja pkgconf libnanopb-dev
     say "Building in $build"
     configure "$build"
     quietly meson compile -C "$build"
