@@ -97,6 +97,8 @@ install_conda_packages() {
     say "Installing $* in $folder"
     rm -rf "$folder"
     quietly micromamba create -y -p "$folder" --override-channels -c conda-forge "$@"
+    # micromamba exits with 0 when it is interrupted. It writes the history last.
+    [[ -s $folder/conda-meta/history ]] || die "the installation in $folder did not finish"
 }
 
 # need_conda NAME PACKAGE...: an environment of conda-forge packages in $cache/NAME.
