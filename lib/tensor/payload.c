@@ -119,6 +119,9 @@ onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs
     }
     if (payload->data && !payload->strides && held > SIZE_MAX / 2)
         return wrong("the payload is larger than this system's memory", error);
+    if (ons_type_of(payload->type).unit <= 1) /* single bytes are the same in either order */
+        payload->flags =
+            (payload->flags & ~(uint32_t)BYTE_ORDER_FLAGS) | ONNXSIZE_PAYLOAD_LITTLE_ENDIAN;
     /* A payload still to be acquired may yet change its form, and so its default byte order. */
     if (!(payload->flags & BYTE_ORDER_FLAGS) && !payload->acquire)
         payload->flags |= !payload->source && ons_host_is_big_endian()
