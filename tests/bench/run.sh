@@ -13,5 +13,5 @@ words=${words/ --folder / --folder=}
 if ! have dotnet && [[ $words == *" bindings "* || ! $words =~ \ ([a-z]+|-h|--help)\  ]]; then
     need_conda dotnet dotnet-sdk=8
 fi
-build_project -Dtests=enabled -Dbuildtype=release
+build_project -Dtests=enabled
 ONNXSIZE_BUILD=$build exec "$venv/bin/python" "$root/tests/bench/bench.py" "$@"
