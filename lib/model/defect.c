@@ -7,8 +7,7 @@ static const char *const defect_texts[] = {
     [ONS_BAD_SHAPE] = "its shape is negative or too large",
     [ONS_BAD_RANGE] = "its offset or length is not a plain number, or is negative or too large",
     [ONS_WRONG_FIELD] = "its values are in a field that belongs to another type",
-    [ONS_TWO_PLACES] = "it has data in two places (raw_data, a typed field, an external file), and "
-                       "readers disagree on which counts",
+    [ONS_TWO_PLACES] = "it has data in two places (raw, typed, external), and readers disagree",
     [ONS_NO_LOCATION] = "it is marked external but has no location",
     [ONS_NO_LENGTH] = "it is external with no length, and its type does not tell its size",
     [ONS_CANNOT_REFER] = "it is marked external, which strings and tensors in pieces cannot be",

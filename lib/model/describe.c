@@ -48,7 +48,7 @@ static const char *make_path(onnxsize_model *model, const ons_scope *scope)
     const ons_frame *frame = &model->frames.items[scope->frame];
     const uint8_t parent = model->frames.items[frame->parent].kind;
     char path[LONGEST_PATH + 2 * LONGEST_NAME + sizeof ".../"];
-    char *end = path;
+    char *end = NULL;
     if (frame->kind == ONS_FUNCTION) {
         const ons_label *label = &model->labels.items[scope->label];
         memcpy(path, "function:", sizeof "function:");
