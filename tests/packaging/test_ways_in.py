@@ -106,8 +106,7 @@ def test_the_dist_archive_builds_and_tests_offline_with_its_wraps(clone, nanopb,
     fit_with_command(build / "tools" / "onnxsize", tmp_path / "command")
     user = ([f"-I{unpacked}/include"], build / "libonnxsize.a")
     fit(link_host(tmp_path, nanopb, user, user), tmp_path / "hosted", "second.onnx")
-    first_test = run("meson", "test", "-C", build, "--list").split("\n")[-2].split()[-1]
-    assert "[  PASSED  ]" in run("meson", "test", "-C", build, "--verbose", "-t10", first_test)
+    assert "[  PASSED  ]" in run("meson", "test", "-C", build, "--verbose", "-t10", "core_open")
 
 
 def manual(language):
