@@ -334,7 +334,9 @@ enum {
     /* A save may call `read`, `acquire` and `release` from several threads at once. */
     ONNXSIZE_PAYLOAD_THREAD_SAFE = 8,
     /* It states a `type` and a `size` but no shape, and takes that of the tensor it is bound to. */
-    ONNXSIZE_PAYLOAD_FLAT = 16
+    ONNXSIZE_PAYLOAD_FLAT = 16,
+    /* Its bytes are copied during the call, and nothing is borrowed: for a small constant. */
+    ONNXSIZE_PAYLOAD_COPY = 32
 };
 
 typedef struct onnxsize_payload onnxsize_payload;

@@ -3,7 +3,7 @@
 
 #include "base/abi.h"
 #include "model/model.h"
-#include "tensor/payload.h"
+#include "tensor/tap.h"
 #include "tensor/types.h"
 #include "wire/fields.h"
 
@@ -64,6 +64,26 @@ static uint32_t place_tensor(onnxsize_builder *builder, const char *call, const 
     return 0;
 }
 
+/* Writes a tensor straight into its field, since its size is known. */
+static onnxsize_status encode_tensor(ons_draft *draft, uint32_t field, ons_text name,
+                                     const onnxsize_payload *payload, bool with_bytes,
+                                     onnxsize_error *error)
+{
+    ons_encoder *encoder = ons_draft_field(draft, field);
+    ons_encode_head(encoder, field,
+                    ons_tensor_head_size(payload->type, payload->dims, payload->rank, name) +
+                        (with_bytes ? ons_field_size(ONS_TENSOR_RAW, payload->size) : 0));
+    ons_encode_tensor_head(encoder, payload->type, payload->dims, payload->rank, name);
+    if (!with_bytes)
+        return ONNXSIZE_OK;
+    ons_encode_head(encoder, ONS_TENSOR_RAW, payload->size);
+    if (encoder->failed || !ONS_RESERVE(draft->heap, encoder->bytes, payload->size))
+        return ONS_NO_MEMORY(error);
+    char *raw = encoder->bytes.items + encoder->bytes.count;
+    encoder->bytes.count += (size_t)payload->size;
+    return ons_tap_copy(draft->heap, payload, raw, error);
+}
+
 static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *name,
                                   const onnxsize_payload *theirs, onnxsize_error *error)
 {
@@ -76,17 +96,13 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
     ons_payload settled;
     ONS_TRY(ons_payload_in(&settled, &payload, NULL, error));
     const uint64_t size = settled.payload.size;
+    const bool has_bytes = ons_payload_has_bytes(&payload);
     /* A tensor with no elements is whole as it is, and protobuf's writers give it raw_data too. */
-    const bool empty = !size && ons_type_of(payload.type).bits;
-    const bool bound = !empty && ons_payload_has_bytes(&payload);
-    ons_draft_open(draft, field);
-    ons_encoder *fields = ons_draft_field(draft, ONS_TENSOR_DIMS); /* one lane: they are in order */
-    ons_encode_tensor_head(fields, payload.type, payload.dims, payload.rank,
-                           name ? ons_text_of(name) : (ons_text){0});
-    if (empty)
-        ons_encode_head(fields, ONS_TENSOR_RAW, 0);
-    ons_draft_close(draft);
-    if (!bound)
+    const bool whole = (!size && ons_type_of(payload.type).bits) ||
+                       (has_bytes && payload.flags & ONNXSIZE_PAYLOAD_COPY);
+    ONS_TRY(encode_tensor(draft, field, name ? ons_text_of(name) : (ons_text){0}, &settled.payload,
+                          whole, error));
+    if (whole || !has_bytes)
         mark_tensor(draft, field, NULL, 0);
     else if (payload.data && !payload.strides && !payload.acquire && !payload.flags && size)
         mark_tensor(draft, field, payload.data, (size_t)size);

@@ -2,7 +2,7 @@
 #include "model/input.h"
 
 #include "base/abi.h"
-#include "tensor/payload.h"
+#include "tensor/tap.h"
 #include "tensor/types.h"
 #include "wire/encode.h"
 #include "wire/fields.h"
@@ -125,11 +125,15 @@ static onnxsize_status attach(onnxsize_model *model, ons_tensor *tensor,
     const uint64_t total = model->tensor_bytes - tensor->bytes + payload->size;
     ONS_TRY(ons_check_option(total <= ONS_MAX_BYTES, "the size of all tensors together", error));
 
-    const uint32_t order = payload->flags & ~(uint32_t)ONNXSIZE_PAYLOAD_THREAD_SAFE;
-    const bool pointer =
-        !payload->size || (payload->data && !payload->strides && !payload->acquire &&
-                           order == ONNXSIZE_PAYLOAD_LITTLE_ENDIAN);
-    if (pointer || bare) {
+    const bool copied = payload->flags & ONNXSIZE_PAYLOAD_COPY && !bare;
+    const bool pointer = copied || ons_payload_is_pointer(payload);
+    if (copied) {
+        char *copy = ons_arena_allocate(&model->heap, &model->arena, payload->size);
+        if (!copy)
+            return ONS_NO_MEMORY(error);
+        ONS_TRY(ons_tap_copy(&model->heap, payload, copy, error));
+        tensor->data = copy;
+    } else if (pointer || bare) {
         tensor->data = payload->data;
     } else {
         const onnxsize_payload *kept = keep_payload(model, payload);
@@ -184,11 +188,8 @@ static onnxsize_status make_tensor(onnxsize_model *model, ons_tensor *tensor, on
 
     tensor->type = shape->type;
     tensor->flags = ons_type_of(shape->type).field ? 0 : ONS_UNSIZED;
-    ons_encoder head = {.heap = &model->heap};
-    ons_encode_tensor_head(&head, tensor->type, ons_tensor_dims(tensor), tensor->rank, name);
-    tensor->kept = head.bytes.count;
-    ons_free(&model->heap, head.bytes.items);
-    return head.failed ? ONS_NO_MEMORY(error) : attach(model, tensor, payload, true, error);
+    tensor->kept = ons_tensor_head_size(tensor->type, ons_tensor_dims(tensor), tensor->rank, name);
+    return attach(model, tensor, payload, true, error);
 }
 
 static onnxsize_status add(onnxsize_model *model, ons_text name, uint32_t input,

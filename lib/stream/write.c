@@ -89,11 +89,8 @@ onnxsize_status onnxsize_stream_proto_size(const char *name, const onnxsize_payl
         return ONS_NULL_ARGUMENT(error);
     ons_payload in;
     ONS_TRY(named(settle(&in, payload, true, error), name, error));
-    /* By arithmetic, since this call has no allocator. The tags of numbers take one byte here. */
-    *size = 1 + ons_varint_size((uint64_t)(int64_t)in.payload.type) +
-            (name ? ons_field_size(ONS_TENSOR_NAME, strlen(name)) : 0) +
+    *size = ons_tensor_head_size(in.payload.type, in.payload.dims, in.payload.rank,
+                                 name ? ons_text_of(name) : (ons_text){0}) +
             ons_field_size(ONS_TENSOR_RAW, in.payload.size);
-    for (uint32_t i = 0; i < in.payload.rank; i++)
-        *size += 1 + ons_varint_size((uint64_t)in.payload.dims[i]);
     return ONNXSIZE_OK;
 }

@@ -15,7 +15,8 @@ static onnxsize_status wrong(const char *why, onnxsize_error *error)
 static onnxsize_status check_form(const onnxsize_payload *payload, onnxsize_error *error)
 {
     const uint32_t known = BYTE_ORDER_FLAGS | ONNXSIZE_PAYLOAD_UNPACKED |
-                           ONNXSIZE_PAYLOAD_THREAD_SAFE | ONNXSIZE_PAYLOAD_FLAT;
+                           ONNXSIZE_PAYLOAD_THREAD_SAFE | ONNXSIZE_PAYLOAD_FLAT |
+                           ONNXSIZE_PAYLOAD_COPY;
     if (payload->flags & ~known || (payload->flags & BYTE_ORDER_FLAGS) == BYTE_ORDER_FLAGS)
         return ons_check_option(false, "the payload's flags", error);
     if (!!payload->data + !!payload->read + !!payload->source > 1)

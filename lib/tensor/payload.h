@@ -26,4 +26,13 @@ static inline bool ons_payload_has_bytes(const onnxsize_payload *payload)
     return payload->data || payload->read || payload->source || payload->acquire;
 }
 
+/* Whether a settled payload's raw bytes, if it has any, are simply those at `data`. */
+static inline bool ons_payload_is_pointer(const onnxsize_payload *payload)
+{
+    const uint32_t form =
+        payload->flags & (ONNXSIZE_PAYLOAD_LITTLE_ENDIAN | ONNXSIZE_PAYLOAD_UNPACKED);
+    return !payload->size || (payload->data && !payload->strides && !payload->acquire &&
+                              form == ONNXSIZE_PAYLOAD_LITTLE_ENDIAN);
+}
+
 #endif

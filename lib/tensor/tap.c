@@ -154,3 +154,24 @@ onnxsize_status ons_tap_view(ons_tap *tap, uint64_t offset, uint64_t size, ons_v
     view->size = ons_clamp(size, view->size);
     return ONNXSIZE_OK;
 }
+
+onnxsize_status ons_tap_copy(const onnxsize_allocator *heap, const onnxsize_payload *payload,
+                             char *out, onnxsize_error *error)
+{
+    if (ons_payload_is_pointer(payload)) {
+        if (payload->size)
+            memcpy(out, payload->data, (size_t)payload->size);
+        return ONNXSIZE_OK;
+    }
+    ons_tap tap;
+    ons_tap_init(&tap, heap, ONS_DEFAULT_READ_SIZE);
+    onnxsize_status status = ons_tap_start(&tap, payload, error);
+    ons_view view = {0};
+    for (uint64_t done = 0; status == ONNXSIZE_OK && done < payload->size; done += view.size) {
+        status = ons_tap_view(&tap, done, payload->size - done, &view, error);
+        if (status == ONNXSIZE_OK)
+            memcpy(out + done, view.data, view.size);
+    }
+    ons_tap_free(&tap);
+    return status;
+}

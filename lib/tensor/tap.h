@@ -42,4 +42,8 @@ bool ons_tap_is_verbatim(const ons_tap *tap);
 void ons_tap_stop(ons_tap *tap);
 void ons_tap_free(ons_tap *tap);
 
+/* Copies all of a settled payload's raw bytes to `out`, through a tap of its own. */
+onnxsize_status ons_tap_copy(const onnxsize_allocator *heap, const onnxsize_payload *payload,
+                             char *out, onnxsize_error *error);
+
 #endif

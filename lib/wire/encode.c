@@ -9,14 +9,31 @@
 /* A tag and one varint. */
 enum { LONGEST_HEAD = 5 + 10 };
 
+#ifdef PB_BUFFER_ONLY
+#define STREAM_OVER pb_ostream_from_buffer
+#else
+/* nanopb writes each tag and short length as a lone byte, for which its own stream calls memcpy. */
+static bool store(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
+{
+    pb_byte_t *at = stream->state;
+    stream->state = at + size;
+    if (size == 1)
+        *at = *bytes;
+    else
+        memcpy(at, bytes, size);
+    return true;
+}
+
+#define STREAM_OVER(at, room) ((pb_ostream_t){.callback = store, .state = (at), .max_size = (room)})
+#endif
+
 /* A stream over room for a field with `size` bytes of content, or over none after a failure. */
-static pb_ostream_t begin_field(ons_encoder *encoder, size_t size)
+static inline pb_ostream_t begin_field(ons_encoder *encoder, size_t size)
 {
     const uint64_t room = (uint64_t)size + LONGEST_HEAD;
     if (encoder->failed || !ONS_RESERVE(encoder->heap, encoder->bytes, room))
-        return pb_ostream_from_buffer(NULL, 0);
-    return pb_ostream_from_buffer((pb_byte_t *)encoder->bytes.items + encoder->bytes.count,
-                                  (size_t)room);
+        return STREAM_OVER(NULL, 0);
+    return STREAM_OVER((pb_byte_t *)encoder->bytes.items + encoder->bytes.count, (size_t)room);
 }
 
 static void end_field(ons_encoder *encoder, const pb_ostream_t *stream, bool encoded)
@@ -92,4 +109,12 @@ void ons_encode_tensor_head(ons_encoder *encoder, int32_t type, const int64_t *d
     ons_encode_number(encoder, ONS_TENSOR_TYPE, (uint64_t)(int64_t)type);
     if (name.data)
         ons_encode_text(encoder, ONS_TENSOR_NAME, name);
+}
+
+uint64_t ons_tensor_head_size(int32_t type, const int64_t *dims, size_t rank, ons_text name)
+{
+    uint64_t size = rank + 1 + ons_varint_size((uint64_t)(int64_t)type); /* tags take one byte */
+    for (size_t i = 0; i < rank; i++)
+        size += ons_varint_size((uint64_t)dims[i]);
+    return size + (name.data ? ons_field_size(ONS_TENSOR_NAME, name.size) : 0);
 }

@@ -41,5 +41,6 @@ void ons_encode_head(ons_encoder *encoder, uint32_t number, uint64_t length);
 /* What precedes a tensor's data: its shape, its type, and its name unless `name.data` is NULL. */
 void ons_encode_tensor_head(ons_encoder *encoder, int32_t type, const int64_t *dims, size_t rank,
                             ons_text name);
+uint64_t ons_tensor_head_size(int32_t type, const int64_t *dims, size_t rank, ons_text name);
 
 #endif

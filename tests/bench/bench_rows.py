@@ -200,11 +200,12 @@ def small(bench):
     )
     yield Row(f"Plan and rewrite {nodes:,} nodes", both, [faster(*both, 2)])
     job = ["build", bench.out, nodes, CHAIN_FLOATS, CHAIN_FLOATS]
-    both = bench.race(
-        Contender("onnxsize", [*bench.ours, *job], same),
+    ours, _, peer = everyone = bench.race(
+        Contender("onnxsize", [*bench.ours, *job, 1], same),
+        Contender("onnxsize, borrowing", [*bench.ours, *job, 0], same),
         Contender("C++ protobuf", [*bench.protobuf, *job], same),
     )
-    yield Row(f"Build and write {nodes:,} nodes", both, [faster(*both, 2)])
+    yield Row(f"Build and write {nodes:,} nodes", everyone, [faster(ours, peer, 2)])
 
 
 def typed(bench):

@@ -111,7 +111,7 @@ static void measure(char **arguments)
     meter_stop(start, sizes.model_bytes, 0);
 }
 
-/* OUT COUNT LEAST MOST */
+/* OUT COUNT LEAST MOST COPY */
 static void build(char **arguments)
 {
     const size_t count = number(arguments[1]);
@@ -119,6 +119,7 @@ static void build(char **arguments)
     const chain_link *links = chain_links(count, number(arguments[2]), most);
     const char *weights = counting_words(count * most * sizeof(float));
     const onnxsize_write_options writing = unsynced();
+    const uint32_t flags = number(arguments[4]) ? ONNXSIZE_PAYLOAD_COPY : 0;
     onnxsize_builder *builder = NULL;
     onnxsize_model *model = NULL;
 
@@ -130,6 +131,7 @@ static void build(char **arguments)
         const char *inputs[] = {links[i].value, links[i].weight};
         const char *output = links[i + 1].value;
         const onnxsize_payload payload = {.struct_size = sizeof payload,
+                                          .flags = flags,
                                           .type = ONNXSIZE_TYPE_FLOAT,
                                           .rank = 1,
                                           .dims = &links[i].floats,
@@ -301,7 +303,7 @@ int main(int count, char **arguments)
         void (*run)(char **);
     } jobs[] = {
         {"export", 6, export_weights}, {"loop", 3, write_loop}, {"save", 3, save},
-        {"measure", 1, measure},       {"build", 4, build},     {"decode", 3, decode},
+        {"measure", 1, measure},       {"build", 5, build},     {"decode", 3, decode},
         {"transpose", 5, transpose},   {"stream", 3, stream},   {"generate", 2, generate},
         {"drain", 1, drain},           {"plan", 2, plan_only},  {"remote", 3, remote},
     };

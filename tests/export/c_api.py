@@ -149,7 +149,7 @@ def view(array, **fields):
     if not array.flags.c_contiguous:
         fields["strides"] = int64s(array.strides)
     if call("type_bits", type_) < 8:
-        fields["flags"] = K.PAYLOAD_UNPACKED
+        fields["flags"] = fields.get("flags", 0) | K.PAYLOAD_UNPACKED
     return shaped(type_, array.shape, data=array, **fields)
 
 

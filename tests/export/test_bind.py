@@ -77,6 +77,18 @@ def test_a_view_of_any_type_is_written_as_numpy_would_copy_it(kind):
     assert model.serialize() == filled(**arrays)
 
 
+@pytest.mark.parametrize("kind", VIEWS)
+def test_a_copied_payload_may_change_once_it_is_bound(kind):
+    rng = np.random.default_rng(1)
+    owners = {f"t{t}": random_array(rng, t, (5, 7, 11)) for t in NUMERIC_TYPES}
+    arrays = {name: VIEWS[kind](owner) for name, owner in owners.items()}
+    model, expected = skeleton(**arrays), filled(**arrays)
+    for name, array in arrays.items():
+        model("bind", name, view(array, flags=K.PAYLOAD_COPY))
+        owners[name].view(np.uint8)[:] = 0
+    assert model.serialize() == expected
+
+
 def test_a_view_of_many_blocks_is_gathered_whole():
     array = np.arange(3001 * 1003, dtype=np.int32).reshape(3001, 1003)[::-1].T
     model = skeleton(w=array)
@@ -194,6 +206,12 @@ def test_an_ambiguous_name_lists_its_scopes():
         ("w", view(WEIGHT.T), K.ERROR_ARGUMENT, ['"w"', "[200,300]", "[300,200]"]),
         ("w", view(WEIGHT.view(np.int32)), K.ERROR_ARGUMENT, ['"w"', "int32", "float"]),
         ("x", view(WEIGHT), K.ERROR_ARGUMENT, ['"x"']),
+        (
+            "w",
+            Payload(read=reading(bytes(99)), size=240_000, flags=K.PAYLOAD_COPY),
+            K.ERROR_TRUNCATED,
+            ['"w"'],
+        ),
     ],
 )
 def test_a_wrong_binding_is_named_and_changes_nothing(name, payload, status, words):

@@ -301,6 +301,28 @@ def test_every_form_of_payload_is_taken_and_only_its_bytes_are_borrowed():
     assert model.serialize() == expected.SerializeToString()
 
 
+@pytest.mark.parametrize("shape", [(), (0, 3), (5, 7), (700, 301)], ids=str)
+def test_a_copied_payload_s_buffer_may_be_used_again_and_then_borrowed(shape):
+    rng = np.random.default_rng(2)
+    b, tensors = graph_builder(), []
+    for type_ in NUMERIC_TYPES:
+        buffer = random_array(rng, type_, shape)
+        for name, array in (f"plain{type_}", buffer), (f"turned{type_}", buffer.T):
+            tensors.append(numpy_helper.from_array(array, name))
+            b.tensor(name, view(array, flags=K.PAYLOAD_COPY))
+        buffer[...] = random_array(rng, type_, shape)
+        tensors.append(numpy_helper.from_array(buffer, f"borrowed{type_}"))
+        b.tensor(f"borrowed{type_}", view(buffer))
+    assert b.end().finish().serialize() == model_of(initializers=tensors).SerializeToString()
+
+
+def test_a_callback_that_fails_while_it_is_copied_gives_its_code_at_the_end():
+    b = graph_builder().tensor("w", shaped(FLOAT, [2], read=lambda *_: 77, flags=K.PAYLOAD_COPY))
+    with fails(K.ERROR_CALLBACK, '"w"') as caught:
+        b.end().finish()
+    assert caught.value.code == 77
+
+
 def test_a_type_from_a_later_onnx_can_be_built():
     b = graph_builder().value(K.VALUE_INPUT, "x", "99[2]")
     b.tensor("w", shaped(99, [2], data=np.uint8([1, 2, 3]), size=3)).end()

@@ -67,8 +67,10 @@ static bool fits_the_weights(const script *it)
     return true;
 }
 
-static void add_tensor(const script *it, const char *name, unsigned form, int32_t type)
+/* The digits after the first FORMS give the same forms, copied. */
+static void add_tensor(const script *it, const char *name, unsigned digit, int32_t type)
 {
+    unsigned form = digit % FORMS;
     int64_t strides[MOST_DIMS] = {0};
     onnxsize_payload payload = {
         .struct_size = sizeof payload, .type = type, .rank = (uint32_t)it->rank, .dims = it->dims};
@@ -82,6 +84,7 @@ static void add_tensor(const script *it, const char *name, unsigned form, int32_
     payload.flags = form == UNPACKED  ? ONNXSIZE_PAYLOAD_UNPACKED
                     : form == SWAPPED ? ONNXSIZE_PAYLOAD_BIG_ENDIAN
                                       : 0;
+    payload.flags |= digit < FORMS ? 0 : ONNXSIZE_PAYLOAD_COPY;
     onnxsize_builder_tensor(it->builder, name, &payload);
 }
 
@@ -139,7 +142,7 @@ static void call(script *it, step next)
             it->dims[i] = lengths[digit[i + 1]];
         break;
     case TENSOR:
-        add_tensor(it, text[0], digit[1] % FORMS, (int32_t)(next.number >> 8));
+        add_tensor(it, text[0], digit[1], (int32_t)(next.number >> 8));
         break;
     case INTS:
         onnxsize_builder_ints(builder, lengths + DIGIT_VALUES - digit[0], digit[0]);

@@ -253,6 +253,10 @@ static void model_job(void)
     STEP(onnxsize_model_add(model, "y", &payload, &rig.error));
     payload = payload_in_form(3);
     STEP(onnxsize_model_add(model, "z", &payload, &rig.error));
+    payload.flags |= ONNXSIZE_PAYLOAD_COPY;
+    STEP(onnxsize_model_bind(model, "w", &payload, &rig.error));
+    payload = payload_in_form(0);
+    STEP(onnxsize_model_bind(model, "w", &payload, &rig.error));
     const uint64_t size = inspect(model);
 
     rig.plan.report = report;
@@ -346,6 +350,9 @@ static void build_parts(onnxsize_builder *builder, const onnxsize_payload *paylo
     onnxsize_builder_begin_graph(builder, "g");
     onnxsize_builder_value(builder, ONNXSIZE_VALUE_INPUT, "x", "seq(map(int64,float[N,3]))");
     onnxsize_builder_tensor(builder, "w", payload);
+    onnxsize_payload copied = *payload;
+    copied.flags |= ONNXSIZE_PAYLOAD_COPY;
+    onnxsize_builder_tensor(builder, "copied", &copied);
     onnxsize_builder_begin_strings(builder, "words", one, 1);
     onnxsize_builder_string(builder, room, sizeof room);
     onnxsize_builder_end(builder);
