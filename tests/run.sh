@@ -68,7 +68,7 @@ need_packages "${packages[@]}"
 need_python -r "$root/tests/requirements.txt"
 once "$cache/sources" "$(cat "$root"/subprojects/*.wrap)" fetch_wrap_sources
 if $all; then
-    need_conda dotnet dotnet-sdk=8.0.408
+    need_dotnet
     need_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu'
     need_conda python39 python=3.9 pip
     mapfile -t pins < <(grep -E '^onnx(runtime)?==' "$root/tests/requirements.txt")

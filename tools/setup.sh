@@ -108,6 +108,10 @@ need_conda() {
     once "$folder" "$*" install_conda_packages "$folder" "$@"
 }
 
+need_dotnet() {
+    need_conda dotnet dotnet-sdk=8.0.408
+}
+
 # configure FOLDER [MESON_OPTION...]
 configure() {
     local folder=$1

@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 TINY_DIVISOR = 500
 SCRATCH_BYTES = 7 * GIB  # a 3 GiB input, its output, and some to spare
+SMALL_ROOM = GIB  # covers the rows that write or allocate no more than a few hundred MiB
 
 
 class Bench:
@@ -65,9 +66,11 @@ class Bench:
         """A tiny run takes a small power of two in place of a size or a count."""
         return 1 << (amount // TINY_DIVISOR - 1).bit_length() - 1 if self.options.tiny else amount
 
-    def race(self, *contenders, rounds=None):
+    def race(self, *contenders, rounds=None, room=SMALL_ROOM):
+        """Each contender uses and frees `room` bytes just before its clock starts."""
         rounds = rounds or self.options.rounds
-        return race(list(contenders), rounds, self.out.parent, self.environment)
+        environment = {**self.environment, "BENCH_ROOM": str(self.scaled(room))}
+        return race(list(contenders), rounds, self.out.parent, environment)
 
 
 def parse_options():

@@ -26,6 +26,7 @@ from bench_race import (
 AUTO, ALWAYS = 0, 1  # ONNXSIZE_EXTERNAL_*
 LIMIT = 2**31 - 17
 WEIGHTS, WEIGHT_BYTES = 96, 32 * MIB
+ROOM = 4 * GIB  # more than the largest output
 CHAIN_NODES, CHAIN_FLOATS = 500_000, 10
 
 # Ten times the work counts as linear up to this factor: sorting and colder caches add a little.
@@ -87,6 +88,7 @@ def export(bench):
             holds_weights(bench, WEIGHTS, size, data.safetensors_references),
         ),
         Contender("onnx", [*bench.python, "export_onnx", skeleton, *job], verify),
+        room=ROOM,
     )
     best = min(peers, key=lambda peer: peer.seconds)
     yield Row(
@@ -103,7 +105,7 @@ def export(bench):
 
 def dedup(bench):
     size, _, contender = exporter(bench)
-    both = bench.race(contender("dedup", dedup=1), contender("a plain save"))
+    both = bench.race(contender("dedup", dedup=1), contender("a plain save"), room=ROOM)
     work = f"Dedup {size_text(WEIGHTS * size)} with no duplicates"
     yield Row(work, both, [slower(*both, 1.1)], charted=False)
 
@@ -121,6 +123,7 @@ def bindings(bench):
             [*bench.csharp, bench.out, WEIGHTS, mebibytes],
             lambda _: data.check_numbered(data.references(bench.out), WEIGHTS, mebibytes * MIB),
         ),
+        room=ROOM,
     )
     work = f"Export {size_text(WEIGHTS * size)} from each language"
     yield Row(work, [c, *others], [slower(other, c, 1.1) for other in others], charted=False)
@@ -154,14 +157,14 @@ def convert(bench):
     irs = ir_contenders([*bench.python, "convert_ir", model, bench.out], ours.verify)
     yield Row(
         f"Convert {size_text(model.stat().st_size)}, inline to external",
-        bench.race(ours, copy, peer, *irs),
+        bench.race(ours, copy, peer, *irs, room=ROOM),
         [faster(ours, copy, 1), faster(ours, peer, 8), within(ours, 16 * MIB)],
     )
 
 
 def measure(bench):
     model, *_ = converters(bench, WEIGHTS // 2)
-    ours, peer = bench.race(*measurers(bench, model))
+    ours, peer = bench.race(*measurers(bench, model), room=ROOM)
     targets = [faster(ours, peer, 300), reads_under(ours, model, 0.001)]
     yield Row(f"Measure {size_text(model.stat().st_size)}", [ours, peer], targets)
 
@@ -169,7 +172,7 @@ def measure(bench):
 def oversize(bench):
     model, ours, copy = converters(bench, WEIGHTS)
     size = size_text(model.stat().st_size)
-    both = bench.race(ours, copy)
+    both = bench.race(ours, copy, room=ROOM)
     targets = [slower(ours, copy, 1.2), within(ours, 16 * MIB)]
     yield Row(f"Convert {size}, inline to external", both, targets)
     (ours,) = bench.race(measurers(bench, model)[0])
@@ -238,6 +241,7 @@ def transposed(bench, element, kind):
             lambda _: check(*data.references(bench.out)["w0"][:2]),
         ),
         Contender("numpy", [*bench.python, "transpose", *job], lambda _: check(bench.out, 0)),
+        room=ROOM,
     )
     work = f"Write {size_text(rows * columns * element)} transposed, {element}-byte elements"
     return Row(work, [ours, peer], [faster(ours, peer, 3), within(ours, 16 * MIB)])

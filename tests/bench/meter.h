@@ -54,9 +54,30 @@ static inline uint64_t io_calls(void)
     return proc_figure("/proc/self/io", "syscr:") + proc_figure("/proc/self/io", "syscw:");
 }
 
+/* Resident memory in which each 32-bit word holds its index. It asks for huge pages, as numpy
+ * does, so that every language starts from the same kind of memory. */
+static inline char *counting_words(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(memory != MAP_FAILED, "allocating");
+    (void)madvise(memory, size, MADV_HUGEPAGE);
+    for (size_t i = 0; i < size / sizeof(uint32_t); i++)
+        ((uint32_t *)memory)[i] = (uint32_t)i;
+    return (char *)memory;
+}
+
+/* Uses and frees BENCH_ROOM bytes, so that the work gets pages that the host has already backed. */
+static inline void warm_pages(void)
+{
+    const char *room = getenv("BENCH_ROOM");
+    const size_t size = room ? number(room) : 0;
+    require(!size || !munmap(counting_words(size), size), "freeing");
+}
+
 static inline meter meter_start(void)
 {
     meter start;
+    warm_pages();
     const int file = open("/proc/self/clear_refs", O_WRONLY);
     require(file >= 0 && write(file, "5", 1) == 1 && !close(file), "resetting the peak memory");
     start.memory = proc_figure("/proc/self/status", "VmRSS:") * 1024;
@@ -80,18 +101,6 @@ static inline void meter_stop(meter start, uint64_t result, uint64_t requests)
            seconds, cpu, peak > start.memory ? peak - start.memory : 0, calls, bytes_read, result,
            requests);
     require(!fflush(stdout), "printing");
-}
-
-/* Resident memory in which each 32-bit word holds its index. It asks for huge pages, as numpy
- * does, so that every language starts from the same kind of memory. */
-static inline char *counting_words(size_t size)
-{
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    require(memory != MAP_FAILED, "allocating");
-    (void)madvise(memory, size, MADV_HUGEPAGE);
-    for (size_t i = 0; i < size / sizeof(uint32_t); i++)
-        ((uint32_t *)memory)[i] = (uint32_t)i;
-    return (char *)memory;
 }
 
 static inline const char *map_file(const char *path, size_t *size)

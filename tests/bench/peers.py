@@ -107,6 +107,7 @@ def memory(key):
 
 def main(job, *arguments):
     work = globals()[job](*(int(word) if word.isdigit() else word for word in arguments))
+    counting_words(int(os.environ.get("BENCH_ROOM", 0)))
     Path("/proc/self/clear_refs").write_text("5")
     before = memory("VmRSS")
     cpu, start = time.process_time(), time.perf_counter()

@@ -11,7 +11,7 @@ need_python numpy onnx onnx-ir safetensors
 words=" $* "
 words=${words/ --folder / --folder=}
 if ! have dotnet && [[ $words == *" bindings "* || ! $words =~ \ ([a-z]+|-h|--help)\  ]]; then
-    need_conda dotnet dotnet-sdk=8
+    need_dotnet
 fi
 build_project -Dtests=enabled
 ONNXSIZE_BUILD=$build exec "$venv/bin/python" "$root/tests/bench/bench.py" "$@"

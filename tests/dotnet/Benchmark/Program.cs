@@ -21,6 +21,16 @@ for (int i = 0; i < count; i++)
     }
 }
 
+// As in tests/bench/meter.h: the save gets pages that the host has already backed.
+nuint room = nuint.Parse(
+    Environment.GetEnvironmentVariable("BENCH_ROOM") ?? "0", CultureInfo.InvariantCulture);
+unsafe
+{
+    void* pages = NativeMemory.Alloc(room);
+    NativeMemory.Fill(pages, room, 1);
+    NativeMemory.Free(pages);
+}
+
 // IR version 8, an empty graph named "g", and opset 17.
 byte[] skeleton = [0x08, 0x08, 0x3A, 0x03, 0x12, 0x01, 0x67, 0x42, 0x02, 0x10, 0x11];
 var clock = Stopwatch.StartNew();
