@@ -44,11 +44,6 @@ if not windows
   library_args += '-DONNXSIZE_API=__attribute__((visibility("default")))'
 endif
 
-# gcc clears and copies small structs with x86's `rep` instructions, which are slow to start.
-if get_option('optimization') != 's'
-  library_args += cc.get_supported_arguments('-mstringop-strategy=libcall')
-endif
-
 libonnxsize_static = static_library(
   'onnxsize',
   sources,

@@ -1,12 +1,11 @@
 /* Workers take ranges of the outputs in turn, so that one huge tensor is shared out like many small
- * ones. The calling thread is the first worker, and the only one that reports progress.
- *
- * Linux's file systems let one write at a time into a file. What a second thread can do meanwhile
- * is to bring its next piece into its own cache, from where the kernel copies it twice as fast. */
+ * ones. The calling thread is the first worker, and the only one that reports progress. It writes,
+ * while the others go through windows where they can, so that none waits for the file's lock. */
 #include "os/fill.h"
 
 #include "base/arith.h"
 #include "os/file.h"
+#include "os/window.h"
 #include "plan/plan.h"
 #include "wire/cursor.h"
 #include "write/push.h"
@@ -17,9 +16,11 @@
 /* One write: it fits a core's second-level cache together with its copy. */
 #define PIECE_BYTES (256 * ONS_KIB)
 
+_Static_assert(RANGE_BYTES % ONS_WINDOW_BYTES == 0 && ONS_WINDOW_BYTES % PIECE_BYTES == 0,
+               "a piece lies in one window, and a window in one worker's range");
+
 enum {
-    CACHE_LINE_BYTES = 64,
-    MOST_CHOSEN_THREADS = 4, /* more only queue for the file, and each holds its own buffers */
+    MOST_CHOSEN_THREADS = 4, /* each holds its own buffers, and a disk keeps up with few */
     MOST_THREADS = 64
 };
 
@@ -43,6 +44,7 @@ typedef struct fill_worker {
     onnxsize_reader *reader;
     char *piece;
     ons_handle handle;
+    ons_window window;
     size_t output;
     uint64_t offset;
     uint64_t reported;
@@ -82,10 +84,20 @@ static size_t piece_size(const fill_worker *worker, uint64_t left)
     return ons_clamp(left, PIECE_BYTES - (size_t)(worker->offset % PIECE_BYTES));
 }
 
-static void bring_into_cache(const volatile char *bytes, size_t size)
+static bool is_reserved(uint64_t file_size)
 {
-    for (size_t at = 0; at < size; at += CACHE_LINE_BYTES)
-        (void)bytes[at];
+    return file_size >= RANGE_BYTES;
+}
+
+/* Gives 0 or an errno value, and lowers `*size` to what it wrote. */
+static int write_piece(fill_worker *worker, const char *bytes, size_t *size)
+{
+    const fill_job *job = worker->job;
+    const uint64_t file_size = job->plan->outputs.items[worker->output].bytes;
+    if (!worker->reports && is_reserved(file_size) &&
+        ons_window_put(&worker->window, worker->handle, file_size, worker->offset, bytes, *size))
+        return 0;
+    return ons_sys_write(worker->handle, job->stage ? worker->offset : ONS_NEXT, bytes, size);
 }
 
 static onnxsize_status write_pieces(void *user, const void *bytes, size_t size,
@@ -95,10 +107,7 @@ static onnxsize_status write_pieces(void *user, const void *bytes, size_t size,
     const fill_job *job = worker->job;
     for (const char *next = bytes; size;) {
         size_t piece = piece_size(worker, size);
-        if (job->threaded && bytes != worker->piece)
-            bring_into_cache(next, piece);
-        const int code =
-            ons_sys_write(worker->handle, job->stage ? worker->offset : ONS_NEXT, next, &piece);
+        const int code = write_piece(worker, next, &piece);
         if (code != EINTR)
             ONS_TRY(write_status(job, worker->output, code, error));
         ONS_TRY(count_written(worker, piece, error));
@@ -146,6 +155,7 @@ static onnxsize_status copy_pieces(void *user, const onnxsize_source *source, ui
 
 static onnxsize_status close_output(fill_worker *worker, onnxsize_error *error)
 {
+    ons_window_close(&worker->window);
     return write_status(worker->job, worker->output, ons_sys_close(&worker->handle), error);
 }
 
@@ -198,7 +208,7 @@ static void run_worker(void *user)
     fill_job *job = worker->job;
     onnxsize_error error;
     const onnxsize_status status = write_ranges(worker, &error);
-    (void)ons_sys_close(&worker->handle);
+    (void)close_output(worker, NULL);
     ons_sys_enter(&job->mutex);
     if (status != ONNXSIZE_OK && job->status == ONNXSIZE_OK) {
         job->status = status;
@@ -276,7 +286,7 @@ static onnxsize_status reserve_room(const fill_job *job, onnxsize_error *error)
     }
     for (size_t i = 0; i < job->plan->outputs.count; i++) {
         const uint64_t bytes = job->plan->outputs.items[i].bytes;
-        if (bytes < RANGE_BYTES)
+        if (!is_reserved(bytes))
             continue;
         ons_path path;
         ons_handle handle = ONS_CLOSED;

@@ -7,5 +7,6 @@ sources += files(
   'posix.c',
   'save.c',
   'stage.c',
+  'window.c',
   'windows.c',
 )

@@ -4,8 +4,9 @@
  *     FAULT_AT    the number of the call to upset, from 1
  *     FAULT_LAST  the last call to upset, if that is a later one
  *     FAULT_KILL  the number of a call at which to die, besides
- *     FAULT_ON    upset only calls of this name
+ *     FAULT_ON    upset only calls of this name, or of these, parted by spaces
  *     FAULT_HOW   an errno value, minus a signal's number, or 0 to move only half of the bytes
+ *     FAULT_EAGER if set, a new thread runs to its end before its parent goes on
  */
 #define _GNU_SOURCE
 #undef _FILE_OFFSET_BITS
@@ -23,6 +24,7 @@
 #include <string.h>
 #include <sys/statvfs.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -55,6 +57,16 @@ static void record(const char *name, const char *path, int file)
     (void)fclose(out);
 }
 
+static int is_listed(const char *name, const char *list)
+{
+    for (size_t size = 0; *list; list += size + (list[size] == ' ')) {
+        size = strcspn(list, " ");
+        if (size == strlen(name) && !strncmp(list, name, size))
+            return 1;
+    }
+    return 0;
+}
+
 /* GO_ON, SHORT, or an errno value, which it also sets. */
 static int fault(const char *name, const char *path, int file)
 {
@@ -71,7 +83,7 @@ static int fault(const char *name, const char *path, int file)
         (void)raise(SIGKILL);
     errno = before;
     if (!first || call < first || (call > first && call > setting("FAULT_LAST")) ||
-        (only && strcmp(only, name) != 0))
+        (only && !is_listed(name, only)))
         return GO_ON;
     if (what < 0) {
         (void)raise(-what);
@@ -93,7 +105,8 @@ static int fault(const char *name, const char *path, int file)
     }
 #define BY_PATH(name, parameters, arguments) WRAP(int, name, parameters, arguments, path, -1, -1)
 #define BY_FILE(name, parameters, arguments) WRAP(int, name, parameters, arguments, NULL, file, -1)
-#define PART (upset == SHORT ? (size + 1) / 2 : size)
+#define PART_OF(size) (upset == SHORT ? ((size) + 1) / 2 : (size))
+#define PART PART_OF(size)
 
 BY_PATH(open64, (const char *path, int flags, mode_t mode), (path, flags, mode))
 BY_PATH(stat64, (const char *path, void *found), (path, found))
@@ -103,6 +116,7 @@ BY_PATH(unlink, (const char *path), (path))
 BY_PATH(mkdir, (const char *path, mode_t mode), (path, mode))
 BY_PATH(rmdir, (const char *path), (path))
 BY_FILE(fstat64, (int file, void *found), (file, found))
+BY_FILE(fstatfs64, (int file, void *found), (file, found))
 BY_FILE(flock, (int file, int how), (file, how))
 BY_FILE(fchmod, (int file, mode_t mode), (file, mode))
 BY_FILE(fchown, (int file, uid_t owner, gid_t group), (file, owner, group))
@@ -122,9 +136,31 @@ WRAP(ssize_t, write, (int file, const void *bytes, size_t size), (file, bytes, P
 WRAP(char *, realpath, (const char *path, char *found), (path, found), path, -1, NULL)
 WRAP(DIR *, opendir, (const char *path), (path), path, -1, NULL)
 WRAP(struct dirent64 *, readdir64, (DIR * listing), (listing), "", -1, NULL)
-WRAP(int, pthread_create,
-     (pthread_t * id, const pthread_attr_t *how, void *(*run)(void *), void *user),
-     (id, how, run, user), "", -1, upset)
+WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int file, off64_t offset),
+     (at, size, access, flags, file, offset), NULL, file, (void *)-1) /* NOLINT(*-int-to-ptr) */
+WRAP(int, madvise, (void *at, size_t size, int advice), (at, size, advice), "", -1, -1)
+WRAP(ssize_t, process_vm_readv,
+     (pid_t from, const struct iovec *ours, unsigned long count, const struct iovec *theirs,
+      unsigned long their_count, unsigned long flags),
+     (from, &(struct iovec){ours->iov_base, PART_OF(ours->iov_len)}, count, theirs, their_count,
+      flags),
+     "", -1, -1)
+
+static void *do_nothing(void *user)
+{
+    return user;
+}
+
+int pthread_create(pthread_t *id, const pthread_attr_t *how, void *(*run)(void *), void *user);
+int pthread_create(pthread_t *id, const pthread_attr_t *how, void *(*run)(void *), void *user)
+{
+    int (*real)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "pthread_create");
+    const int upset = fault("pthread_create", "", -1);
+    if (upset > 0)
+        return upset;
+    return getenv("FAULT_EAGER") ? real(id, how, do_nothing, run(user)) : real(id, how, run, user);
+}
 
 int close(int file)
 {

@@ -339,9 +339,50 @@ def test_the_calling_thread_counts_as_one(faults, large, threads):
 
 def test_a_write_that_fails_on_any_thread_fails_the_save(faults, large, tmp_path):
     arguments = [*large, "--threads", "3"]
-    done = faults.run(arguments, 1, at=150, last=FOREVER, on="pwrite64", how=errno.EIO)
+    writes = "pwrite64 process_vm_readv"
+    done = faults.run(arguments, 1, at=150, last=FOREVER, on=writes, how=errno.EIO)
     assert os.strerror(errno.EIO).encode() in done.stderr
     assert os.listdir(tmp_path) == ["s.onnx"]
+
+
+WINDOW_CALLS = ["fstatfs64", "mmap64", "madvise", "process_vm_readv"]
+
+
+@pytest.fixture
+def windowed(faults, large):
+    """A save whose second thread does all the work, and the calls that it makes."""
+    arguments = [*large, "--threads", "2", "--no-sync"]
+    faults.run(arguments, 0)
+    calls = [name for name, _ in faults.calls(arguments, eager=1)]
+    if "process_vm_readv" not in calls:
+        pytest.skip("this kernel or file system gives no windows")
+    return arguments, calls
+
+
+@pytest.mark.parametrize("how", [errno.EFAULT, errno.EINTR, 0], ids=["fails", "signal", "short"])
+@pytest.mark.parametrize("call", WINDOW_CALLS)
+def test_a_window_that_fails_gives_way_to_ordinary_writes(faults, windowed, tmp_path, call, how):
+    arguments, calls = windowed
+    numbers = [number for number, name in enumerate(calls, 1) if name == call]
+    expected = weights(count=1, elements=7_000_000)["w0"].tobytes()
+    for number in *numbers[:2], numbers[-1]:
+        (tmp_path / "m.onnx.data").write_bytes(b"stale")
+        faults.run(arguments, 0, eager=1, at=number, how=how)
+        assert (tmp_path / "m.onnx.data").read_bytes() == expected, number
+
+
+def test_a_file_that_could_not_be_reserved_is_not_filled_past_its_end(faults, windowed, tmp_path):
+    faults.run(windowed[0], 0, eager=1, at=1, last=FOREVER, on="fallocate64", how=errno.EOPNOTSUPP)
+    assert holds(tmp_path / "m.onnx", weights(count=1, elements=7_000_000))
+
+
+def test_windows_follow_a_thread_from_shard_to_shard(faults, tmp_path):
+    arrays = weights(count=3, elements=2_200_001)
+    source = write_model(tmp_path / "s.onnx", arrays)
+    arguments = ["save", source, "-o", tmp_path / "m.onnx", "--shard-size", "9000000"]
+    faults.run([*arguments, "--threads", "2"], 0, eager=1)
+    assert holds(tmp_path / "m.onnx", arrays) and (tmp_path / "m.onnx.data_2").exists()
+    restore(tmp_path, {})
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -369,8 +410,8 @@ def test_the_faults_reach_every_file_system_call_of_the_library(faults, build):
         listing = subprocess.run(["nm", *arguments], check=True, capture_output=True, text=True)
         return {line.split()[-1] for line in listing.stdout.splitlines()}
 
-    used = symbols("-u", next(build.rglob("*os_posix.c.o")))
-    harmless = re.compile(r"_|pthread_|sched_|mem|str|sysconf|geteuid|closedir")
+    used = symbols("-u", "-A", *(next(build.rglob(f"*os_{x}.c.o")) for x in ("posix", "window")))
+    harmless = re.compile(r"_|pthread_|sched_|mem|str|sysconf|gete?[pu]id|closedir|munmap")
     wrapped = symbols("-D", "--defined-only", faults.library)
     assert not {name for name in used - wrapped if not harmless.match(name)}
     assert "rename" in used

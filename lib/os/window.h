@@ -1,0 +1,26 @@
+/* Linux's file systems let one write at a time into a file. A window is a mapped piece of the file,
+ * which another thread can fill meanwhile. It is only ever a short cut: whatever goes wrong with
+ * it, the caller writes the same bytes in the ordinary way, and gets the real error from that. */
+#ifndef ONS_OS_WINDOW_H
+#define ONS_OS_WINDOW_H
+
+#include "os/system.h"
+
+/* A huge page. Windows begin at multiples of this. */
+enum { ONS_WINDOW_BYTES = 2 << 20 };
+
+/* Begins as all zeros, and serves one file until it is closed. */
+typedef struct ons_window {
+    char *bytes; /* NULL while it is closed */
+    char *room;  /* the addresses set aside around it */
+    uint64_t start;
+    bool refused; /* after one failure it is not tried again */
+} ons_window;
+
+/* Puts bytes into a file of `file_size` reserved bytes, or gives false. They must not cross a
+ * multiple of ONS_WINDOW_BYTES, and nobody else may write between the two around them. */
+bool ons_window_put(ons_window *window, ons_handle file, uint64_t file_size, uint64_t offset,
+                    const void *bytes, size_t size);
+void ons_window_close(ons_window *window);
+
+#endif
