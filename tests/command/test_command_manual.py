@@ -127,7 +127,10 @@ def run_example(root, build, tmp_path, *args):
 def test_the_example_takes_a_model_past_the_limit_to_onnx_runtime(root, build, tmp_path):
     done = run_example(root, build, tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "does not fit: 2.25 GiB" in done.stdout
+    shown = re.search(
+        r"\$ onnxsize size \S+\n\S+(.+?)\.\.\.", (root / "README.md").read_text(), re.S
+    )
+    assert "does not fit: 2.25 GiB" in shown[1] and shown[1] in done.stdout
     assert "its output matches numpy's" in done.stdout
 
 
