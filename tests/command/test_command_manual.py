@@ -116,6 +116,7 @@ def run_example(root, build, tmp_path, *args):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     variables = {**os.environ, "TMPDIR": str(scratch), "ONNXSIZE_BUILD": str(build)}
+    variables["LC_ALL"] = "C.UTF-8"  # the README shows the bars that such a locale gets
     line = [root / "examples/run.sh", *args]
     done = subprocess.run(line, cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert not list(scratch.glob("onnxsize*"))
