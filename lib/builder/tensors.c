@@ -15,34 +15,22 @@ typedef struct mark {
     size_t plain_size;   /* 0 for a payload */
 } mark;
 
-static void *keep(ons_draft *draft, const void *data, size_t size)
-{
-    void *copy = ons_arena_allocate(draft->heap, &draft->arena, size);
-    if (copy)
-        return memcpy(copy, data, size);
-    draft->failed = true;
-    return NULL;
-}
-
 static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, size_t plain_size)
 {
-    mark *kept = keep(draft, &(mark){.pointer = pointer, .plain_size = plain_size}, sizeof *kept);
-    if (kept)
-        ons_draft_mark(draft, field, &kept->link);
+    mark *kept = ons_arena_allocate(draft->heap, &draft->arena, sizeof *kept);
+    if (!kept) {
+        draft->failed = true;
+        return;
+    }
+    *kept = (mark){.pointer = pointer, .plain_size = plain_size};
+    ons_draft_mark(draft, field, &kept->link);
 }
 
-/* A copy of the payload and of what it points to, but for its bytes. */
-static const onnxsize_payload *keep_payload(ons_draft *draft, onnxsize_payload *payload,
-                                            const onnxsize_source *source)
+static void mark_payload(ons_draft *draft, uint32_t field, const onnxsize_payload *payload)
 {
-    const size_t shape_size = payload->rank * sizeof *payload->dims;
-    if (shape_size)
-        payload->dims = keep(draft, payload->dims, shape_size);
-    if (shape_size && payload->strides)
-        payload->strides = keep(draft, payload->strides, shape_size);
-    if (payload->source)
-        payload->source = keep(draft, source, sizeof *source);
-    return keep(draft, payload, sizeof *payload);
+    const onnxsize_payload *kept = ons_payload_keep(draft->heap, &draft->arena, payload);
+    draft->failed |= !kept;
+    mark_tensor(draft, field, kept, 0);
 }
 
 /* Whether a tensor that is added now is a graph's initializer, or the values of one. */
@@ -102,12 +90,13 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
                        (has_bytes && payload.flags & ONNXSIZE_PAYLOAD_COPY);
     ONS_TRY(encode_tensor(draft, field, name ? ons_text_of(name) : (ons_text){0}, &settled.payload,
                           whole, error));
+    payload.source = settled.payload.source; /* of this release's size, so it can be copied */
     if (whole || !has_bytes)
         mark_tensor(draft, field, NULL, 0);
     else if (payload.data && !payload.strides && !payload.acquire && !payload.flags && size)
         mark_tensor(draft, field, payload.data, (size_t)size);
     else
-        mark_tensor(draft, field, keep_payload(draft, &payload, &settled.source), 0);
+        mark_payload(draft, field, &payload);
     return ONNXSIZE_OK;
 }
 
@@ -187,7 +176,7 @@ static onnxsize_status open_skeleton(const onnxsize_allocator *heap, const ons_b
     /* These limits guard against strangers' input. */
     options.max_depth = UINT32_MAX;
     options.max_tensors = UINT64_MAX;
-    options.allocator = heap->reallocate ? heap : NULL;
+    options.allocator = heap;
     const onnxsize_status status =
         onnxsize_model_open_memory(skeleton->items, skeleton->count, &options, model, error);
     if (status == ONNXSIZE_OK)

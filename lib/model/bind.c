@@ -86,20 +86,6 @@ onnxsize_status onnxsize_model_find(onnxsize_model *model, const char *name, uin
     return ONNXSIZE_OK;
 }
 
-/* A copy in the arena, where it stays for the plans that were made with it. */
-static const onnxsize_payload *keep_payload(onnxsize_model *model, const onnxsize_payload *payload)
-{
-    const onnxsize_allocator *heap = &model->heap;
-    onnxsize_payload *kept = ons_arena_copy(heap, &model->arena, payload, sizeof *payload);
-    if (kept && payload->source)
-        kept->source = ons_arena_copy(heap, &model->arena, payload->source, sizeof *kept->source);
-    if (kept && payload->strides)
-        kept->strides = ons_arena_copy(heap, &model->arena, payload->strides,
-                                       payload->rank * sizeof *kept->strides);
-    return kept && !kept->source == !payload->source && !kept->strides == !payload->strides ? kept
-                                                                                            : NULL;
-}
-
 /* Changes the tensor only if it succeeds. */
 static onnxsize_status attach(onnxsize_model *model, ons_tensor *tensor,
                               const onnxsize_payload *theirs, bool may_be_bare,
@@ -136,7 +122,8 @@ static onnxsize_status attach(onnxsize_model *model, ons_tensor *tensor,
     } else if (pointer || bare) {
         tensor->data = payload->data;
     } else {
-        const onnxsize_payload *kept = keep_payload(model, payload);
+        /* In the arena it stays, for the plans that were made with it. */
+        const onnxsize_payload *kept = ons_payload_keep(&model->heap, &model->arena, payload);
         if (!kept)
             return ONS_NO_MEMORY(error);
         tensor->payload = kept;

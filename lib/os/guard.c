@@ -215,7 +215,7 @@ onnxsize_status ons_guard_report_unused(const ons_guard *guard)
         return report_unused(guard, guard->model);
     onnxsize_open_options options;
     onnxsize_open_options_init(&options, sizeof options);
-    options.allocator = guard->model->heap.reallocate ? &guard->model->heap : NULL;
+    options.allocator = &guard->model->heap;
     onnxsize_model *old = NULL;
     onnxsize_status status =
         onnxsize_model_open_file(guard->destination.text, &options, &old, NULL);

@@ -18,7 +18,7 @@ typedef struct ons_window {
 } ons_window;
 
 /* Puts bytes into a file of `file_size` reserved bytes, or gives false. They must not cross a
- * multiple of ONS_WINDOW_BYTES, and nobody else may write between the two around them. */
+ * multiple of ONS_WINDOW_BYTES, and no other thread may write to the window that holds them. */
 bool ons_window_put(ons_window *window, ons_handle file, uint64_t file_size, uint64_t offset,
                     const void *bytes, size_t size);
 void ons_window_close(ons_window *window);

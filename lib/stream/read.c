@@ -6,7 +6,7 @@
 #include "tensor/types.h"
 #include "wire/fields.h"
 
-enum { GROUP_END = 4, WIRE_BITS = 3, WIRE_MASK = 7, VARINT_GOES_ON = 0x80, BYTE_BITS = 8 };
+enum { WIRE_BITS = 3, WIRE_MASK = 7, VARINT_GOES_ON = 0x80, BYTE_BITS = 8 };
 
 typedef ONS_ARRAY(int64_t) numbers;
 
@@ -283,7 +283,8 @@ static onnxsize_status take_field(reading *r, onnxsize_error *error)
     const unsigned wire = tag & WIRE_MASK;
     const uint32_t field = (uint32_t)(tag >> WIRE_BITS);
     if (!field || tag > UINT32_MAX || wire > ONS_FIXED32 ||
-        (wire == GROUP_END && (!r->groups.count || r->groups.items[--r->groups.count] != field)))
+        (wire == ONS_GROUP_END &&
+         (!r->groups.count || r->groups.items[--r->groups.count] != field)))
         return malformed(r, "a field has no valid tag", error);
     if (wire == ONS_VARINT || wire == ONS_DELIMITED)
         ONS_TRY(take_varint(r, ONNXSIZE_NONE, &value, error));

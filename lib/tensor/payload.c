@@ -130,3 +130,19 @@ onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs
                               : ONNXSIZE_PAYLOAD_LITTLE_ENDIAN;
     return ONNXSIZE_OK;
 }
+
+const onnxsize_payload *ons_payload_keep(const onnxsize_allocator *heap, ons_arena *arena,
+                                         const onnxsize_payload *payload)
+{
+    const size_t shape_size = payload->rank * sizeof *payload->dims;
+    onnxsize_payload kept = *payload;
+    if (kept.dims)
+        kept.dims = ons_arena_copy(heap, arena, kept.dims, shape_size);
+    if (kept.strides)
+        kept.strides = ons_arena_copy(heap, arena, kept.strides, shape_size);
+    if (kept.source)
+        kept.source = ons_arena_copy(heap, arena, kept.source, sizeof *kept.source);
+    const bool whole = !kept.dims == !payload->dims && !kept.strides == !payload->strides &&
+                       !kept.source == !payload->source;
+    return whole ? ons_arena_copy(heap, arena, &kept, sizeof kept) : NULL;
+}

@@ -4,6 +4,7 @@
 #define ONS_TENSOR_PAYLOAD_H
 
 #include "base/error.h"
+#include "base/memory.h"
 
 /* Ours alone: `source`, from `offset` on, holds a TensorProto's fields, with typed values. */
 #define ONS_PAYLOAD_TYPED UINT32_C(0x10000)
@@ -19,6 +20,10 @@ typedef struct ons_payload {
  * With no `tensor` it stands alone. `dims` and `strides` are not copied. */
 onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs,
                                const onnxsize_payload *tensor, onnxsize_error *error);
+
+/* A copy of a checked payload and of what it points to, but for its bytes. NULL on failure. */
+const onnxsize_payload *ons_payload_keep(const onnxsize_allocator *heap, ons_arena *arena,
+                                         const onnxsize_payload *payload);
 
 /* False for a payload that gives only a type and a shape. */
 static inline bool ons_payload_has_bytes(const onnxsize_payload *payload)

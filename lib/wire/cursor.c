@@ -4,8 +4,6 @@
 #include "base/abi.h"
 #include "wire/fields.h"
 
-enum { GROUP_END = 4 };
-
 /* A jump shorter than this costs less to read through than to make another call for. */
 #define SHORT_JUMP (16 * ONS_KIB)
 
@@ -192,7 +190,7 @@ static onnxsize_status skip_group(ons_cursor *cursor, uint64_t end, ons_field *f
             if (depth == ONS_LENGTH(open))
                 return ons_malformed(inner.start, "groups nest too deeply", error);
             open[depth++] = inner.number;
-        } else if (inner.wire == GROUP_END && (!depth || open[--depth] != inner.number)) {
+        } else if (inner.wire == ONS_GROUP_END && (!depth || open[--depth] != inner.number)) {
             return ons_malformed(inner.start, "a group ends that did not begin", error);
         }
         field->end = inner.end;
@@ -209,7 +207,7 @@ onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, 
                                  onnxsize_error *error)
 {
     ONS_TRY(parse_flat(cursor, at, end, field, error));
-    if (field->wire == ONS_GROUP || field->wire == GROUP_END)
+    if (field->wire == ONS_GROUP || field->wire == ONS_GROUP_END)
         return skip_group(cursor, end, field, error);
     return ONNXSIZE_OK;
 }

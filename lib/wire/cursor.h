@@ -10,7 +10,14 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-enum { ONS_VARINT = 0, ONS_FIXED64 = 1, ONS_DELIMITED = 2, ONS_GROUP = 3, ONS_FIXED32 = 5 };
+enum {
+    ONS_VARINT = 0,
+    ONS_FIXED64 = 1,
+    ONS_DELIMITED = 2,
+    ONS_GROUP = 3,
+    ONS_GROUP_END = 4,
+    ONS_FIXED32 = 5
+};
 enum { ONS_LONGEST_VARINT = 10, ONS_DEFAULT_READ_SIZE = 512 };
 
 typedef struct ons_cursor {
