@@ -21,11 +21,6 @@ onnxsize_status ons_struct_in(void *ours, size_t size, const void *theirs, onnxs
 {
     if (!theirs)
         return ONNXSIZE_OK;
-    const uint32_t our_size = (uint32_t)size;
-    if (!memcmp(theirs, &our_size, sizeof our_size)) { /* as a rule, and once for every payload */
-        memcpy(ours, theirs, size);
-        return ONNXSIZE_OK;
-    }
     size_t their_size = 0;
     ONS_TRY(stated_size(theirs, &their_size, error));
     for (size_t i = size; i < their_size; i++)
@@ -34,6 +29,7 @@ onnxsize_status ons_struct_in(void *ours, size_t size, const void *theirs, onnxs
                             "a struct sets a field, at byte %s, that needs a later libonnxsize",
                             ONS_COUNT(i));
     memcpy(ours, theirs, ons_clamp(their_size, size));
+    const uint32_t our_size = (uint32_t)size;
     memcpy(ours, &our_size, sizeof our_size);
     return ONNXSIZE_OK;
 }
