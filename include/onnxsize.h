@@ -23,6 +23,7 @@
  * - Calls that take a const handle may run on many threads at once.
  * - Text and paths are UTF-8. Functions and callbacks use the platform's C calling convention.
  * - The library never aborts, prints or keeps global state.
+ * - Every call works on a thread with 32 KiB of stack, given what your callbacks need besides.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -147,6 +148,9 @@ typedef struct onnxsize_source {
     const void *data;
     onnxsize_read_fn read;
     void *user;
+    /* A file that the library opened tells how to map it. Leave these zero in your own sources. */
+    const char *path; /* absolute and without links; NULL if it is no such file */
+    intptr_t handle;  /* with `path`: its descriptor, or on Windows its HANDLE; do not close it */
 } onnxsize_source;
 
 /* ---- Opening a model ------------------------------------------------------------------------ */
@@ -284,13 +288,20 @@ typedef struct onnxsize_bulk {
     const char *name;    /* of the attribute or field */
 } onnxsize_bulk;
 
-/* A data file that a model needs, or an output of a plan. `name` lives as long as that handle. */
+enum {
+    ONNXSIZE_FILE_DATA = 0,  /* tensors refer to it */
+    ONNXSIZE_FILE_MODEL = 1, /* output 0 of a plan */
+    ONNXSIZE_FILE_SIDE = 2   /* a node names it, as EPContext names its compiled code */
+};
+
+/* A file that a model needs, or an output of a plan. `name` lives as long as that handle. */
 typedef struct onnxsize_file {
     uint32_t struct_size;
     uint32_t reserved;
     uint64_t bytes;   /* an output's exact size; the least that a needed file must hold */
     const char *name; /* relative to the model's folder, with '/' */
     const void *reserved_pointer;
+    int64_t kind; /* ONNXSIZE_FILE_* */
 } onnxsize_file;
 
 /* `limit` is usually ONNXSIZE_LIMIT. Needs no data file. */
@@ -311,17 +322,75 @@ ONNXSIZE_API uint64_t onnxsize_model_bulk_count(const onnxsize_model *model);
 ONNXSIZE_API onnxsize_status onnxsize_model_bulk(const onnxsize_model *model, uint64_t index,
                                                  onnxsize_bulk *bulk, onnxsize_error *error);
 
-/* The data files that the source refers to. One outside the allowed folder is refused. */
+/* The files that the source refers to. One outside the allowed folder is refused. */
 ONNXSIZE_API uint64_t onnxsize_model_file_count(const onnxsize_model *model);
 ONNXSIZE_API onnxsize_status onnxsize_model_file(const onnxsize_model *model, uint64_t index,
                                                  onnxsize_file *file, onnxsize_error *error);
 
-/* Will it load? Gives every problem to `report` (which may be NULL) and counts those that are
- * errors. A data file that cannot be opened or read is such a problem. The status says only whether
- * the check itself could run. */
+/* For each of those files: how many of its bytes the source refers to, with a shared range counted
+ * once, and its size, which is ONNXSIZE_NONE if it cannot be opened. Either array may be NULL;
+ * without `sizes` no file is opened. A side file is used whole, so its `used` is its size. */
+ONNXSIZE_API onnxsize_status onnxsize_model_file_usage(const onnxsize_model *model, uint64_t *used,
+                                                       uint64_t *sizes, onnxsize_error *error);
+
+/* `node` is the node's name, or else its first output. Both texts last only for the call. */
+typedef int32_t (*onnxsize_use_fn)(void *user, uint64_t index, const char *node,
+                                   const char *op_type);
+
+/* Tells of the first node that reads each tensor, if any does, in one walk over the nodes. */
+ONNXSIZE_API onnxsize_status onnxsize_model_uses(const onnxsize_model *model, onnxsize_use_fn use,
+                                                 void *user, onnxsize_error *error);
+
+/* The readers that a model is planned or checked for. */
+enum {
+    ONNXSIZE_TARGET_DEFAULT = 0, /* onnx and ONNX Runtime, reading files */
+    /* onnxruntime-web: as BUFFERS, with transformers.js's file names, and files that fit a
+     * browser's buffer. */
+    ONNXSIZE_TARGET_WEB = 1,
+    /* ONNX Runtime given its data in memory: tensors of subgraphs and functions stay inline. */
+    ONNXSIZE_TARGET_BUFFERS = 2
+};
+
+/* Checks the wire format, the tensors and the files that they refer to, but not the operators.
+ * Gives every problem to `report` (which may be NULL) and counts those that are errors. A data file
+ * that cannot be opened or read is such a problem. The status says only whether the check itself
+ * could run. */
 ONNXSIZE_API onnxsize_status onnxsize_model_check(const onnxsize_model *model, uint64_t limit,
                                                   onnxsize_report_fn report, void *user,
                                                   uint64_t *error_count, onnxsize_error *error);
+ONNXSIZE_API onnxsize_status onnxsize_model_check_for(const onnxsize_model *model, int32_t target,
+                                                      uint64_t limit, onnxsize_report_fn report,
+                                                      void *user, uint64_t *error_count,
+                                                      onnxsize_error *error);
+
+/* ---- Comparing two models ------------------------------------------------------------------- */
+
+enum {
+    ONNXSIZE_DIFFERENCE_ONLY_A = 0, /* `b` is NULL */
+    ONNXSIZE_DIFFERENCE_ONLY_B = 1, /* `a` is NULL */
+    ONNXSIZE_DIFFERENCE_TYPE = 2,
+    ONNXSIZE_DIFFERENCE_SHAPE = 3,
+    ONNXSIZE_DIFFERENCE_BYTES = 4
+};
+
+typedef int32_t (*onnxsize_difference_fn)(void *user, int32_t difference, const onnxsize_tensor *a,
+                                          const onnxsize_tensor *b);
+
+typedef struct onnxsize_diff {
+    uint32_t struct_size;
+    uint32_t reserved;
+    uint64_t equal_count;      /* pairs of tensors with the same type, shape and bytes */
+    uint64_t difference_count; /* 0 if the models hold the same tensors */
+    /* Bytes that `b` stores for itself and `a` holds too, under any name: what sharing saves. */
+    uint64_t shareable_bytes;
+} onnxsize_diff;
+
+/* Compares the tensors of two models, however they are stored, and not their nodes. Tensors are
+ * paired by path and name, and in order where those repeat. The callbacks may be NULL. */
+ONNXSIZE_API onnxsize_status onnxsize_model_diff(const onnxsize_model *a, const onnxsize_model *b,
+                                                 onnxsize_difference_fn difference,
+                                                 onnxsize_progress_fn progress, void *user,
+                                                 onnxsize_diff *diff, onnxsize_error *error);
 
 /* ---- Binding weights ------------------------------------------------------------------------ */
 
@@ -385,6 +454,12 @@ ONNXSIZE_API onnxsize_status onnxsize_model_bind_at(onnxsize_model *model, uint6
                                                     const onnxsize_payload *payload,
                                                     onnxsize_error *error);
 
+/* Gives a tensor the bytes that tensor `from_index` of another model has now, wherever they lie.
+ * Type and shape must be equal. `from` is borrowed as a payload's memory is. */
+ONNXSIZE_API onnxsize_status onnxsize_model_bind_from(onnxsize_model *model, uint64_t index,
+                                                      const onnxsize_model *from,
+                                                      uint64_t from_index, onnxsize_error *error);
+
 /* Adds an initializer to the main graph, with the payload's type and shape, in place of the input
  * of that name if there is one. A payload with no bytes adds a tensor to be bound later. A model
  * below IR version 4, where every initializer had to be an input, is raised to 4. */
@@ -400,7 +475,9 @@ typedef struct onnxsize_plan onnxsize_plan;
 enum {
     ONNXSIZE_EXTERNAL_AUTO = 0,   /* one file if it fits and nothing asks for more; else ALWAYS */
     ONNXSIZE_EXTERNAL_ALWAYS = 1, /* every safe tensor of `threshold` bytes or more moves out */
-    ONNXSIZE_EXTERNAL_NEVER = 2   /* one file, or ONNXSIZE_ERROR_TOO_LARGE */
+    ONNXSIZE_EXTERNAL_NEVER = 2,  /* one file, or ONNXSIZE_ERROR_TOO_LARGE */
+    /* NEVER, unless another option asks for data files: for a destination that is one stream. */
+    ONNXSIZE_EXTERNAL_IF_ASKED = 3
 };
 
 enum {
@@ -410,7 +487,10 @@ enum {
     ONNXSIZE_PLAN_NO_SHARING = 8,  /* ignore shared ranges and pointers: shapes alone decide */
     ONNXSIZE_PLAN_FILE_PER_TENSOR = 16, /* one data file for each tensor, named after it */
     /* Refer to tensors in memory by address, for a back end in this process. Not for saving. */
-    ONNXSIZE_PLAN_ADDRESSES = 32
+    ONNXSIZE_PLAN_ADDRESSES = 32,
+    /* Refer to raw bytes that already lie in a file under the destination's folder, and write only
+     * the rest. Like `share`, it needs a destination: see onnxsize_model_plan. */
+    ONNXSIZE_PLAN_NO_COPY = 64
 };
 
 enum {
@@ -438,7 +518,9 @@ enum {
     ONNXSIZE_REASON_OPAQUE = 14,         /* inline: the library cannot tell its raw bytes */
     ONNXSIZE_REASON_TOO_DEEP = 15,       /* inline: a reference would nest past protobuf's limit */
     ONNXSIZE_REASON_TINY = 16,           /* inline: a reference would be larger than it is */
-    ONNXSIZE_REASON_LIKE_OPERAND = 17    /* inline: ONNX Runtime may merge it with an operand */
+    ONNXSIZE_REASON_LIKE_OPERAND = 17,   /* inline: ONNX Runtime may merge it with an operand */
+    ONNXSIZE_REASON_TARGET = 18,         /* inline: the target cannot load it from outside */
+    ONNXSIZE_REASON_REFERRED = 19        /* outside, and not written: NO_COPY, `share` or `refer` */
 };
 
 /* Stands for an index, offset or size that does not apply or is not known. */
@@ -466,6 +548,13 @@ typedef int32_t (*onnxsize_place_fn)(void *user, const onnxsize_tensor *tensor, 
 typedef int32_t (*onnxsize_locate_fn)(void *user, const onnxsize_tensor *tensor, uint64_t shard,
                                       const char **location);
 
+/* Asked at most once for a tensor that may move: where do the new model's readers find its raw
+ * bytes already? `*location` arrives as NULL, which has them written to a data file. Any other is
+ * copied before the next callback and written as it is, with `*offset`; nothing is written there.
+ */
+typedef int32_t (*onnxsize_refer_fn)(void *user, const onnxsize_tensor *tensor,
+                                     const char **location, uint64_t *offset);
+
 /* Told of each tensor in turn, once the plan is final. */
 typedef int32_t (*onnxsize_log_fn)(void *user, const onnxsize_tensor *tensor,
                                    const onnxsize_placement *placement);
@@ -475,18 +564,25 @@ struct onnxsize_plan_options {
     uint32_t flags;   /* ONNXSIZE_PLAN_* */
     int32_t external; /* ONNXSIZE_EXTERNAL_* */
     uint32_t reserved;
-    uint64_t threshold;      /* 1,024 */
-    uint64_t limit;          /* of the model file: ONNXSIZE_LIMIT */
-    uint64_t align;          /* of offsets, up to 1 GiB; 0: 64, and 64 KiB for tensors from 1 MiB */
-    uint64_t shard_size;     /* most bytes in a data file; 0: no shards */
-    const char *name;        /* of the model file, without a folder; NULL: "model.onnx" */
-    const char *location;    /* of the first data file; NULL: the name and ".data" */
+    uint64_t threshold;  /* 1,024 */
+    uint64_t limit;      /* of the model file: ONNXSIZE_LIMIT */
+    uint64_t align;      /* of offsets, up to 1 GiB; 0: 64, and 64 KiB for tensors from 1 MiB */
+    uint64_t shard_size; /* most bytes in a data file; 0: no shards */
+    const char *name;    /* of the model file, without a folder; NULL: "model.onnx" */
+    /* Of the first data file; NULL: the name and ".data", or a free name if that one is in use.
+     * One that ends in ".safetensors" gives safetensors files. */
+    const char *location;
     onnxsize_place_fn place; /* the callbacks may be NULL, and are used only while planning */
     onnxsize_locate_fn locate;
     onnxsize_log_fn log;
     onnxsize_report_fn report;     /* warnings */
     onnxsize_progress_fn progress; /* while payloads are read, to count or to compare them */
     void *user;
+    /* Paths of other models, ended by NULL. A tensor that would move refers to equal bytes that one
+     * of them keeps raw in a file under the destination's folder. */
+    const char *const *share;
+    onnxsize_refer_fn refer; /* asked before NO_COPY and `share` */
+    int64_t target;          /* ONNXSIZE_TARGET_* */
 };
 
 ONNXSIZE_API void onnxsize_plan_options_init(onnxsize_plan_options *options, size_t size);
@@ -504,6 +600,12 @@ ONNXSIZE_API void onnxsize_plan_free(onnxsize_plan *plan);
 ONNXSIZE_API uint64_t onnxsize_plan_output_count(const onnxsize_plan *plan);
 ONNXSIZE_API onnxsize_status onnxsize_plan_output(const onnxsize_plan *plan, uint64_t output,
                                                   onnxsize_file *file, onnxsize_error *error);
+
+/* The files that the new model needs and the plan does not hold: those that it refers to, and side
+ * files. */
+ONNXSIZE_API uint64_t onnxsize_plan_file_count(const onnxsize_plan *plan);
+ONNXSIZE_API onnxsize_status onnxsize_plan_file(const onnxsize_plan *plan, uint64_t index,
+                                                onnxsize_file *file, onnxsize_error *error);
 
 /* The model's tensors as they were when the plan was made. Either result may be NULL. */
 ONNXSIZE_API uint64_t onnxsize_plan_tensor_count(const onnxsize_plan *plan);
@@ -524,6 +626,13 @@ enum {
     ONNXSIZE_SYNC_NEVER = 2
 };
 
+enum {
+    ONNXSIZE_WRITE_FORCE = 1, /* replace files even if another model in the folder uses them */
+    /* Where renaming is impossible: open each file once and write it in order, with no stage. A
+     * crash leaves broken files. A file that the source needs is still refused. */
+    ONNXSIZE_WRITE_DIRECT = 2
+};
+
 struct onnxsize_write_options {
     uint32_t struct_size;
     int32_t sync;     /* saves: ONNXSIZE_SYNC_* */
@@ -534,6 +643,7 @@ struct onnxsize_write_options {
     onnxsize_progress_fn progress;       /* the callbacks may be NULL */
     onnxsize_report_fn report;           /* saves: warnings, such as data files left unused */
     void *user;
+    uint64_t flags; /* saves: ONNXSIZE_WRITE_* */
 };
 
 ONNXSIZE_API void onnxsize_write_options_init(onnxsize_write_options *options, size_t size);
@@ -562,13 +672,31 @@ ONNXSIZE_API onnxsize_status onnxsize_reader_open_tensor(const onnxsize_model *m
                                                          uint64_t index, onnxsize_reader **reader,
                                                          onnxsize_error *error);
 
+/* Where a tensor's raw little-endian bytes lie. With neither `data` nor `source` they lie nowhere
+ * in that form (they are typed, strided, byte-swapped or made on demand), and must be read. */
+typedef struct onnxsize_range {
+    uint32_t struct_size;
+    uint32_t reserved;
+    uint64_t offset; /* in `source` */
+    uint64_t size;
+    const void *data;              /* the first byte, if they are in memory; or NULL */
+    const onnxsize_source *source; /* the model's, a data file or a bound one; or NULL */
+} onnxsize_range;
+
+/* As onnxsize_reader_open_tensor, and tells where the bytes lie, for a runtime that maps weights.
+ * A data file is found by the model's path rules, and stays open until the reader is freed. */
+ONNXSIZE_API onnxsize_status onnxsize_reader_open_range(const onnxsize_model *model, uint64_t index,
+                                                        onnxsize_range *range,
+                                                        onnxsize_reader **reader,
+                                                        onnxsize_error *error);
+
 /* Reads `*size` bytes at `offset`, and lowers `*size` only at the end. */
 ONNXSIZE_API onnxsize_status onnxsize_reader_read(onnxsize_reader *reader, uint64_t offset,
                                                   void *buffer, size_t *size,
                                                   onnxsize_error *error);
 ONNXSIZE_API void onnxsize_reader_free(onnxsize_reader *reader);
 
-/* ---- Files (absent, with onnxsize_save, from a build without lib/os) ------------------------ */
+/* ---- Files (absent, with onnxsize_save, from a build without the `os` option) --------------- */
 
 /* The file stays open until the model is freed. Data files are looked for in its folder. */
 ONNXSIZE_API onnxsize_status onnxsize_model_open_file(const char *path,
@@ -577,20 +705,27 @@ ONNXSIZE_API onnxsize_status onnxsize_model_open_file(const char *path,
                                                       onnxsize_error *error);
 
 /* Makes locations relative to `folder`, in place of any resolver; NULL keeps the present folder.
- * Unless `allowed` is NULL, locations and links may also lead to anywhere under that folder. Call
- * it while the model has no plans or readers. */
+ * If the model has one data file, `folder` may be that file, under any name. Unless `allowed` is
+ * NULL, locations and links may also lead to anywhere under that folder. Call it while the model
+ * has no plans or readers. */
 ONNXSIZE_API onnxsize_status onnxsize_model_set_folder(onnxsize_model *model, const char *folder,
                                                        const char *allowed, onnxsize_error *error);
 
-/* Plans for `path`, whose last part replaces `plan_options->name`, and saves. Unless `plan` is
- * NULL it receives the plan, to inspect and free. */
+/* The plan that a save to `path` would make now. The path's last part replaces `options->name`,
+ * and its folder decides what NO_COPY and `share` can refer to and which names are free. */
+ONNXSIZE_API onnxsize_status onnxsize_model_plan(const onnxsize_model *model, const char *path,
+                                                 const onnxsize_plan_options *options,
+                                                 onnxsize_plan **plan, onnxsize_error *error);
+
+/* Plans for `path` and saves. Unless `plan` is NULL it receives the plan, to inspect and free. */
 ONNXSIZE_API onnxsize_status onnxsize_model_save(const onnxsize_model *model, const char *path,
                                                  const onnxsize_plan_options *plan_options,
                                                  const onnxsize_write_options *write_options,
                                                  onnxsize_plan **plan, onnxsize_error *error);
 
 /* Saves every output in `folder` under its planned name. A save replaces and never appends, may be
- * made in place, and after a failure leaves the old files as they were. */
+ * made in place, and after a failure leaves the old files as they were. It refuses to change bytes
+ * that another model in the folder uses. */
 ONNXSIZE_API onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const char *folder,
                                                 const onnxsize_write_options *options,
                                                 onnxsize_error *error);
@@ -752,7 +887,10 @@ enum {
     ONNXSIZE_NAMES_STORAGE = 3,
     ONNXSIZE_NAMES_PLACEMENT = 4,
     ONNXSIZE_NAMES_REASON = 5,
-    ONNXSIZE_NAMES_SEVERITY = 6
+    ONNXSIZE_NAMES_SEVERITY = 6,
+    ONNXSIZE_NAMES_FILE = 7,
+    ONNXSIZE_NAMES_TARGET = 8,
+    ONNXSIZE_NAMES_DIFFERENCE = 9
 };
 
 /* A constant's name as JSON and the bindings give it: its last part in lower case, such as
@@ -763,7 +901,7 @@ ONNXSIZE_API const char *onnxsize_name(int32_t names, int32_t value);
 ONNXSIZE_API uint32_t onnxsize_type_bits(int32_t type);
 
 #define ONNXSIZE_VERSION_MAJOR 1
-#define ONNXSIZE_VERSION_MINOR 0
+#define ONNXSIZE_VERSION_MINOR 1
 #define ONNXSIZE_VERSION_PATCH 0
 #define ONNXSIZE_VERSION                                                                           \
     (ONNXSIZE_VERSION_MAJOR * 10000 + ONNXSIZE_VERSION_MINOR * 100 + ONNXSIZE_VERSION_PATCH)

@@ -75,6 +75,12 @@ if $all; then
     once "$cache/torch" "${pins[*]}" install_torch "${pins[@]}" onnxscript
 fi
 
+# A folder's needs.sh installs what only its tests use. It sees $all and tools/setup.sh.
+for needs in "$root"/tests/*/needs.sh; do
+    # shellcheck disable=SC1090 # each is checked by itself
+    [[ ! -e $needs ]] || . "$needs"
+done
+
 # Warnings are errors only with --all, so that a newer compiler's do not keep the tests from running.
 options=(-Dtests=enabled "-Dwerror=$all")
 configure "$build" "${options[@]}"

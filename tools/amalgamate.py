@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HEADER = ROOT / "include" / "onnxsize.h"
 NANOPB_SOURCES = ("pb_common.c", "pb_encode.c")
-OPTIONAL_FOLDERS = ("builder", "os")
+OPTIONAL_FOLDERS = {"builder": "BUILDER", "platform": "OS", "files": "OS"}
 
 TOKEN = re.compile(
     r"""(?P<comment>/\*.*?\*/|//[^\n]*)
@@ -287,7 +287,7 @@ def make_source(nanopb: Path) -> str:
     folders = sorted({path.parent.name for path in lib.glob("*/*.c")} - set(OPTIONAL_FOLDERS))
     for folder in [*folders, *OPTIONAL_FOLDERS]:
         if folder in OPTIONAL_FOLDERS:
-            unit.add_line(f"#ifndef ONNXSIZE_NO_{folder.upper()}")
+            unit.add_line(f"#ifndef ONNXSIZE_NO_{OPTIONAL_FOLDERS[folder]}")
         for path in sorted((lib / folder).glob("*.c")):
             unit.add_source(path)
         if folder in OPTIONAL_FOLDERS:

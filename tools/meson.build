@@ -1,20 +1,20 @@
 command_sources = files(
-  'check.c',
-  'help.c',
-  'job.c',
-  'main.c',
-  'number.c',
-  'options.c',
-  'plan.c',
-  'print.c',
-  'progress.c',
-  'size.c',
+  'command/check.c',
+  'command/help.c',
+  'command/job.c',
+  'command/main.c',
+  'command/number.c',
+  'command/options.c',
+  'command/plan.c',
+  'command/print.c',
+  'command/progress.c',
+  'command/size.c',
 )
 if host_machine.system() == 'windows'
-  command_sources += files('system_windows.c')
+  command_sources += files('command/system_windows.c')
   command_args = ['-D_CRT_SECURE_NO_WARNINGS']
 else
-  command_sources += files('system_posix.c')
+  command_sources += files('command/system_posix.c')
   # POSIX 2008 and the size of a terminal, which strict C11 hides. Other systems show them unasked.
   command_args = ['-D_DEFAULT_SOURCE', '-D_FILE_OFFSET_BITS=64']
 endif
@@ -27,5 +27,5 @@ onnxsize_command = executable(
   install: installing,
 )
 if installing
-  install_man('onnxsize.1')
+  install_man('command/onnxsize.1')
 endif

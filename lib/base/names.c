@@ -21,8 +21,11 @@ static const char *const name_lists[] = {
     [ONNXSIZE_NAMES_REASON] = "single_file\0below_threshold\0threshold\0to_fit\0last_resort\0"
                               "caller\0kept_reference\0not_loaded\0shape_operand\0small_integers\0"
                               "sparse_indices\0attribute\0strings\0empty\0opaque\0too_deep\0tiny\0"
-                              "like_operand\0",
+                              "like_operand\0target\0referred\0",
     [ONNXSIZE_NAMES_SEVERITY] = "warning\0error\0",
+    [ONNXSIZE_NAMES_FILE] = "data\0model\0side\0",
+    [ONNXSIZE_NAMES_TARGET] = "default\0web\0buffers\0",
+    [ONNXSIZE_NAMES_DIFFERENCE] = "only_a\0only_b\0type\0shape\0bytes\0",
 };
 
 const char *onnxsize_name(int32_t names, int32_t value)

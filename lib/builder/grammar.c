@@ -2,7 +2,7 @@
 #include "builder/builder.h"
 
 #include "base/arith.h"
-#include "wire/fields.h"
+#include "schema/fields.h"
 
 #define FIELD(number) (UINT32_C(1) << (number))
 

@@ -1,1 +1,7 @@
-sources += files('draft.c', 'grammar.c', 'notation.c', 'structure.c', 'tensors.c')
+sources += files(
+  'draft.c',
+  'grammar.c',
+  'notation.c',
+  'structure.c',
+  'tensors.c',
+)

@@ -2,7 +2,7 @@
 #include "builder/notation.h"
 
 #include "base/arith.h"
-#include "wire/fields.h"
+#include "schema/fields.h"
 
 enum { DECIMAL = 10 };
 

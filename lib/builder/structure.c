@@ -2,7 +2,8 @@
 #include "builder/builder.h"
 
 #include "builder/notation.h"
-#include "wire/fields.h"
+#include "schema/fields.h"
+#include "schema/tensor_encode.h"
 
 void onnxsize_builder_begin_graph(onnxsize_builder *builder, const char *name)
 {

@@ -2,10 +2,11 @@
 #include "builder/builder.h"
 
 #include "base/abi.h"
+#include "data/payload_reader.h"
 #include "model/model.h"
-#include "tensor/tap.h"
-#include "tensor/types.h"
-#include "wire/fields.h"
+#include "schema/fields.h"
+#include "schema/tensor_encode.h"
+#include "schema/types.h"
 
 /* Marks each tensor in the draft, so that the marks come out in the order of the model's index.
  * Most payloads are plain memory, which takes a fifth of the room when kept as just that. */
@@ -69,7 +70,7 @@ static onnxsize_status encode_tensor(ons_draft *draft, uint32_t field, ons_text 
         return ONS_NO_MEMORY(error);
     char *raw = encoder->bytes.items + encoder->bytes.count;
     encoder->bytes.count += (size_t)payload->size;
-    return ons_tap_copy(draft->heap, payload, raw, error);
+    return ons_payload_reader_copy(draft->heap, payload, raw, error);
 }
 
 static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *name,
@@ -173,14 +174,14 @@ static onnxsize_status open_skeleton(const onnxsize_allocator *heap, const ons_b
 {
     onnxsize_open_options options;
     onnxsize_open_options_init(&options, sizeof options);
-    /* These limits guard against strangers' input. */
+    /* These limits check against strangers' input. */
     options.max_depth = UINT32_MAX;
     options.max_tensors = UINT64_MAX;
     options.allocator = heap;
     const onnxsize_status status =
         onnxsize_model_open_memory(skeleton->items, skeleton->count, &options, model, error);
     if (status == ONNXSIZE_OK)
-        (*model)->owner = (ons_attachment){skeleton->items, ons_free};
+        ons_model_own_source(*model, skeleton->items, ons_free);
     else
         ons_free(heap, skeleton->items);
     return status;

@@ -1,94 +1,30 @@
-/* Finding tensors by name, giving them payloads, and adding initializers. */
-#include "model/input.h"
-
+/* Giving tensors their payloads, and adding initializers. A call that fails changes nothing. */
 #include "base/abi.h"
-#include "tensor/tap.h"
-#include "tensor/types.h"
-#include "wire/encode.h"
-#include "wire/fields.h"
+#include "data/payload_reader.h"
+#include "index/input.h"
+#include "model/binding.h"
+#include "model/find.h"
+#include "model/verify.h"
+#include "schema/tensor_encode.h"
 
-#define SEVERAL (ONS_NONE - 1)
-
-enum { MOST_LISTED = 8 };
-
-/* The names that a tensor answers to: its own, and its Constant's output. Returns how many. */
-static size_t names_of(const onnxsize_model *model, const ons_tensor *tensor, ons_text names[2])
+/* Gives the model tensors of its own to edit, with room for one more. */
+static onnxsize_status begin_edit(onnxsize_model *model, onnxsize_error *error)
 {
-    const bool constant = tensor->kind == ONNXSIZE_KIND_CONSTANT;
-    const bool nameless = tensor->flags & ONS_NAMELESS;
-    size_t count = 0;
-    /* An attribute's name, such as "value", counts only for a tensor that awaits its data. */
-    if (!nameless || constant || tensor->storage == ONNXSIZE_STORAGE_MISSING)
-        names[count++] = ons_tensor_name(tensor);
-    if (constant && !nameless) {
-        names[count] = ons_label_text(ons_frame_holders(model, tensor->frame).node, ONS_OUTPUT);
-        count += names[count].size <= ONS_LONGEST_SHARED_NAME;
-    }
-    return count;
-}
-
-/* Sets `*found` to the tensor with this name, to SEVERAL or to ONS_NONE. */
-static onnxsize_status look_up(onnxsize_model *model, const char *name, uint32_t *found,
-                               onnxsize_error *error)
-{
-    for (; model->named < model->tensors.count; model->named++) {
-        const uint32_t index = (uint32_t)model->named;
-        ons_text names[2];
-        for (size_t i = names_of(model, &model->tensors.items[index], names); i--;) {
-            ons_map_entry *entry = ons_map_add(&model->heap, &model->names, 0, names[i]);
-            if (!entry)
-                return ONS_NO_MEMORY(error);
-            entry->value = entry->value == ONS_NONE || entry->value == index ? index : SEVERAL;
-        }
-    }
-    const ons_map_entry *entry = ons_map_find(&model->names, 0, ons_text_of(name));
-    *found = entry ? entry->value : ONS_NONE;
+    if (model->tensors.capacity)
+        return ONS_RESERVE(&model->heap, model->tensors, 1) ? ONNXSIZE_OK : ONS_NO_MEMORY(error);
+    ons_tensors copy = {0};
+    if (!ONS_RESERVE(&model->heap, copy, model->tensors.count + 1))
+        return ONS_NO_MEMORY(error);
+    copy.count = model->tensors.count;
+    if (copy.count)
+        memcpy(copy.items, model->tensors.items, copy.count * sizeof *copy.items);
+    model->tensors = copy;
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status require_one(const onnxsize_model *model, const char *name, uint32_t found,
-                                   onnxsize_error *error)
-{
-    if (found == ONS_NONE)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_NOT_FOUND,
-                        "no tensor is named %s; list the model's tensors, since exporters rename "
-                        "and fold weights",
-                        ONS_QUOTE_C(name));
-    if (found != SEVERAL)
-        return ONNXSIZE_OK;
-    ons_error_set(error, ONNXSIZE_ERROR_AMBIGUOUS,
-                  "several tensors are named %s; choose one by its index:", ONS_QUOTE_C(name));
-    for (size_t index = 0, listed = 0; index < model->tensors.count; index++) {
-        const ons_tensor *tensor = &model->tensors.items[index];
-        ons_text names[2] = {{"", 0}, {"", 0}};
-        const size_t count = names_of(model, tensor, names);
-        if (!count || !(ons_text_is(names[0], name) || ons_text_is(names[count - 1], name)))
-            continue;
-        if (listed == MOST_LISTED) {
-            ons_error_append(error, ", and more");
-            break;
-        }
-        ons_error_append(error, "%s %s in %s", listed++ ? "," : "", ONS_COUNT(index),
-                         model->scopes.items[tensor->scope].path);
-    }
-    return ONNXSIZE_ERROR_AMBIGUOUS;
-}
-
-onnxsize_status onnxsize_model_find(onnxsize_model *model, const char *name, uint64_t *index,
-                                    onnxsize_error *error)
-{
-    if (!model || !name || !index)
-        return ONS_NULL_ARGUMENT(error);
-    uint32_t found = 0;
-    ONS_TRY(look_up(model, name, &found, error));
-    ONS_TRY(require_one(model, name, found, error));
-    *index = found;
-    return ONNXSIZE_OK;
-}
-
-/* Changes the tensor only if it succeeds. */
-static onnxsize_status attach(onnxsize_model *model, ons_tensor *tensor,
-                              const onnxsize_payload *theirs, bool may_be_bare,
+/* Settles the caller's payload against a tensor. */
+static onnxsize_status settle(const onnxsize_model *model, const ons_tensor *tensor,
+                              const onnxsize_payload *theirs, ons_payload *ours,
                               onnxsize_error *error)
 {
     const bool unsized = tensor->flags & ONS_UNSIZED;
@@ -101,39 +37,87 @@ static onnxsize_status attach(onnxsize_model *model, ons_tensor *tensor,
                                     .rank = tensor->rank,
                                     .size = unsized ? ONNXSIZE_NONE : tensor->bytes,
                                     .dims = ons_tensor_dims(tensor)};
-    ons_payload in;
-    ONS_TRY(ons_payload_in(&in, theirs, &shape, error));
-    const onnxsize_payload *payload = &in.payload;
-    const bool bare = payload->size && !ons_payload_has_bytes(payload);
-    if (bare && !may_be_bare)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "the payload needs `data`, `read`, `source` or `acquire`");
-    const uint64_t total = model->tensor_bytes - tensor->bytes + payload->size;
-    ONS_TRY(ons_check_option(total <= ONS_MAX_BYTES, "the size of all tensors together", error));
+    ONS_TRY(ons_payload_in(ours, theirs, &shape, error));
+    return ons_check_option(model->tensor_bytes - tensor->bytes + ours->payload.size <=
+                                ONS_MAX_BYTES,
+                            "the size of all tensors together", error);
+}
 
-    const bool copied = payload->flags & ONNXSIZE_PAYLOAD_COPY && !bare;
-    const bool pointer = copied || ons_payload_is_pointer(payload);
-    if (copied) {
-        char *copy = ons_arena_allocate(&model->heap, &model->arena, payload->size);
-        if (!copy)
-            return ONS_NO_MEMORY(error);
-        ONS_TRY(ons_tap_copy(&model->heap, payload, copy, error));
-        tensor->data = copy;
-    } else if (pointer || bare) {
-        tensor->data = payload->data;
-    } else {
-        /* In the arena it stays, for the plans that were made with it. */
-        const onnxsize_payload *kept = ons_payload_keep(&model->heap, &model->arena, payload);
-        if (!kept)
-            return ONS_NO_MEMORY(error);
-        tensor->payload = kept;
-    }
-    model->tensor_bytes = total;
-    tensor->bytes = payload->size;
-    tensor->storage = bare ? ONNXSIZE_STORAGE_MISSING : ONNXSIZE_STORAGE_BOUND;
+/* Gives a tensor `size` bytes: a binding, which it takes over, or else `data`. With neither it has
+ * no data yet. */
+static void replace_bytes(onnxsize_model *model, ons_tensor *tensor, uint64_t size,
+                          ons_binding *binding, const void *data)
+{
+    ons_bindings_release(tensor, 1);
+    model->tensor_bytes = model->tensor_bytes - tensor->bytes + size;
+    tensor->bytes = size;
+    tensor->storage = binding || data || !size ? ONNXSIZE_STORAGE_BOUND : ONNXSIZE_STORAGE_MISSING;
     tensor->defect = ONS_SOUND;
     tensor->flags &= ONS_UNSIZED | ONS_AT_DEPTH | ONS_NAMELESS;
-    tensor->flags |= pointer ? ONS_POINTER : 0;
+    if (binding) {
+        tensor->binding = binding;
+    } else {
+        tensor->data = data;
+        tensor->flags |= data || !size ? ONS_POINTER : 0;
+    }
+}
+
+/* A binding that holds the payload's raw bytes. */
+static onnxsize_status copy_bytes(const onnxsize_allocator *heap, const onnxsize_payload *payload,
+                                  ons_binding **binding, onnxsize_error *error)
+{
+    *binding = ons_binding_create(heap, payload->size);
+    if (!*binding)
+        return ONS_NO_MEMORY(error);
+    char *copy = (char *)(*binding + 1);
+    (*binding)->payload = (onnxsize_payload){.flags = ONNXSIZE_PAYLOAD_LITTLE_ENDIAN,
+                                             .type = payload->type,
+                                             .rank = payload->rank,
+                                             .size = payload->size,
+                                             .dims = payload->dims,
+                                             .data = copy};
+    const onnxsize_status status = ons_payload_reader_copy(heap, payload, copy, error);
+    if (status != ONNXSIZE_OK)
+        ons_free(heap, *binding);
+    return status;
+}
+
+/* A binding that holds the payload and its strides or source. Its `dims` are the tensor's own. */
+static onnxsize_status copy_payload(const onnxsize_allocator *heap, const onnxsize_payload *payload,
+                                    ons_binding **binding, onnxsize_error *error)
+{
+    const size_t extra = payload->source    ? sizeof *payload->source
+                         : payload->strides ? payload->rank * sizeof *payload->strides
+                                            : 0;
+    *binding = ons_binding_create(heap, extra);
+    if (!*binding)
+        return ONS_NO_MEMORY(error);
+    (*binding)->payload = *payload;
+    if (payload->source)
+        (*binding)->payload.source = memcpy(*binding + 1, payload->source, extra);
+    else if (payload->strides)
+        (*binding)->payload.strides = memcpy(*binding + 1, payload->strides, extra);
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status attach(onnxsize_model *model, ons_tensor *tensor,
+                              const onnxsize_payload *theirs, bool may_be_bare,
+                              onnxsize_error *error)
+{
+    ons_payload in;
+    ONS_TRY(settle(model, tensor, theirs, &in, error));
+    const onnxsize_payload *payload = &in.payload;
+    ons_binding *binding = NULL;
+    if (payload->size && !ons_payload_has_bytes(payload)) {
+        if (!may_be_bare)
+            return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                            "the payload needs `data`, `read`, `source` or `acquire`");
+    } else if (payload->flags & ONNXSIZE_PAYLOAD_COPY) {
+        ONS_TRY(copy_bytes(&model->heap, payload, &binding, error));
+    } else if (!ons_payload_is_pointer(payload)) {
+        ONS_TRY(copy_payload(&model->heap, payload, &binding, error));
+    }
+    replace_bytes(model, tensor, payload->size, binding, payload->data);
     return ONNXSIZE_OK;
 }
 
@@ -143,9 +127,51 @@ onnxsize_status onnxsize_model_bind_at(onnxsize_model *model, uint64_t index,
     if (!model || !payload)
         return ONS_NULL_ARGUMENT(error);
     ONS_TRY(ons_check_index(index, model->tensors.count, "tensor", error));
+    ONS_TRY(begin_edit(model, error));
     ons_tensor *tensor = &model->tensors.items[index];
     return ons_about_tensor(attach(model, tensor, payload, false, error), ons_tensor_name(tensor),
                             error);
+}
+
+static onnxsize_status attach_from(onnxsize_model *model, ons_tensor *tensor,
+                                   const onnxsize_model *from, const ons_tensor *lender,
+                                   onnxsize_error *error)
+{
+    const onnxsize_payload stated = {.struct_size = sizeof stated,
+                                     .type = lender->type,
+                                     .rank = lender->rank,
+                                     .size = lender->bytes,
+                                     .dims = ons_tensor_dims(lender)};
+    ons_payload in;
+    ONS_TRY(settle(model, tensor, &stated, &in, error));
+    ons_binding *binding = ons_binding_of(lender);
+    if (lender->storage == ONNXSIZE_STORAGE_BOUND) {
+        ons_bindings_hold(lender, 1);
+    } else {
+        binding = ons_binding_create(&model->heap, 0);
+        if (!binding)
+            return ONS_NO_MEMORY(error);
+        binding->from = from;
+        binding->tensor = *lender;
+    }
+    replace_bytes(model, tensor, lender->bytes, binding, binding ? NULL : lender->data);
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status onnxsize_model_bind_from(onnxsize_model *model, uint64_t index,
+                                         const onnxsize_model *from, uint64_t from_index,
+                                         onnxsize_error *error)
+{
+    if (!model || !from)
+        return ONS_NULL_ARGUMENT(error);
+    ONS_TRY(ons_check_index(index, model->tensors.count, "tensor", error));
+    ONS_TRY(ons_check_index(from_index, from->tensors.count, "tensor", error));
+    const ons_tensor lender = from->tensors.items[from_index];
+    ONS_TRY(ons_tensor_has_raw_bytes(from, &lender, error));
+    ONS_TRY(begin_edit(model, error));
+    ons_tensor *tensor = &model->tensors.items[index];
+    return ons_about_tensor(attach_from(model, tensor, from, &lender, error),
+                            ons_tensor_name(tensor), error);
 }
 
 /* Makes the record of a new initializer, with the type and shape that the payload states, or else
@@ -165,11 +191,13 @@ static onnxsize_status make_tensor(onnxsize_model *model, ons_tensor *tensor, on
                         "a new tensor's payload needs a type and a shape");
     ons_input declared = {0};
     onnxsize_status status =
-        input == ONS_NONE ? ONNXSIZE_OK
-                          : ons_input_reconcile(model, input, &declared, &stated.payload, error);
+        input == ONS_NONE
+            ? ONNXSIZE_OK
+            : ons_input_reconcile(&model->index, input, &declared, &stated.payload, error);
     const onnxsize_payload *shape = &stated.payload;
     if (status == ONNXSIZE_OK)
-        status = ons_tensor_set_name(model, tensor, name, shape->dims, shape->rank, error);
+        status = ons_tensor_set_name(&model->heap, &model->added_names, tensor, name, shape->dims,
+                                     shape->rank, error);
     ons_free(&model->heap, declared.dims.items);
     ONS_TRY(status);
 
@@ -182,33 +210,20 @@ static onnxsize_status make_tensor(onnxsize_model *model, ons_tensor *tensor, on
 static onnxsize_status add(onnxsize_model *model, ons_text name, uint32_t input,
                            const onnxsize_payload *payload, onnxsize_error *error)
 {
-    if (!model->graph || !name.size)
+    if (!model->index.graph || !name.size)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "an initializer needs a graph and a name");
-    if (model->version_frame && model->ir_version < ONS_NEEDS_OPSET && !model->has_opset)
+    if (model->index.version_frame && model->index.ir_version < ONS_NEEDS_OPSET &&
+        !model->index.has_opset)
         return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT,
                         "the model is older than opsets, so it cannot take one; convert it first");
-    ONS_TRY(ons_model_room(model, model->tensors.count, "tensors", error));
-    if (model->frames.count == ONS_NONE || !ONS_RESERVE(&model->heap, model->frames, 1) ||
-        !ONS_RESERVE(&model->heap, model->tensors, 1))
+    ONS_TRY(ons_index_room(&model->index, model->tensors.count, "tensors", error));
+    const size_t frame = ons_model_frame_count(model);
+    if (frame >= ONS_NONE)
         return ONS_NO_MEMORY(error);
-    ons_tensor tensor = {.frame = (uint32_t)model->frames.count, .scope = model->graph};
+    ONS_TRY(begin_edit(model, error));
+    ons_tensor tensor = {.frame = (uint32_t)frame, .scope = model->index.graph, .input = input};
     ONS_TRY(make_tensor(model, &tensor, name, input, payload, error));
-
-    ons_frame *frames = model->frames.items;
-    frames[model->frames.count++] = (ons_frame){.offset = model->anchor,
-                                                .size = tensor.kept,
-                                                .parent = model->anchor_frame,
-                                                .item = (uint32_t)model->tensors.count,
-                                                .kind = ONS_TENSOR,
-                                                .number = ONS_GRAPH_INITIALIZER,
-                                                .tag = 1,
-                                                .prefix = 1,
-                                                .edit = ONS_ADDED};
     model->tensors.items[model->tensors.count++] = tensor;
-    if (input != ONS_NONE)
-        frames[input].edit = ONS_REMOVED;
-    if (model->version_frame && model->ir_version < ONS_FREE_INITIALIZERS)
-        frames[model->version_frame].edit = ONS_RAISED;
     return ONNXSIZE_OK;
 }
 
@@ -220,8 +235,8 @@ static onnxsize_status bind_or_add(onnxsize_model *model, const char *name,
 {
     const ons_text text = ons_text_of(name);
     uint32_t found = 0;
-    ONS_TRY(look_up(model, name, &found, error));
-    const ons_map_entry *input = ons_map_find(&model->inputs, model->graph, text);
+    ONS_TRY(ons_model_look_up(model, name, &found, error));
+    const ons_map_entry *input = ons_map_find(&model->index.inputs, model->index.graph, text);
     if (found == ONS_NONE && (adding || input))
         return ons_about_tensor(add(model, text, input ? input->value : ONS_NONE, payload, error),
                                 text, error);
@@ -229,8 +244,10 @@ static onnxsize_status bind_or_add(onnxsize_model *model, const char *name,
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
                         "a tensor is already named %s; bind it to replace its payload",
                         ONS_QUOTE(text));
-    ONS_TRY(require_one(model, name, found, error));
-    return onnxsize_model_bind_at(model, found, payload, error);
+    uint64_t index = found;
+    if (found >= ONS_SEVERAL) /* for the message */
+        ONS_TRY(onnxsize_model_find(model, name, &index, error));
+    return onnxsize_model_bind_at(model, index, payload, error);
 }
 
 onnxsize_status onnxsize_model_bind(onnxsize_model *model, const char *name,

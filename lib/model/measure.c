@@ -2,9 +2,9 @@
 #include "model/measure.h"
 
 #include "base/abi.h"
-#include "model/defect.h"
+#include "model/verify.h"
+#include "schema/fields.h"
 #include "wire/encode.h"
-#include "wire/fields.h"
 
 uint64_t ons_inline_size(const ons_tensor *tensor)
 {
@@ -18,28 +18,42 @@ uint64_t ons_inline_size(const ons_tensor *tensor)
 
 void ons_sizes_clear(const onnxsize_model *model, uint64_t *sizes)
 {
-    memset(sizes, 0xff, model->frames.count * sizeof *sizes);
+    const ons_index *index = &model->index;
+    memset(sizes, 0xff, index->frames.count * sizeof *sizes);
+    for (size_t i = index->tensors.count; i < model->tensors.count; i++) {
+        const ons_tensor *added = &model->tensors.items[i];
+        sizes[added->frame] = added->kept;
+        if (added->input != ONS_NONE)
+            sizes[added->input] = ONS_REMOVED;
+        if (index->version_frame && index->ir_version < ONS_FREE_INITIALIZERS)
+            sizes[index->version_frame] = ons_varint_size(ONS_FREE_INITIALIZERS);
+    }
+}
+
+/* The size of a frame, made ready to be changed. */
+static uint64_t *size_to_change(const ons_index *index, uint64_t *sizes, uint32_t frame)
+{
+    if (sizes[frame] == ONS_UNTOUCHED)
+        sizes[frame] = index->frames.items[frame].size;
+    return &sizes[frame];
 }
 
 uint64_t ons_sizes_resize(const onnxsize_model *model, uint64_t *sizes)
 {
-    const ons_frame *frames = model->frames.items;
-    for (size_t i = model->frames.count - 1; i > 0; i--) {
-        const ons_frame *frame = &frames[i];
-        if (frame->edit && sizes[i] == ONS_UNTOUCHED)
-            sizes[i] =
-                frame->edit == ONS_RAISED ? ons_varint_size(ONS_FREE_INITIALIZERS) : frame->size;
+    const ons_index *index = &model->index;
+    for (size_t i = index->frames.count; i < ons_model_frame_count(model); i++)
+        *size_to_change(index, sizes, index->anchor_frame) +=
+            ons_field_size(ONS_GRAPH_INITIALIZER, sizes[i]);
+    for (size_t i = index->frames.count - 1; i > 0; i--) {
+        const ons_frame *frame = &index->frames.items[i];
         if (sizes[i] == ONS_UNTOUCHED)
             continue;
-        uint64_t *around = &sizes[frame->parent];
-        if (*around == ONS_UNTOUCHED)
-            *around = frames[frame->parent].size;
-        if (frame->edit != ONS_REMOVED)
+        uint64_t *around = size_to_change(index, sizes, frame->parent);
+        if (sizes[i] != ONS_REMOVED)
             *around += frame->tag + (frame->prefix ? ons_varint_size(sizes[i]) : 0) + sizes[i];
-        if (frame->edit != ONS_ADDED)
-            *around -= frame->tag + frame->prefix + frame->size;
+        *around -= frame->tag + frame->prefix + frame->size;
     }
-    return sizes[0] == ONS_UNTOUCHED ? frames[0].size : sizes[0];
+    return sizes[0] == ONS_UNTOUCHED ? index->frames.items[0].size : sizes[0];
 }
 
 /* The model's size with bound tensors inline, or with all of them. */
@@ -57,14 +71,15 @@ static uint64_t size_with(const onnxsize_model *model, bool all, uint64_t *sizes
 static onnxsize_status measure_edits(const onnxsize_model *model, onnxsize_sizes *found,
                                      onnxsize_error *error)
 {
-    uint64_t *sizes = ons_allocate(&model->heap, model->frames.count, sizeof *sizes);
+    uint64_t *sizes = ons_allocate(&model->heap, ons_model_frame_count(model), sizeof *sizes);
     if (!sizes)
         return ONS_NO_MEMORY(error);
     found->inline_bytes = size_with(model, true, sizes);
     found->model_bytes = size_with(model, false, sizes);
-    for (size_t i = 0; i < model->source_frames; i++) {
-        const ons_frame *frame = &model->frames.items[i];
-        if (frame->kind == ONS_GRAPH && frame->item == model->graph && sizes[i] != ONS_UNTOUCHED)
+    for (size_t i = 0; i < model->index.frames.count; i++) {
+        const ons_frame *frame = &model->index.frames.items[i];
+        if (frame->kind == ONS_GRAPH && frame->item == model->index.graph &&
+            sizes[i] != ONS_UNTOUCHED)
             found->graph_bytes = found->graph_bytes + sizes[i] - frame->size;
     }
     ons_free(&model->heap, sizes);
@@ -78,7 +93,7 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
         return ONS_NULL_ARGUMENT(error);
     uint64_t kinds[ONNXSIZE_KIND_OTHER + 1] = {0};
     uint64_t stored[ONNXSIZE_STORAGE_UNCLEAR + 1] = {0};
-    bool edited = model->frames.count > model->source_frames;
+    bool edited = model->tensors.count > model->index.tensors.count;
     for (size_t i = 0; i < model->tensors.count; i++) {
         const ons_tensor *tensor = &model->tensors.items[i];
         if (tensor->defect && tensor->defect <= ONS_BAD_RANGE)
@@ -88,9 +103,9 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
         edited |= ons_inline_size(tensor) != ONS_UNTOUCHED;
     }
     onnxsize_sizes found = {.limit = limit,
-                            .model_bytes = model->source.size,
-                            .graph_bytes = model->graph_bytes,
-                            .inline_bytes = model->source.size,
+                            .model_bytes = model->index.source.size,
+                            .graph_bytes = model->index.graph_bytes,
+                            .inline_bytes = model->index.source.size,
                             .tensor_count = model->tensors.count,
                             .tensor_bytes = model->tensor_bytes,
                             .constant_bytes = kinds[ONNXSIZE_KIND_CONSTANT],

@@ -1,9 +1,9 @@
-/* Opening and freeing a model, and listing what is in it. */
+/* Opening and freeing a model, and listing its tensors and its bulk. */
 #include "model/model.h"
 
 #include "base/abi.h"
-#include "model/feed.h"
-#include "wire/sniff.h"
+#include "index/index.h"
+#include "model/binding.h"
 
 /* A window larger than this would only waste memory. */
 #define LARGEST_READ_SIZE (64 * ONS_MIB)
@@ -29,67 +29,6 @@ static onnxsize_status open_options_in(onnxsize_open_options *ours,
     return ons_check_option((uint32_t)ours->root <= ONNXSIZE_ROOT_TENSOR, "root", error);
 }
 
-ons_cursor ons_model_cursor(const onnxsize_model *model)
-{
-    ons_cursor cursor = {.heap = &model->heap, .least = (size_t)model->options.read_size};
-    ons_cursor_attach(&cursor, &model->source);
-    return cursor;
-}
-
-onnxsize_status ons_model_room(const onnxsize_model *model, size_t count, const char *what,
-                               onnxsize_error *error)
-{
-    if (count < model->options.max_tensors)
-        return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_LIMIT,
-                    "there are more than %s %s; if that is meant, raise max_tensors",
-                    ONS_COUNT(model->options.max_tensors), what);
-}
-
-onnxsize_status ons_tensor_set_name(onnxsize_model *model, ons_tensor *tensor, ons_text name,
-                                    const int64_t *dims, size_t rank, onnxsize_error *error)
-{
-    const uint64_t size = (uint64_t)rank * sizeof *dims + name.size + 1;
-    int64_t *copy =
-        size < UINT32_MAX ? ons_arena_allocate(&model->heap, &model->arena, size) : NULL;
-    if (!copy)
-        return ONS_NO_MEMORY(error);
-    for (size_t i = 0; i < rank; i++)
-        copy[i] = dims[i];
-    char *text = (char *)(copy + rank);
-    if (name.size)
-        memcpy(text, name.data, name.size);
-    text[name.size] = '\0';
-    tensor->name = text;
-    tensor->name_size = (uint32_t)name.size;
-    tensor->rank = (uint32_t)rank;
-    return ONNXSIZE_OK;
-}
-
-/* Reads the source. If it is not ONNX, says what it is instead, where its first bytes tell. */
-static onnxsize_status read_model(onnxsize_model *model, onnxsize_error *error)
-{
-    onnxsize_status status = ons_index(model, error);
-    const bool lacks_graph = model->options.root == ONNXSIZE_ROOT_MODEL && !model->graph;
-    if (status == ONNXSIZE_OK && (lacks_graph || !model->source.size))
-        status = ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT,
-                          "not an ONNX model: there is no graph up to offset %s, where it ends; "
-                          "was it cut short, or is its root a graph or a tensor?",
-                          ONS_COUNT(model->source.size));
-    if (status == ONNXSIZE_OK)
-        return ons_describe(model, error);
-    if (status == ONNXSIZE_ERROR_FORMAT || status == ONNXSIZE_ERROR_TRUNCATED) {
-        ons_sniffed found;
-        ONS_TRY(ons_sniff(&model->source, &found, error));
-        if (found.what)
-            status = ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT, "no binary ONNX at offset 0: it is %s",
-                              found.what);
-    }
-    if (model->source.name && status != ONNXSIZE_ERROR_IO)
-        ons_error_prefix(error, "%s: ", model->source.name);
-    return status;
-}
-
 onnxsize_status onnxsize_model_open(const onnxsize_source *source,
                                     const onnxsize_open_options *options, onnxsize_model **model,
                                     onnxsize_error *error)
@@ -100,17 +39,23 @@ onnxsize_status onnxsize_model_open(const onnxsize_source *source,
         return ONS_NULL_ARGUMENT(error);
     onnxsize_open_options settings;
     ONS_TRY(open_options_in(&settings, options, error));
+    onnxsize_source checked;
+    ONS_TRY(ons_source_in(&checked, source, error));
     const onnxsize_allocator heap = ons_heap(settings.allocator);
     onnxsize_model *opened = ons_allocate_zeroed(&heap, 1, sizeof *opened);
     if (!opened)
         return ONS_NO_MEMORY(error);
     opened->heap = heap;
-    opened->options = settings;
-    opened->options.allocator = NULL;
-    opened->resolver_thread_safe = settings.flags & ONNXSIZE_OPEN_THREAD_SAFE;
-    onnxsize_status status = ons_source_in(&opened->source, source, error);
-    if (status == ONNXSIZE_OK)
-        status = read_model(opened, error);
+    opened->resolver = (ons_resolver){.resolve = settings.resolve,
+                                      .close = settings.close,
+                                      .user = settings.user,
+                                      .thread_safe = settings.flags & ONNXSIZE_OPEN_THREAD_SAFE};
+    settings.allocator = NULL;
+    const onnxsize_status status =
+        ons_index_open(&opened->index, &opened->heap, &checked, &settings, error);
+    opened->tensors = opened->index.tensors;
+    opened->tensors.capacity = 0;
+    opened->tensor_bytes = opened->index.tensor_bytes;
     if (status == ONNXSIZE_OK)
         *model = opened;
     else
@@ -126,22 +71,34 @@ onnxsize_status onnxsize_model_open_memory(const void *bytes, size_t size,
     return onnxsize_model_open(&source, options, model, error);
 }
 
+void ons_model_set_resolver(onnxsize_model *model, const ons_resolver *resolver)
+{
+    if (model->resolver.free)
+        model->resolver.free(&model->heap, model->resolver.user);
+    model->resolver = *resolver;
+}
+
+void ons_model_own_source(onnxsize_model *model, void *owner,
+                          void (*free_source)(const onnxsize_allocator *heap, void *owner))
+{
+    model->source_owner = owner;
+    model->free_source = free_source;
+}
+
 void onnxsize_model_free(onnxsize_model *model)
 {
     if (!model)
         return;
     const onnxsize_allocator heap = model->heap;
-    if (model->folder.free)
-        model->folder.free(&heap, model->folder.state);
-    if (model->owner.free)
-        model->owner.free(&heap, model->owner.state);
-    ons_arena_free(&heap, &model->arena);
-    ons_free(&heap, model->frames.items);
-    ons_free(&heap, model->labels.items);
-    ons_free(&heap, model->scopes.items);
-    ons_free(&heap, model->tensors.items);
-    ons_free(&heap, model->files.items);
-    ons_map_free(&heap, &model->inputs);
+    ons_model_set_resolver(model, &(ons_resolver){0});
+    if (model->free_source)
+        model->free_source(&heap, model->source_owner);
+    if (model->tensors.capacity) {
+        ons_bindings_release(model->tensors.items, model->tensors.count);
+        ons_free(&heap, model->tensors.items);
+    }
+    ons_index_free(&model->index);
+    ons_arena_free(&heap, &model->added_names);
     ons_map_free(&heap, &model->names);
     ons_free(&heap, model);
 }
@@ -160,10 +117,10 @@ onnxsize_tensor ons_tensor_describe(const onnxsize_model *model, const ons_tenso
                              .rank = tensor->rank,
                              .name_size = tensor->name_size,
                              .name = tensor->name,
-                             .path = model->scopes.items[tensor->scope].path,
+                             .path = model->index.scopes.items[tensor->scope].path,
                              .dims = ons_tensor_dims(tensor),
                              .location =
-                                 external ? model->files.items[tensor->file].location : NULL};
+                                 external ? model->index.files.items[tensor->file].location : NULL};
 }
 
 uint64_t onnxsize_model_tensor_count(const onnxsize_model *model)
@@ -184,7 +141,7 @@ onnxsize_status onnxsize_model_tensor(const onnxsize_model *model, uint64_t inde
 
 uint64_t onnxsize_model_bulk_count(const onnxsize_model *model)
 {
-    return model ? model->bulk_count : 0;
+    return model ? model->index.bulk_count : 0;
 }
 
 onnxsize_status onnxsize_model_bulk(const onnxsize_model *model, uint64_t index,
@@ -192,23 +149,6 @@ onnxsize_status onnxsize_model_bulk(const onnxsize_model *model, uint64_t index,
 {
     if (!model || !bulk)
         return ONS_NULL_ARGUMENT(error);
-    ONS_TRY(ons_check_index(index, model->bulk_count, "bulk", error));
-    return ons_struct_out(bulk, &model->bulk[index].described, sizeof *bulk, error);
-}
-
-uint64_t onnxsize_model_file_count(const onnxsize_model *model)
-{
-    return model ? model->files.count : 0;
-}
-
-onnxsize_status onnxsize_model_file(const onnxsize_model *model, uint64_t index,
-                                    onnxsize_file *file, onnxsize_error *error)
-{
-    if (!model || !file)
-        return ONS_NULL_ARGUMENT(error);
-    ONS_TRY(ons_check_index(index, model->files.count, "file", error));
-    const ons_file *needed = &model->files.items[index];
-    ONS_TRY(ons_file_allowed(model, needed, error));
-    const onnxsize_file ours = {.bytes = needed->bytes, .name = needed->location};
-    return ons_struct_out(file, &ours, sizeof ours, error);
+    ONS_TRY(ons_check_index(index, model->index.bulk_count, "bulk", error));
+    return ons_struct_out(bulk, &model->index.bulk[index].described, sizeof *bulk, error);
 }

@@ -1,10 +1,10 @@
 /* What the planner has to say: why a model cannot fit, and warnings about one that does. */
 #include "plan/planner.h"
 
-#include "model/classify.h"
-#include "model/defect.h"
 #include "model/measure.h"
-#include "wire/fields.h"
+#include "model/verify.h"
+#include "rules/classify.h"
+#include "schema/fields.h"
 
 /* Parts are named until they are too many, or each under a hundredth of the model. */
 enum { MOST_NAMED = 4, LEAST_SHARE = 100 };
@@ -16,7 +16,7 @@ static uint64_t inline_bytes(const ons_planner *p, size_t index)
     const uint64_t size = p->sizes[tensor->frame];
     if (p->plan->slots[index].placement != ONNXSIZE_PLACEMENT_INLINE)
         return 0;
-    return (size == ONS_UNTOUCHED ? p->model->frames.items[tensor->frame].size : size) -
+    return (size == ONS_UNTOUCHED ? p->model->index.frames.items[tensor->frame].size : size) -
            tensor->kept;
 }
 
@@ -60,12 +60,13 @@ onnxsize_status ons_too_large(ons_planner *p, uint64_t smallest, const char *adv
     size_t tensor = next_largest(p, 0, &bytes);
     size_t named = 0;
     for (size_t bulk = 0; named < MOST_NAMED; named++) {
-        const uint64_t bulk_bytes = bulk < model->bulk_count ? model->bulk[bulk].bytes : 0;
+        const uint64_t bulk_bytes =
+            bulk < model->index.bulk_count ? model->index.bulk[bulk].bytes : 0;
         if (ons_max(bytes, bulk_bytes) <= smallest / LEAST_SHARE)
             break;
         ons_error_append(error, "%s", named ? ", " : ". The largest parts that stay inside: ");
         if (bulk_bytes >= bytes) {
-            name_bulk(error, &model->bulk[bulk++].described);
+            name_bulk(error, &model->index.bulk[bulk++].described);
             continue;
         }
         const uint8_t reason = p->plan->slots[tensor].reason;
@@ -117,9 +118,9 @@ onnxsize_status ons_plan_warnings(ons_planner *p)
     const uint64_t bytes = p->plan->outputs.items[0].bytes;
     if (!options->report)
         return ONNXSIZE_OK;
-    if (p->model->depth > ONS_PROTOBUF_DEPTH)
+    if (p->model->index.depth > ONS_PROTOBUF_DEPTH)
         ONS_TRY(ons_warn(options->report, options->user, p->error, ONS_TOO_DEEP,
-                         ONS_COUNT(p->model->depth)));
+                         ONS_COUNT(p->model->index.depth)));
     if (bytes > ONNXSIZE_LIMIT)
         ONS_TRY(ons_warn(options->report, options->user, p->error,
                          "the model has %s bytes, more than protobuf's C++ parser reads",

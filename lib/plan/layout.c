@@ -1,10 +1,10 @@
 /* One pass over the tensors, in order, that gives each its file and offset and sizes the model. */
 #include "plan/planner.h"
 
-#include "model/feed.h"
 #include "model/measure.h"
-#include "plan/reference.h"
-#include "wire/fields.h"
+#include "model/tensor_reader.h"
+#include "schema/fields.h"
+#include "schema/tensor_encode.h"
 
 /* A cache line for any tensor; for a large one, a boundary that every system can map. */
 enum { SMALL_ALIGNMENT = 64, LARGE_ALIGNMENT = 64 * 1024, LARGE_TENSOR = 1024 * 1024 };
@@ -137,7 +137,7 @@ static onnxsize_status lay_out_tensor(ons_planner *p, const ons_choice *choice, 
         selects(rule == ONS_MAY_MOVE ? choice->safe : choice->last_resort, tensor, index);
     if (selected) {
         const uint64_t staying =
-            *size == ONS_UNTOUCHED ? p->model->frames.items[tensor->frame].size : *size;
+            *size == ONS_UNTOUCHED ? p->model->index.frames.items[tensor->frame].size : *size;
         ONS_TRY(move_out(p, index, choice->thrifty ? staying : UINT64_MAX, current, size));
     }
     slot->reason = reason_for(p, index, selected);

@@ -2,7 +2,7 @@
  * where letter case is ignored. */
 #include "plan/planner.h"
 
-#include "model/location.h"
+#include "index/location.h"
 
 /* In `files`, for names that are taken but are no data output. */
 #define THE_MODEL 0
@@ -125,7 +125,7 @@ static bool reserve_names(ons_planner *p)
          i++) {
         const ons_tensor *tensor = &p->plan->tensors[i];
         if (p->rules[i] == ONS_KEEPS && tensor->storage == ONNXSIZE_STORAGE_EXTERNAL)
-            done = take_name(p, p->model->files.items[tensor->file].location, KEPT_FILE);
+            done = take_name(p, p->model->index.files.items[tensor->file].location, KEPT_FILE);
     }
     return done;
 }

@@ -2,8 +2,8 @@
 #include "plan/planner.h"
 
 #include "base/abi.h"
-#include "model/classify.h"
-#include "model/feed.h"
+#include "model/tensor_reader.h"
+#include "rules/classify.h"
 
 static const ons_cutoff no_tensors = {UINT64_MAX, 0};
 static const ons_cutoff all_tensors = {0, 0};
@@ -62,7 +62,7 @@ static onnxsize_status set_rule(ons_planner *p, size_t index, uint8_t class_)
         rule = ONS_LAST_RESORT;
     }
     if (rule == ONS_KEEPS && tensor->storage == ONNXSIZE_STORAGE_EXTERNAL)
-        ONS_TRY(check_kept_file(p, &p->model->files.items[tensor->file]));
+        ONS_TRY(check_kept_file(p, &p->model->index.files.items[tensor->file]));
     p->rules[index] = rule;
     p->plan->slots[index].reason = reason;
     return ONNXSIZE_OK;
@@ -70,7 +70,7 @@ static onnxsize_status set_rule(ons_planner *p, size_t index, uint8_t class_)
 
 static onnxsize_status set_rules(ons_planner *p)
 {
-    ONS_TRY(ons_classify(p->model, &p->classes, p->error));
+    ONS_TRY(ons_classify(p->model, (int32_t)p->options.target, &p->classes, p->error));
     for (size_t i = 0; i < p->plan->count; i++)
         ONS_TRY(set_rule(p, i, p->classes[i]));
     return ONNXSIZE_OK;
@@ -148,7 +148,7 @@ static bool wants_data_files(const ons_planner *p)
     const onnxsize_plan_options *options = &p->options;
     if (options->external != ONNXSIZE_EXTERNAL_AUTO)
         return options->external == ONNXSIZE_EXTERNAL_ALWAYS;
-    for (size_t i = 0; p->model->files.count && i < p->plan->count; i++)
+    for (size_t i = 0; p->model->index.files.count && i < p->plan->count; i++)
         if (p->plan->tensors[i].storage == ONNXSIZE_STORAGE_EXTERNAL)
             return true;
     return options->location || options->shard_size || options->locate ||

@@ -2,8 +2,10 @@
 #include "plan/planner.h"
 
 #include "base/abi.h"
-#include "model/defect.h"
-#include "model/feed.h"
+#include "model/binding.h"
+#include "model/origin.h"
+#include "model/tensor_reader.h"
+#include "model/verify.h"
 
 #define LARGEST_ALIGNMENT (1024 * ONS_MIB)
 
@@ -36,7 +38,7 @@ static onnxsize_status plan_options_in(onnxsize_plan_options *ours,
 static onnxsize_status verify_tensors(ons_planner *p)
 {
     const onnxsize_model *model = p->model;
-    ons_cursor cursor = ons_model_cursor(model);
+    ons_cursor cursor = ons_index_cursor(&model->index);
     onnxsize_status status = ONNXSIZE_OK;
     ons_meter meter = {.progress = p->options.progress, .user = p->options.user};
     for (size_t i = 0; i < model->tensors.count && status == ONNXSIZE_OK; i++) {
@@ -52,31 +54,21 @@ static bool source_allows_threads(const onnxsize_source *source)
     return source->data || source->flags & ONNXSIZE_SOURCE_THREAD_SAFE;
 }
 
-static bool tensor_allows_threads(const onnxsize_model *model, const ons_tensor *tensor)
-{
-    if (tensor->storage == ONNXSIZE_STORAGE_EXTERNAL)
-        return model->resolver_thread_safe;
-    if (tensor->storage != ONNXSIZE_STORAGE_BOUND || tensor->flags & ONS_POINTER)
-        return true;
-    const onnxsize_payload *payload = tensor->payload;
-    return (payload->flags & ONNXSIZE_PAYLOAD_THREAD_SAFE ||
-            !(payload->read || payload->acquire)) &&
-           (!payload->source || source_allows_threads(payload->source));
-}
-
 /* Notes what a save needs to know. */
 static void summarize(onnxsize_plan *plan)
 {
     const onnxsize_model *model = plan->model;
     plan->thread_safe =
-        source_allows_threads(&model->source) &&
-        (!model->heap.reallocate || model->options.flags & ONNXSIZE_OPEN_THREAD_SAFE);
+        source_allows_threads(&model->index.source) &&
+        (!model->heap.reallocate || model->index.options.flags & ONNXSIZE_OPEN_THREAD_SAFE);
     for (size_t i = 0; i < plan->count; i++) {
         const ons_slot *slot = &plan->slots[i];
         plan->lacks_data |= plan->tensors[i].storage == ONNXSIZE_STORAGE_MISSING;
         plan->has_addresses |= slot->placement == ONNXSIZE_PLACEMENT_MEMORY;
         plan->keeps_refs |= slot->reason == ONNXSIZE_REASON_KEPT_REFERENCE;
-        plan->thread_safe &= tensor_allows_threads(model, &plan->tensors[i]);
+        ons_origin origin;
+        ons_origin_of(model, &plan->tensors[i], &origin);
+        plan->thread_safe &= ons_origin_allows_threads(&origin);
     }
 }
 
@@ -91,9 +83,10 @@ static onnxsize_placement describe_slot(const onnxsize_plan *plan, size_t index)
         .offset = slot->offset,
         .shares = slot->shares == ONS_NONE ? ONNXSIZE_NONE : slot->shares};
     if (slot->placement == ONNXSIZE_PLACEMENT_EXTERNAL)
-        placement.location = slot->output == ONS_NONE
-                                 ? plan->model->files.items[plan->tensors[index].file].location
-                                 : plan->outputs.items[slot->output].name;
+        placement.location =
+            slot->output == ONS_NONE
+                ? plan->model->index.files.items[plan->tensors[index].file].location
+                : plan->outputs.items[slot->output].name;
     return placement;
 }
 
@@ -102,16 +95,18 @@ static onnxsize_status make_plan(ons_planner *p)
     const onnxsize_model *model = p->model;
     onnxsize_plan *plan = p->plan;
     ONS_TRY(verify_tensors(p));
-    plan->count = model->tensors.count;
-    plan->tensors = ons_allocate(p->heap, plan->count, sizeof *plan->tensors);
+    const size_t count = model->tensors.count;
+    plan->tensors = ons_allocate(p->heap, count, sizeof *plan->tensors);
     /* Until there are classes, zeros say that every tensor stays, in a single file. */
-    plan->slots = ons_allocate_zeroed(p->heap, plan->count, sizeof *plan->slots);
-    p->rules = ons_allocate_zeroed(p->heap, plan->count, sizeof *p->rules);
-    p->sizes = ons_allocate(p->heap, model->frames.count, sizeof *p->sizes);
+    plan->slots = ons_allocate_zeroed(p->heap, count, sizeof *plan->slots);
+    p->rules = ons_allocate_zeroed(p->heap, count, sizeof *p->rules);
+    p->sizes = ons_allocate(p->heap, ons_model_frame_count(model), sizeof *p->sizes);
     if (!plan->tensors || !plan->slots || !p->rules || !p->sizes)
         return ONS_NO_MEMORY(p->error);
-    if (plan->count)
-        memcpy(plan->tensors, model->tensors.items, plan->count * sizeof *plan->tensors);
+    plan->count = count;
+    if (count)
+        memcpy(plan->tensors, model->tensors.items, count * sizeof *plan->tensors);
+    ons_bindings_hold(plan->tensors, count);
 
     ONS_TRY(ons_place(p));
     ONS_TRY(ons_splice(p));
@@ -160,6 +155,7 @@ void onnxsize_plan_free(onnxsize_plan *plan)
     if (!plan)
         return;
     const onnxsize_allocator *heap = &plan->model->heap;
+    ons_bindings_release(plan->tensors, plan->count);
     ons_free(heap, plan->tensors);
     ons_free(heap, plan->slots);
     ons_free(heap, plan->outputs.items);
@@ -218,13 +214,13 @@ const ons_extent *ons_plan_extent_at(const onnxsize_plan *plan, const ons_output
     return first;
 }
 
-static onnxsize_status verify_tensor(ons_feed *feed, const ons_tensor *tensor, bool read,
+static onnxsize_status verify_tensor(ons_tensor_reader *reader, const ons_tensor *tensor, bool read,
                                      onnxsize_error *error)
 {
     if (tensor->storage == ONNXSIZE_STORAGE_MISSING)
-        return ons_tensor_has_data(feed->model, tensor, error);
-    if (read && tensor->storage == ONNXSIZE_STORAGE_EXTERNAL && tensor->bytes)
-        return ons_feed_open_file(feed, tensor, error);
+        return ons_tensor_has_data(reader->model, tensor, error);
+    if (read && tensor->bytes)
+        return ons_tensor_reader_open_file(reader, tensor, error);
     return ONNXSIZE_OK;
 }
 
@@ -233,13 +229,13 @@ onnxsize_status ons_plan_verify_range(const onnxsize_plan *plan, const ons_outpu
 {
     const ons_extent *end = plan->extents.items + output->first + output->count;
     onnxsize_status status = ONNXSIZE_OK;
-    ons_feed feed;
-    ons_feed_init(&feed, plan->model);
+    ons_tensor_reader reader;
+    ons_tensor_reader_init(&reader, plan->model);
     for (const ons_extent *extent = ons_plan_extent_at(plan, output, offset);
          size && extent < end && extent->start < offset + size && status == ONNXSIZE_OK; extent++)
         if (extent->kind == ONS_FROM_TENSOR)
-            status = verify_tensor(&feed, &plan->tensors[extent->from], true, error);
-    ons_feed_free(&feed);
+            status = verify_tensor(&reader, &plan->tensors[extent->from], true, error);
+    ons_tensor_reader_free(&reader);
     return status;
 }
 
@@ -248,10 +244,11 @@ onnxsize_status onnxsize_plan_verify(const onnxsize_plan *plan, onnxsize_error *
     if (!plan)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_status status = ONNXSIZE_OK;
-    ons_feed feed;
-    ons_feed_init(&feed, plan->model);
+    ons_tensor_reader reader;
+    ons_tensor_reader_init(&reader, plan->model);
     for (size_t i = 0; i < plan->count && status == ONNXSIZE_OK; i++)
-        status = verify_tensor(&feed, &plan->tensors[i], plan->slots[i].output != ONS_NONE, error);
-    ons_feed_free(&feed);
+        status =
+            verify_tensor(&reader, &plan->tensors[i], plan->slots[i].output != ONS_NONE, error);
+    ons_tensor_reader_free(&reader);
     return status;
 }

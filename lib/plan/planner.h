@@ -2,7 +2,15 @@
 #ifndef ONS_PLAN_PLANNER_H
 #define ONS_PLAN_PLANNER_H
 
+#include "model/origin.h"
 #include "plan/plan.h"
+
+static inline const void *ons_tensor_memory(const onnxsize_model *model, const ons_tensor *tensor)
+{
+    ons_origin origin;
+    ons_origin_of(model, tensor, &origin);
+    return ons_origin_memory(&origin);
+}
 
 /* What the planner may do with a tensor. */
 enum {

@@ -2,10 +2,10 @@
  * lengths and tensor fields between them, and the data files' extents from the slots. */
 #include "plan/planner.h"
 
+#include "index/tensor_scan.h"
 #include "model/measure.h"
-#include "model/scan.h"
-#include "plan/reference.h"
-#include "wire/fields.h"
+#include "schema/fields.h"
+#include "schema/tensor_encode.h"
 
 /* A range this short joins the fresh bytes around it, which spares an extent now and a read later.
  */
@@ -106,9 +106,9 @@ static onnxsize_status emit_tensor(splicer *s, const ons_frame *frame)
 static onnxsize_status emit_frame(splicer *s, const ons_frame *frame, uint64_t size)
 {
     const uint64_t end = frame->offset + frame->size;
-    if (frame->edit == ONS_REMOVED)
+    if (size == ONS_REMOVED)
         return copy_until(s, frame->offset - frame->prefix - frame->tag, end);
-    if (frame->edit == ONS_RAISED) {
+    if (frame->kind == ONS_IR_VERSION) {
         ONS_TRY(copy_until(s, frame->offset, end));
         ons_encode_varint(&s->fresh, ONS_FREE_INITIALIZERS);
     } else if (frame->prefix) {
@@ -121,14 +121,13 @@ static onnxsize_status emit_frame(splicer *s, const ons_frame *frame, uint64_t s
 static onnxsize_status emit_added(splicer *s)
 {
     const onnxsize_model *model = s->planner->model;
-    ONS_TRY(copy_until(s, model->anchor, model->anchor));
-    for (size_t i = model->source_frames; i < model->frames.count; i++) {
-        const ons_frame *frame = &model->frames.items[i];
-        const ons_tensor *tensor = &s->plan->tensors[frame->item];
-        ons_encode_head(&s->fresh, frame->number, s->planner->sizes[i]);
+    ONS_TRY(copy_until(s, model->index.anchor, model->index.anchor));
+    for (size_t i = model->index.tensors.count; i < model->tensors.count; i++) {
+        const ons_tensor *tensor = &s->plan->tensors[i];
+        ons_encode_head(&s->fresh, ONS_GRAPH_INITIALIZER, s->planner->sizes[tensor->frame]);
         ons_encode_tensor_head(&s->fresh, tensor->type, ons_tensor_dims(tensor), tensor->rank,
                                ons_tensor_name(tensor));
-        ONS_TRY(emit_data(s, frame->item));
+        ONS_TRY(emit_data(s, (uint32_t)i));
     }
     return ONNXSIZE_OK;
 }
@@ -148,10 +147,10 @@ static onnxsize_status splice_model(splicer *s)
 {
     const onnxsize_model *model = s->planner->model;
     const uint64_t *sizes = s->planner->sizes;
-    bool to_add = model->frames.count > model->source_frames;
-    for (size_t i = 0; i < model->source_frames; i++) {
-        const ons_frame *frame = &model->frames.items[i];
-        if (to_add && frame->offset > model->anchor) {
+    bool to_add = model->tensors.count > model->index.tensors.count;
+    for (size_t i = 0; i < model->index.frames.count; i++) {
+        const ons_frame *frame = &model->index.frames.items[i];
+        if (to_add && frame->offset > model->index.anchor) {
             ONS_TRY(emit_added(s));
             to_add = false;
         }
@@ -162,7 +161,7 @@ static onnxsize_status splice_model(splicer *s)
     }
     if (to_add)
         ONS_TRY(emit_added(s));
-    ONS_TRY(copy_until(s, model->source.size, model->source.size));
+    ONS_TRY(copy_until(s, model->index.source.size, model->index.source.size));
     ONS_TRY(add_extent(s, ONS_FROM_FRESH, 0, 0));
     s->plan->outputs.items[0].count = s->plan->extents.count;
     /* The lengths come from the index and the fields from the source, so these can differ only if
@@ -208,7 +207,7 @@ onnxsize_status ons_splice(ons_planner *planner)
     splicer s = {.planner = planner,
                  .plan = planner->plan,
                  .error = planner->error,
-                 .cursor = ons_model_cursor(planner->model),
+                 .cursor = ons_index_cursor(&planner->model->index),
                  .fresh = {.heap = planner->heap}};
     const onnxsize_status status = splice_model(&s);
     planner->plan->fresh = s.fresh.bytes;

@@ -2,7 +2,6 @@
 #include "wire/cursor.h"
 
 #include "base/abi.h"
-#include "wire/fields.h"
 
 /* A jump shorter than this costs less to read through than to make another call for. */
 #define SHORT_JUMP (16 * ONS_KIB)

@@ -20,6 +20,9 @@ enum {
 };
 enum { ONS_LONGEST_VARINT = 10, ONS_DEFAULT_READ_SIZE = 512 };
 
+/* Protobuf's parsers stop at this many levels of messages below the root. */
+enum { ONS_PROTOBUF_DEPTH = 100 };
+
 typedef struct ons_cursor {
     const onnxsize_allocator *heap;
     onnxsize_source source;

@@ -4,8 +4,6 @@
 
 #include <pb_encode.h>
 
-#include "wire/fields.h"
-
 /* A tag and one varint. */
 enum { LONGEST_HEAD = 5 + 10 };
 
@@ -90,31 +88,4 @@ void ons_encode_text(ons_encoder *encoder, uint32_t number, ons_text text)
     end_field(encoder, &stream,
               pb_encode_tag(&stream, PB_WT_STRING, number) &&
                   pb_encode_string(&stream, bytes, text.size));
-}
-
-void ons_encode_entry(ons_encoder *encoder, uint32_t number, ons_text key, ons_text value)
-{
-    ons_encode_head(encoder, number,
-                    ons_field_size(ONS_ENTRY_KEY, key.size) +
-                        ons_field_size(ONS_ENTRY_VALUE, value.size));
-    ons_encode_text(encoder, ONS_ENTRY_KEY, key);
-    ons_encode_text(encoder, ONS_ENTRY_VALUE, value);
-}
-
-void ons_encode_tensor_head(ons_encoder *encoder, int32_t type, const int64_t *dims, size_t rank,
-                            ons_text name)
-{
-    for (size_t i = 0; i < rank; i++)
-        ons_encode_number(encoder, ONS_TENSOR_DIMS, (uint64_t)dims[i]);
-    ons_encode_number(encoder, ONS_TENSOR_TYPE, (uint64_t)(int64_t)type);
-    if (name.data)
-        ons_encode_text(encoder, ONS_TENSOR_NAME, name);
-}
-
-uint64_t ons_tensor_head_size(int32_t type, const int64_t *dims, size_t rank, ons_text name)
-{
-    uint64_t size = rank + 1 + ons_varint_size((uint64_t)(int64_t)type); /* tags take one byte */
-    for (size_t i = 0; i < rank; i++)
-        size += ons_varint_size((uint64_t)dims[i]);
-    return size + (name.data ? ons_field_size(ONS_TENSOR_NAME, name.size) : 0);
 }

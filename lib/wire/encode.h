@@ -33,14 +33,8 @@ void ons_encode_varint(ons_encoder *encoder, uint64_t value);
 void ons_encode_number(ons_encoder *encoder, uint32_t number, uint64_t value);
 void ons_encode_float(ons_encoder *encoder, uint32_t number, float value);
 void ons_encode_text(ons_encoder *encoder, uint32_t number, ons_text text);
-void ons_encode_entry(ons_encoder *encoder, uint32_t number, ons_text key, ons_text value);
 
 /* The tag and length of a field whose `length` bytes follow. */
 void ons_encode_head(ons_encoder *encoder, uint32_t number, uint64_t length);
-
-/* What precedes a tensor's data: its shape, its type, and its name unless `name.data` is NULL. */
-void ons_encode_tensor_head(ons_encoder *encoder, int32_t type, const int64_t *dims, size_t rank,
-                            ons_text name);
-uint64_t ons_tensor_head_size(int32_t type, const int64_t *dims, size_t rank, ons_text name);
 
 #endif

@@ -2,7 +2,7 @@
 #include "write/push.h"
 
 #include "base/abi.h"
-#include "base/outlet.h"
+#include "base/sink.h"
 #include "write/reader.h"
 
 /* Pieces under SMALL_PIECE are joined, up to JOINED_BYTES, so that they cost few calls. */
@@ -73,19 +73,20 @@ static onnxsize_status push_tensor(const pusher *p, const ons_tensor *tensor, ui
     if (tensor->flags & ONS_POINTER)
         return put(p, (ons_view){(const uint8_t *)tensor->data + offset, (size_t)size},
                    p->target->keep_pointers);
-    ons_feed *feed = &p->reader->feed;
-    const onnxsize_payload *payload = &feed->tap.in.payload;
+    ons_tensor_reader *tensors = &p->reader->tensors;
+    const onnxsize_payload *payload = &tensors->bytes.in.payload;
     uint64_t done = 0;
-    ONS_TRY(ons_feed_start(feed, tensor, p->error));
-    const bool verbatim = ons_tap_is_verbatim(&feed->tap);
+    ONS_TRY(ons_tensor_reader_start(tensors, tensor, p->error));
+    const bool verbatim = ons_payload_reader_is_verbatim(&tensors->bytes);
     if (verbatim)
         ONS_TRY(offer(p, payload->source, payload->offset + offset, size, &done));
     for (ons_view view; done < size; done += view.size) {
-        ONS_TRY(ons_feed_view(feed, tensor, offset + done, size - done, &view, p->error));
+        ONS_TRY(
+            ons_tensor_reader_view(tensors, tensor, offset + done, size - done, &view, p->error));
         ONS_TRY(put(p, view, verbatim && payload->data && p->target->keep_pointers));
     }
     if (offset + size == tensor->bytes)
-        ons_feed_stop(feed);
+        ons_tensor_reader_stop(tensors);
     return ONNXSIZE_OK;
 }
 
@@ -146,8 +147,8 @@ onnxsize_status onnxsize_plan_write_range(const onnxsize_plan *plan, uint64_t ou
 
     onnxsize_reader *reader = NULL;
     ONS_TRY(onnxsize_reader_open_output(plan, output, &reader, error));
-    ons_outlet outlet = {.sink = sink, .user = user, .options = &settings, .total = size};
-    const ons_target target = {ons_outlet_put, NULL, &outlet, true};
+    ons_sink out = {.sink = sink, .user = user, .options = &settings, .total = size};
+    const ons_target target = {ons_sink_put, NULL, &out, true};
     const onnxsize_status status = ons_reader_push(reader, offset, size, &target, error);
     onnxsize_reader_free(reader);
     return status;

@@ -1,7 +1,8 @@
 /* Opening readers, and pulling from them. */
 #include "write/reader.h"
 
-#include "model/defect.h"
+#include "model/binding.h"
+#include "model/verify.h"
 #include "write/push.h"
 
 static onnxsize_status new_reader(const onnxsize_model *model, onnxsize_reader **reader,
@@ -10,8 +11,8 @@ static onnxsize_status new_reader(const onnxsize_model *model, onnxsize_reader *
     *reader = ons_allocate_zeroed(&model->heap, 1, sizeof **reader);
     if (!*reader)
         return ONS_NO_MEMORY(error);
-    (*reader)->cursor = ons_model_cursor(model);
-    ons_feed_init(&(*reader)->feed, model);
+    (*reader)->cursor = ons_index_cursor(&model->index);
+    ons_tensor_reader_init(&(*reader)->tensors, model);
     return ONNXSIZE_OK;
 }
 
@@ -44,17 +45,9 @@ onnxsize_status onnxsize_reader_open_tensor(const onnxsize_model *model, uint64_
         return ONS_NULL_ARGUMENT(error);
     ONS_TRY(ons_check_index(index, model->tensors.count, "tensor", error));
     const ons_tensor *tensor = &model->tensors.items[index];
-    if (tensor->type == ONNXSIZE_TYPE_STRING || ons_tensor_is_opaque(tensor))
-        return ONS_FAIL(
-            error, ONNXSIZE_ERROR_ARGUMENT,
-            "tensor %s has no raw bytes: it holds strings, or values of an unknown form",
-            ONS_QUOTE(ons_tensor_name(tensor)));
-    ONS_TRY(ons_tensor_has_data(model, tensor, error));
-    ons_cursor cursor = ons_model_cursor(model);
-    const onnxsize_status status = ons_tensor_verify(model, tensor, &cursor, NULL, error);
-    ons_cursor_free(&cursor);
-    ONS_TRY(status);
+    ONS_TRY(ons_tensor_has_raw_bytes(model, tensor, error));
     ONS_TRY(new_reader(model, reader, error));
+    ons_bindings_hold(tensor, 1);
     (*reader)->tensor = *tensor;
     (*reader)->size = tensor->bytes;
     return ONNXSIZE_OK;
@@ -65,7 +58,8 @@ void onnxsize_reader_free(onnxsize_reader *reader)
     if (!reader)
         return;
     const onnxsize_allocator *heap = reader->cursor.heap;
-    ons_feed_free(&reader->feed);
+    ons_tensor_reader_free(&reader->tensors);
+    ons_bindings_release(&reader->tensor, 1);
     ons_cursor_free(&reader->cursor);
     ons_free(heap, reader->joined.items);
     ons_free(heap, reader);

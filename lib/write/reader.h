@@ -3,7 +3,7 @@
 #ifndef ONS_WRITE_READER_H
 #define ONS_WRITE_READER_H
 
-#include "model/feed.h"
+#include "model/tensor_reader.h"
 #include "plan/plan.h"
 
 struct onnxsize_reader {
@@ -12,7 +12,7 @@ struct onnxsize_reader {
     uint64_t size;
     ons_tensor tensor;
     ons_cursor cursor; /* onto the model's source */
-    ons_feed feed;
+    ons_tensor_reader tensors;
     ons_bytes joined; /* small pieces on their way to a target */
 };
 

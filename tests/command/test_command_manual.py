@@ -45,7 +45,7 @@ def test_help_fits_a_terminal_and_its_examples_run(cli, tmp_path, command):
 
 def test_the_manuals_have_exactly_the_options_of_help(cli, root):
     offered = set().union(*(flags(help_of(cli, command)) for command in COMMANDS))
-    line = ["man", "--warnings", "--no-hyphenation", "-l", root / "tools/onnxsize.1"]
+    line = ["man", "--warnings", "--no-hyphenation", "-l", root / "tools/command/onnxsize.1"]
     page = subprocess.run(line, capture_output=True, text=True, check=True)
     assert page.stderr == ""
     assert flags(page.stdout) == offered

@@ -145,7 +145,7 @@ def test_plan_sums_up_the_reasons_and_lists_them_when_asked(cli, model):
 
 def test_every_reason_has_words_of_its_own(root):
     reasons = re.findall(r"ONNXSIZE_REASON_\w+(?= =)", (root / "include/onnxsize.h").read_text())
-    worded = re.findall(r"\[(ONNXSIZE_REASON_\w+)\] =", (root / "tools/plan.c").read_text())
+    worded = re.findall(r"\[(ONNXSIZE_REASON_\w+)\] =", (root / "tools/command/plan.c").read_text())
     assert worded == reasons
 
 

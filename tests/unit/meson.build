@@ -9,7 +9,7 @@ core_tests = [
   'arguments',
   'base',
   'bind',
-  'faults',
+  'failures',
   'measure',
   'open',
   'plan',
@@ -39,7 +39,7 @@ unit_tests = {}
 
 subdir('kernels')
 subdir('export')
-subdir('os')
+subdir('files')
 
 foreach name, test_files : unit_tests
   test(

@@ -271,7 +271,7 @@ TEST(each_list_of_names_ends_with_its_last_constant)
                  {ONNXSIZE_NAMES_KIND, ONNXSIZE_KIND_OTHER, "other"},
                  {ONNXSIZE_NAMES_STORAGE, ONNXSIZE_STORAGE_UNCLEAR, "unclear"},
                  {ONNXSIZE_NAMES_PLACEMENT, ONNXSIZE_PLACEMENT_MEMORY, "memory"},
-                 {ONNXSIZE_NAMES_REASON, ONNXSIZE_REASON_LIKE_OPERAND, "like_operand"},
+                 {ONNXSIZE_NAMES_REASON, ONNXSIZE_REASON_REFERRED, "referred"},
                  {ONNXSIZE_NAMES_SEVERITY, ONNXSIZE_SEVERITY_ERROR, "error"}};
     for (size_t i = 0; i < COUNT(lists); i++) {
         assert_string_equal(onnxsize_name(lists[i].names, lists[i].last), lists[i].name);

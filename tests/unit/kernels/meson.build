@@ -5,7 +5,7 @@ foreach kernel : ['gather', 'convert']
       kernel + variant,
       executable(
         'test_' + kernel + variant,
-        files('test_' + kernel + '.c', '../../../lib/tensor/' + kernel + '.c'),
+        files('test_' + kernel + '.c', '../../../lib/data/' + kernel + '.c'),
         c_args: defines,
         include_directories: [public_include, private_include],
         dependencies: cmocka,

@@ -1,5 +1,5 @@
 /* The conversions against their definitions, taken one bit or one byte at a time. */
-#include "tensor/convert.h"
+#include "data/convert.h"
 
 #include "support.h"
 

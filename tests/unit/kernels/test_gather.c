@@ -1,6 +1,6 @@
 /* The strided gather against the definition of a view: one element at a time, from its index. */
 #include "base/arith.h"
-#include "tensor/gather.h"
+#include "data/gather.h"
 
 #include "support.h"
 

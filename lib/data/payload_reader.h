@@ -1,0 +1,52 @@
+/* A reader draws raw little-endian bytes from one payload at a time, whatever its form. It holds a
+ * few MiB at most, and reading on from the last range is linear. */
+#ifndef ONS_DATA_PAYLOAD_READER_H
+#define ONS_DATA_PAYLOAD_READER_H
+
+#include "data/gather.h"
+#include "data/payload.h"
+#include "data/typed_reader.h"
+
+/* A reader begins as ons_payload_reader_init leaves it, and must not move. */
+typedef struct ons_payload_reader {
+    ons_cursor cursor;
+    ons_payload in;
+    bool acquired;
+    void (*release)(void *user);
+    void *user;
+    /* How bytes as they lie become raw bytes; all false or 0 if they already are. */
+    bool strided;
+    uint8_t swap;      /* bytes in each unit to reverse */
+    uint8_t pack_bits; /* of each byte to keep */
+    uint64_t in_size;  /* bytes before packing */
+    ons_strided view;
+    ons_typed typed;
+    ons_bytes block; /* raw bytes, from block_start on */
+    uint64_t block_start;
+} ons_payload_reader;
+
+void ons_payload_reader_init(ons_payload_reader *reader, const onnxsize_allocator *heap,
+                             size_t read_size);
+
+/* Turns to a settled payload, after letting go of the last one, and acquires it. */
+onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
+                                         const onnxsize_payload *payload, onnxsize_error *error);
+
+/* At least one byte at `offset`, and at most `size`, a range that lies inside the payload.
+ * Contiguous little-endian memory comes back whole and uncopied. */
+onnxsize_status ons_payload_reader_view(ons_payload_reader *reader, uint64_t offset, uint64_t size,
+                                        ons_view *view, onnxsize_error *error);
+
+/* Whether the raw bytes lie, as they are, in `in.payload.data` or `in.payload.source`. */
+bool ons_payload_reader_is_verbatim(const ons_payload_reader *reader);
+
+/* Releases the payload, if it was acquired. */
+void ons_payload_reader_stop(ons_payload_reader *reader);
+void ons_payload_reader_free(ons_payload_reader *reader);
+
+/* Copies all of a settled payload's raw bytes to `out`, through a reader of its own. */
+onnxsize_status ons_payload_reader_copy(const onnxsize_allocator *heap,
+                                        const onnxsize_payload *payload, char *out,
+                                        onnxsize_error *error);
+
+#endif

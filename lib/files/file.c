@@ -1,0 +1,135 @@
+/* Opening regular files, reading them at any offset, and noticing when they change. */
+#include "files/file.h"
+
+#include "base/abi.h"
+
+static int32_t read_file(void *user, uint64_t offset, void *buffer, size_t *size)
+{
+    const ons_disk_file *file = user;
+    return ons_sys_read(file->handle, offset, buffer, size);
+}
+
+ons_disk_file *ons_disk_of(const onnxsize_source *source)
+{
+    return source->read == read_file ? source->user : NULL;
+}
+
+static onnxsize_status check_regular(int code, const ons_stat *found, const char *name,
+                                     onnxsize_error *error)
+{
+    ONS_TRY(ons_path_status(code, "open", name, error));
+    if (found->kind == ONS_REGULAR)
+        return ONNXSIZE_OK;
+    if (found->kind == ONS_FOLDER) {
+        ons_error_set(error, ONNXSIZE_ERROR_IO, "%s is a folder, where a file is needed",
+                      ONS_QUOTE_PATH(name));
+        if (error)
+            error->code = EISDIR;
+        return ONNXSIZE_ERROR_IO;
+    }
+    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                    "%s is a pipe, a device or a socket, and only a regular file can be read; copy "
+                    "its bytes to one",
+                    ONS_QUOTE_PATH(name));
+}
+
+onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path, const char *name,
+                              onnxsize_source *source, onnxsize_error *error)
+{
+    ons_stat found;
+    int code = ons_sys_stat(path, false, &found);
+    const bool is_link = found.kind == ONS_LINK;
+    if (is_link)
+        code = ons_sys_stat(path, true, &found);
+    onnxsize_status status = check_regular(code, &found, name, error);
+    if (is_link && code == ENOENT)
+        ons_error_append(error, "; it is a link to a file that is gone");
+    ONS_TRY(status);
+
+    const size_t path_size = strlen(path) + 1;
+    const size_t name_size = strlen(name) + 1;
+    ons_disk_file *file = ons_allocate(heap, 1, sizeof *file + path_size + name_size);
+    if (!file)
+        return ONS_NO_MEMORY(error);
+    file->heap = *heap;
+    memcpy(file->path, path, path_size);
+    name = memcpy(file->path + path_size, name, name_size);
+    code = ons_sys_open(path, ONS_TO_READ, &file->handle);
+    if (!code)
+        code = ons_sys_stat_open(file->handle, &file->stat);
+    status = check_regular(code, &file->stat, name, error);
+    if (status != ONNXSIZE_OK) {
+        ons_disk_free(file);
+        return status;
+    }
+    *source = (onnxsize_source){.struct_size = sizeof *source,
+                                .flags = ONNXSIZE_SOURCE_THREAD_SAFE | ONNXSIZE_SOURCE_ERRNO,
+                                .size = file->stat.size,
+                                .name = name,
+                                .read = read_file,
+                                .user = file};
+    if (is_link || file->stat.links > 1)
+        source->flags |= ONNXSIZE_SOURCE_LINK;
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_disk_open_given(const onnxsize_allocator *heap, const char *path,
+                                    onnxsize_source *source, onnxsize_error *error)
+{
+    ons_path entry;
+    ONS_TRY(ons_path_status(*path ? ons_path_entry(path, &entry) : ENOENT, "open", path, error));
+    return ons_disk_open(heap, entry.text, path, source, error);
+}
+
+void ons_disk_free(ons_disk_file *file)
+{
+    if (!file)
+        return;
+    const onnxsize_allocator heap = file->heap;
+    (void)ons_sys_close(&file->handle);
+    ons_free(&heap, file);
+}
+
+void ons_disk_close(const onnxsize_source *source)
+{
+    ons_disk_free(ons_disk_of(source));
+}
+
+onnxsize_status ons_disk_check(const ons_disk_file *file, bool by_path, onnxsize_error *error)
+{
+    ons_stat now;
+    const int code =
+        by_path ? ons_path_look(file->path, true, &now) : ons_sys_stat_open(file->handle, &now);
+    ONS_TRY(ons_path_status(code, "examine", file->path, error));
+    if (ons_is_same_file(&now, &file->stat) && now.size == file->stat.size &&
+        now.modified == file->stat.modified)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                    "%s has been replaced or changed since it was opened, so its graph and its "
+                    "weights may no longer belong together; open the model again",
+                    ONS_QUOTE_PATH(file->path));
+}
+
+onnxsize_status onnxsize_source_open_file(const char *path, const onnxsize_allocator *allocator,
+                                          onnxsize_source *source, onnxsize_error *error)
+{
+    if (!path || !source)
+        return ONS_NULL_ARGUMENT(error);
+    const onnxsize_allocator heap = ons_heap(allocator);
+    onnxsize_source opened = {0};
+    ONS_TRY(ons_struct_out(source, &opened, sizeof opened, error));
+    ONS_TRY(
+        ons_check_option(source->struct_size >= offsetof(onnxsize_source, user) + sizeof(void *),
+                         "a source's struct_size", error));
+    ONS_TRY(ons_disk_open_given(&heap, path, &opened, error));
+    return ons_struct_out(source, &opened, sizeof opened, error);
+}
+
+void onnxsize_source_close_file(onnxsize_source *source)
+{
+    if (!source || !ons_disk_of(source))
+        return;
+    ons_disk_close(source);
+    const onnxsize_source closed = {0};
+    (void)ons_struct_out(source, &closed, sizeof closed, NULL);
+}

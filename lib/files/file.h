@@ -1,0 +1,32 @@
+/* A regular file as a source. */
+#ifndef ONS_FILES_FILE_H
+#define ONS_FILES_FILE_H
+
+#include "base/memory.h"
+#include "platform/path.h"
+
+typedef struct ons_disk_file {
+    onnxsize_allocator heap;
+    ons_handle handle;
+    ons_stat stat; /* as it was opened */
+    char path[];   /* absolute, with links followed in all but its last part */
+} ons_disk_file;
+
+/* Opens `path`, which messages call `name`. Anything but a regular file is refused unopened. */
+onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path, const char *name,
+                              onnxsize_source *source, onnxsize_error *error);
+
+/* The same for a path as a caller gave it. */
+onnxsize_status ons_disk_open_given(const onnxsize_allocator *heap, const char *path,
+                                    onnxsize_source *source, onnxsize_error *error);
+void ons_disk_close(const onnxsize_source *source);
+void ons_disk_free(ons_disk_file *file);
+
+/* The file behind a source, or NULL if it is not one of ours. */
+ons_disk_file *ons_disk_of(const onnxsize_source *source);
+
+/* Fails if the file has been written to since it was opened or, `by_path`, if its path no longer
+ * leads to it. */
+onnxsize_status ons_disk_check(const ons_disk_file *file, bool by_path, onnxsize_error *error);
+
+#endif

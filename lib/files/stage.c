@@ -1,0 +1,455 @@
+/* Locking a stage, swapping its files with the old ones, and recovering after a kill. */
+#include "files/stage.h"
+
+#include "base/arith.h"
+#include "files/file.h"
+#include "wire/cursor.h"
+
+#define STAGE_SUFFIX ".onnxsize-save"
+#define NEW_PREFIX "new-"
+#define OLD_PREFIX "old-"
+#define NAMES_FILE "names"
+#define LOCK_FILE "lock"
+
+enum {
+    /* The stage's name must fit wherever the model's does, even in eCryptfs's 143 bytes. Models
+     * whose names agree this far share a stage, and take turns. */
+    LONGEST_STAGE_STEM = 120,
+    /* Two seconds let short saves queue up, and nobody hangs behind one that is suspended. */
+    LOCK_TRIES = 200,
+    LOCK_PAUSE_MILLISECONDS = 10
+};
+
+const char *ons_stage_path(ons_path *path, const char *folder, const char *name)
+{
+    size_t size = ons_clamp(strlen(name), LONGEST_STAGE_STEM);
+    while (size && ((uint8_t)name[size] & 0xc0) == 0x80)
+        size--;
+    ons_path_join(path, folder, ".");
+    ons_path_add(path, (ons_text){name, size});
+    return ons_path_add(path, ons_text_of(STAGE_SUFFIX));
+}
+
+static const char *numbered(const ons_stage *stage, const char *prefix, uint64_t number,
+                            ons_path *path)
+{
+    char digits[ONS_MAX_DIGITS];
+    ons_path_join(path, stage->path.text, prefix);
+    return ons_path_add(path, ons_decimal(number, digits));
+}
+
+const char *ons_stage_file(const ons_stage *stage, uint64_t output, ons_path *path)
+{
+    return numbered(stage, NEW_PREFIX, output, path);
+}
+
+onnxsize_status ons_stage_add(ons_stage *stage, const char *name, onnxsize_error *error)
+{
+    ons_staged *file = ONS_PUSH(stage->heap, stage->files);
+    if (!file)
+        return ONS_NO_MEMORY(error);
+    *file = (ons_staged){name, 0};
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry,
+                                      onnxsize_error *error)
+{
+    ons_path path;
+    ons_path_join(entry, stage->folder, name);
+    if (ons_path_name(name) != name) {
+        ons_path_set(&path, ons_text_of(entry->text));
+        ONS_TRY(ons_path_status(ons_path_entry(path.text, entry), "save", path.text, error));
+    }
+    if (ons_path_is_under(entry->text, stage->folder) && !strstr(entry->text, "/../") &&
+        !ons_path_is_under(entry->text, stage->path.text))
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                    "%s leads to %s, which is no place for a data file; choose a location inside "
+                    "the model's folder",
+                    ONS_QUOTE_PATH(name), ONS_QUOTE_PATH(entry->text));
+}
+
+/* ---- Swapping ------------------------------------------------------------------------------- */
+
+static onnxsize_status is_there(const char *path, bool *there, onnxsize_error *error)
+{
+    ons_stat found;
+    const int code = ons_path_look(path, false, &found);
+    *there = found.kind != ONS_ABSENT;
+    return ons_path_status(code, "examine", path, error);
+}
+
+/* Moves a file, if there is one, to a name that is free. Two names that the file system takes for
+ * one, by case or by Unicode form, are caught here. */
+static int move_if_there(const char *from, const char *to)
+{
+    ons_stat found;
+    int code = ons_path_look(from, false, &found);
+    if (code || found.kind == ONS_ABSENT)
+        return code;
+    if (found.kind == ONS_FOLDER)
+        return EISDIR;
+    code = ons_path_look(to, false, &found);
+    return code ? code : found.kind != ONS_ABSENT ? EEXIST : ons_sys_rename(from, to);
+}
+
+/* The four moves of a file. Each does nothing if it has been made already, and the last two undo
+ * the first two, so the stage can be finished from wherever a kill stops it. */
+typedef enum stage_move { OLD_OUT, NEW_IN, NEW_OUT, OLD_IN } stage_move;
+
+static onnxsize_status make_move(const ons_stage *stage, size_t output, stage_move move,
+                                 onnxsize_error *error)
+{
+    ons_path place;
+    ons_path staged;
+    ons_stage_file(stage, output, &staged);
+    const bool outward = move == OLD_OUT || move == NEW_OUT;
+    if (outward) {
+        bool new_is_staged = false;
+        ONS_TRY(is_there(staged.text, &new_is_staged, error));
+        if (new_is_staged != (move == OLD_OUT))
+            return ONNXSIZE_OK;
+    }
+    if (move == OLD_OUT || move == OLD_IN) {
+        bool old_is_staged = false;
+        ONS_TRY(is_there(numbered(stage, OLD_PREFIX, output, &staged), &old_is_staged, error));
+        if (old_is_staged != (move == OLD_IN))
+            return ONNXSIZE_OK;
+    }
+    ONS_TRY(ons_stage_destination(stage, stage->files.items[output].name, &place, error));
+    const int code =
+        outward ? move_if_there(place.text, staged.text) : move_if_there(staged.text, place.text);
+    return ons_path_status(code, "replace", place.text, error);
+}
+
+static const char *subfolder(const ons_stage *stage, const char *name, size_t size, ons_path *path)
+{
+    ons_path_join(path, stage->folder, "");
+    return ons_path_add(path, (ons_text){name, size});
+}
+
+static onnxsize_status make_subfolders(const ons_stage *stage, ons_staged *file,
+                                       onnxsize_error *error)
+{
+    ons_path path;
+    if (strchr(file->name, '/'))
+        ONS_TRY(ons_stage_destination(stage, file->name, &path, error));
+    for (const char *slash = file->name; (slash = strchr(slash + 1, '/')) != NULL;) {
+        const size_t size = (size_t)(slash - file->name);
+        const int code = ons_sys_make_folder(subfolder(stage, file->name, size, &path), false);
+        if (!code && !file->made)
+            file->made = size;
+        if (code != EEXIST)
+            ONS_TRY(ons_path_status(code, "create the folder", path.text, error));
+    }
+    return ONNXSIZE_OK;
+}
+
+static void remove_subfolders(const ons_stage *stage, const ons_staged *file)
+{
+    ons_path path;
+    for (size_t size = strlen(file->name); file->made && size >= file->made; size--)
+        if (file->name[size] == '/')
+            (void)ons_sys_remove_folder(subfolder(stage, file->name, size, &path));
+}
+
+static onnxsize_status sync_folder(const ons_stage *stage, const char *path, onnxsize_error *error)
+{
+    return ons_path_status(stage->sync ? ons_sys_sync_folder(path) : 0, "sync", path, error);
+}
+
+static onnxsize_status sync_subfolders(const ons_stage *stage, const char *name,
+                                       onnxsize_error *error)
+{
+    ons_path path;
+    for (const char *slash = name; (slash = strchr(slash + 1, '/')) != NULL;)
+        ONS_TRY(sync_folder(stage, subfolder(stage, name, (size_t)(slash - name), &path), error));
+    return ONNXSIZE_OK;
+}
+
+/* The syncs keep the model's two moves on either side of all the others through a power cut. */
+static onnxsize_status swap_forward(ons_stage *stage, onnxsize_error *error)
+{
+    const size_t count = stage->files.count;
+    ONS_TRY(make_move(stage, 0, OLD_OUT, error));
+    ONS_TRY(sync_folder(stage, stage->folder, error));
+    for (size_t i = 1; i < count; i++)
+        ONS_TRY(make_move(stage, i, OLD_OUT, error));
+    for (size_t i = 1; i < count; i++) {
+        ONS_TRY(make_subfolders(stage, &stage->files.items[i], error));
+        ONS_TRY(make_move(stage, i, NEW_IN, error));
+    }
+    for (size_t i = 1; i < count; i++)
+        ONS_TRY(sync_subfolders(stage, stage->files.items[i].name, error));
+    ONS_TRY(sync_folder(stage, stage->folder, error));
+    ONS_TRY(make_move(stage, 0, NEW_IN, error));
+    return sync_folder(stage, stage->folder, error);
+}
+
+static onnxsize_status swap_back(const ons_stage *stage)
+{
+    for (size_t i = 0; i < stage->files.count; i++)
+        ONS_TRY(make_move(stage, i, NEW_OUT, NULL));
+    for (size_t i = stage->files.count; i--;)
+        remove_subfolders(stage, &stage->files.items[i]);
+    for (size_t i = stage->files.count; i--;)
+        ONS_TRY(make_move(stage, i, OLD_IN, NULL));
+    return ONNXSIZE_OK;
+}
+
+/* ---- Committing ----------------------------------------------------------------------------- */
+
+static onnxsize_status write_names(const ons_stage *stage, onnxsize_error *error)
+{
+    ons_bytes names = {0};
+    for (size_t i = 0; i < stage->files.count; i++) {
+        const char *name = stage->files.items[i].name;
+        if (!ons_bytes_append(stage->heap, &names, name, strlen(name) + 1)) {
+            ons_free(stage->heap, names.items);
+            return ONS_NO_MEMORY(error);
+        }
+    }
+    ons_path draft;
+    ons_path path;
+    ons_handle handle = ONS_CLOSED;
+    ons_path_join(&draft, stage->path.text, NEW_PREFIX NAMES_FILE);
+    int code = ons_sys_open(draft.text, ONS_TO_WRITE, &handle);
+    for (size_t done = 0, size = 0; !code && done < names.count; done += size) {
+        size = names.count - done;
+        code = ons_sys_write(handle, done, names.items + done, &size);
+        code = code == EINTR ? 0 : code;
+    }
+    ons_free(stage->heap, names.items);
+    if (!code && stage->sync)
+        code = ons_sys_sync(handle);
+    const int closed = ons_sys_close(&handle);
+    if (!code)
+        code = closed;
+    if (!code)
+        code = ons_sys_rename(draft.text, ons_path_join(&path, stage->path.text, NAMES_FILE));
+    ONS_TRY(ons_path_status(code, "write", draft.text, error));
+    return sync_folder(stage, stage->path.text, error);
+}
+
+onnxsize_status ons_stage_commit(ons_stage *stage, const onnxsize_write_options *options,
+                                 onnxsize_error *error)
+{
+    if (stage->files.count == 1) {
+        ons_path staged;
+        ons_path place;
+        ons_path_join(&place, stage->folder, stage->files.items[0].name);
+        const int code = ons_sys_rename(ons_stage_file(stage, 0, &staged), place.text);
+        onnxsize_error late;
+        if (!code && sync_folder(stage, stage->folder, &late) != ONNXSIZE_OK)
+            (void)ons_warn(options->report, options->user, NULL,
+                           "the model is saved, but a power cut could undo that: %s", late.message);
+        /* Some Windows file systems can move an open file aside, but not replace it. */
+        if (!ONS_WINDOWS || code != EACCES)
+            return ons_path_status(code, "replace", place.text, error);
+    }
+    ONS_TRY(write_names(stage, error));
+    const onnxsize_status status = swap_forward(stage, error);
+    if (status != ONNXSIZE_OK && swap_back(stage) != ONNXSIZE_OK) {
+        stage->unfinished = true;
+        ons_error_append(error,
+                         "; the old files could not be put back either, but nothing is lost: keep "
+                         "%s, and save again",
+                         ONS_QUOTE_PATH(stage->path.text));
+    }
+    return status;
+}
+
+/* ---- Recovering ----------------------------------------------------------------------------- */
+
+static onnxsize_status cannot_finish(const ons_stage *stage, const char *why, onnxsize_error *error)
+{
+    return ONS_FAIL(error, ONNXSIZE_ERROR_INTERRUPTED,
+                    "a save was interrupted, and cannot be finished because %s; take what you need "
+                    "from %s, then remove it",
+                    why, ONS_QUOTE_PATH(stage->path.text));
+}
+
+static onnxsize_status read_names(ons_stage *stage, const char *path, char **names,
+                                  onnxsize_error *error)
+{
+    onnxsize_source source;
+    ONS_TRY(ons_disk_open(stage->heap, path, path, &source, error));
+    const size_t size = ons_clamp(source.size, SIZE_MAX);
+    *names = ons_allocate(stage->heap, source.size, 1);
+    const onnxsize_status status =
+        *names ? ons_source_read(&source, 0, *names, size, error) : ONS_NO_MEMORY(error);
+    ons_disk_close(&source);
+    ONS_TRY(status);
+    bool whole = size && !(*names)[size - 1] && ons_path_name(*names) == *names;
+    for (size_t at = 0; whole && at < size; at += strlen(*names + at) + 1) {
+        whole = (*names)[at] != '\0';
+        ONS_TRY(ons_stage_add(stage, *names + at, error));
+    }
+    return whole ? ONNXSIZE_OK : cannot_finish(stage, "its list of names is damaged", error);
+}
+
+static onnxsize_status finish_killed_save(ons_stage *stage, char **names, onnxsize_error *error)
+{
+    ons_path path;
+    bool there = false;
+    ONS_TRY(is_there(ons_stage_file(stage, 0, &path), &there, error));
+    if (there)
+        ONS_TRY(is_there(ons_path_join(&path, stage->path.text, NAMES_FILE), &there, error));
+    if (!there)
+        return ONNXSIZE_OK;
+    ONS_TRY(read_names(stage, path.text, names, error));
+    ONS_TRY(is_there(ons_path_join(&path, stage->folder, *names), &there, error));
+    if (!there) {
+        stage->sync = true;
+        const onnxsize_status status = swap_forward(stage, error);
+        if (status != ONNXSIZE_OK)
+            ons_error_prefix(error, "cannot finish the interrupted save in %s: ",
+                             ONS_QUOTE_PATH(stage->path.text));
+        return status;
+    }
+    ONS_TRY(is_there(numbered(stage, OLD_PREFIX, 0, &path), &there, error));
+    return there ? cannot_finish(stage, "another file has taken the model's place", error)
+                 : ONNXSIZE_OK;
+}
+
+static int remove_staged(void *user, const char *name)
+{
+    const ons_stage *stage = user;
+    ons_path path;
+    if (strncmp(name, NEW_PREFIX, strlen(NEW_PREFIX)) != 0 &&
+        strncmp(name, OLD_PREFIX, strlen(OLD_PREFIX)) != 0 &&
+        strncmp(name, NAMES_FILE, strlen(NAMES_FILE)) != 0)
+        return 0;
+    const int code = ons_sys_remove(ons_path_join(&path, stage->path.text, name));
+    return code == ENOENT ? 0 : code;
+}
+
+/* The names go first: with them, a stage that is half emptied would pass for one half swapped. */
+static int empty_stage(ons_stage *stage)
+{
+    const int code = remove_staged(stage, NAMES_FILE);
+    return code ? code : ons_sys_list(stage->path.text, remove_staged, stage);
+}
+
+/* One try. Whatever it fails with may pass, since another save can be removing the stage. */
+static int try_lock(ons_stage *stage, bool made)
+{
+    ons_path lock;
+    ons_stat found;
+    int code = ons_sys_stat(stage->path.text, false, &found);
+    if (!code && found.kind != ONS_FOLDER)
+        code = ENOTDIR;
+    if (!code)
+        code = ons_sys_lock(ons_path_join(&lock, stage->path.text, LOCK_FILE), &stage->lock);
+    /* Without locks, having made the folder is the only proof that no other save is using it. */
+    if (code == ENOLCK && made)
+        return 0;
+    if (code)
+        (void)ons_sys_close(&stage->lock);
+    return code;
+}
+
+static onnxsize_status take_lock(ons_stage *stage, const char *name,
+                                 const onnxsize_write_options *options, uint64_t total,
+                                 onnxsize_error *error)
+{
+    int code = 0;
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        const int making = ons_sys_make_folder(stage->path.text, true);
+        if (making && making != EEXIST)
+            return ons_path_status(making, "save in", stage->folder, error);
+        code = try_lock(stage, !making);
+        if (!code)
+            return ONNXSIZE_OK;
+        if (!making)
+            (void)ons_sys_remove_folder(stage->path.text);
+        ONS_TRY(ons_progress(options->progress, options->user, 0, total, error));
+        ons_sys_sleep(LOCK_PAUSE_MILLISECONDS);
+    }
+    if (code == EBUSY)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                        "another save to %s is running; wait for it, or choose another name",
+                        ONS_QUOTE_PATH(name));
+    const onnxsize_status status = ons_path_status(code, "lock", stage->path.text, error);
+    if (code == ENOLCK)
+        ons_error_append(error, "; if no other save is running, remove that folder, or if the "
+                                "model is missing move it all to a file system with locks");
+    return status;
+}
+
+onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
+                                const onnxsize_write_options *options, uint64_t total,
+                                onnxsize_error *error)
+{
+    stage->lock = ONS_CLOSED;
+    stage->unfinished = true;
+    ons_stage_path(&stage->path, stage->folder, name);
+    ONS_TRY(take_lock(stage, name, options, total, error));
+    char *names = NULL;
+    const onnxsize_status status = finish_killed_save(stage, &names, error);
+    ons_free(stage->heap, names);
+    stage->files.count = 0;
+    ONS_TRY(status);
+    stage->unfinished = false;
+    return ons_path_status(empty_stage(stage), "empty", stage->path.text, error);
+}
+
+int ons_stage_end(ons_stage *stage)
+{
+    ons_free(stage->heap, stage->files.items);
+    if (stage->lock == ONS_CLOSED)
+        return 0;
+    const int code = stage->unfinished ? 0 : empty_stage(stage);
+    ons_path lock;
+    ons_sys_unlock(ons_path_join(&lock, stage->path.text, LOCK_FILE), &stage->lock);
+    (void)ons_sys_remove_folder(stage->path.text);
+    return code;
+}
+
+onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error)
+{
+    ons_path folder;
+    ons_path stage;
+    ons_stat found;
+    ons_stage_path(&stage, ons_path_folder(&folder, model), ons_path_name(model));
+    if (ons_sys_stat(stage.text, false, &found))
+        return ONNXSIZE_ERROR_NOT_FOUND;
+    if (ons_sys_stat(ons_path_join(&folder, stage.text, NAMES_FILE), false, &found) == ENOENT) {
+        ons_error_append(error,
+                         "; a save to it is still writing, or was killed before it was done");
+        return ONNXSIZE_ERROR_NOT_FOUND;
+    }
+    return ONS_FAIL(error, ONNXSIZE_ERROR_INTERRUPTED,
+                    "a save to %s was interrupted while it put its files in place, or is doing so "
+                    "now; nothing is lost: keep %s, and save to this path, in place if you like, "
+                    "or call onnxsize_recover",
+                    ONS_QUOTE_PATH(model), ONS_QUOTE_PATH(stage.text));
+}
+
+onnxsize_status onnxsize_recover(const char *path, const onnxsize_allocator *allocator,
+                                 onnxsize_error *error)
+{
+    if (!path)
+        return ONS_NULL_ARGUMENT(error);
+    const char *name = ons_path_name(path);
+    ons_path given;
+    ons_path folder;
+    bool there = false;
+    ONS_TRY(is_there(ons_stage_path(&folder, ons_path_folder(&given, path), name), &there, error));
+    if (!there)
+        return ONNXSIZE_OK;
+    ONS_TRY(ons_path_real_folder(given.text, &folder, error));
+    const onnxsize_allocator heap = ons_heap(allocator);
+    const onnxsize_write_options quiet = {0};
+    ons_stage stage = {.heap = &heap, .folder = folder.text};
+    onnxsize_error cause;
+    const onnxsize_status status = ons_stage_begin(&stage, name, &quiet, 0, &cause);
+    const bool running = status == ONNXSIZE_ERROR_REFUSED && stage.lock == ONS_CLOSED;
+    (void)ons_stage_end(&stage);
+    if (status == ONNXSIZE_OK || running)
+        return ONNXSIZE_OK;
+    if (error)
+        *error = cause;
+    return status;
+}

@@ -1,0 +1,32 @@
+/* The files that a source refers to, each listed once. */
+#ifndef ONS_INDEX_FILE_LIST_H
+#define ONS_INDEX_FILE_LIST_H
+
+#include "base/error.h"
+#include "base/map.h"
+
+/* A data file that the source refers to. */
+typedef struct ons_file {
+    const char *location;     /* normalized */
+    uint64_t bytes;           /* the end of its last range */
+    uint8_t form;             /* ONS_LOCATION_* of index/location.h */
+    uint8_t kind;             /* ONNXSIZE_FILE_* */
+    bool overlaps;            /* its ranges are not simply one after another */
+    bool begins_with_numbers; /* so that no signature of another format belongs at its start */
+} ons_file;
+
+typedef ONS_ARRAY(ons_file) ons_files;
+
+/* What listing needs while a source is opened. `known` begins empty, and the caller frees it. */
+typedef struct ons_file_lister {
+    const onnxsize_allocator *heap;
+    ons_arena *arena;
+    ons_files *files;
+    ons_map known;
+} ons_file_lister;
+
+/* Sets `*file` to the number of the file at `location`, which it may rewrite, listing it if new. */
+onnxsize_status ons_list_file(ons_file_lister *lister, ons_bytes *location, uint8_t kind,
+                              uint32_t *file, onnxsize_error *error);
+
+#endif

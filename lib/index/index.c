@@ -1,0 +1,46 @@
+/* The steps of opening, in order. */
+#include "index/index.h"
+
+#include "index/describe.h"
+#include "index/walk.h"
+#include "wire/signatures.h"
+
+onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
+                               const onnxsize_source *source, const onnxsize_open_options *options,
+                               onnxsize_error *error)
+{
+    index->heap = heap;
+    index->source = *source;
+    index->options = *options;
+    onnxsize_status status = ons_index_walk(index, error);
+    const bool lacks_graph = index->options.root == ONNXSIZE_ROOT_MODEL && !index->graph;
+    if (status == ONNXSIZE_OK && (lacks_graph || !index->source.size))
+        status = ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT,
+                          "not an ONNX model: there is no graph up to offset %s, where it ends; "
+                          "was it cut short, or is its root a graph or a tensor?",
+                          ONS_COUNT(index->source.size));
+    if (status == ONNXSIZE_OK)
+        return ons_index_describe(index, error);
+    if (status == ONNXSIZE_ERROR_FORMAT || status == ONNXSIZE_ERROR_TRUNCATED) {
+        ons_signature found;
+        ONS_TRY(ons_signature_of(&index->source, &found, error));
+        if (found.what)
+            status = ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT, "no binary ONNX at offset 0: it is %s",
+                              found.what);
+    }
+    if (index->source.name && status != ONNXSIZE_ERROR_IO)
+        ons_error_prefix(error, "%s: ", index->source.name);
+    return status;
+}
+
+void ons_index_free(ons_index *index)
+{
+    const onnxsize_allocator *heap = index->heap;
+    ons_arena_free(heap, &index->arena);
+    ons_free(heap, index->frames.items);
+    ons_free(heap, index->labels.items);
+    ons_free(heap, index->scopes.items);
+    ons_free(heap, index->tensors.items);
+    ons_free(heap, index->files.items);
+    ons_map_free(heap, &index->inputs);
+}

@@ -1,0 +1,72 @@
+/* Questions about an index, and what the steps of opening share. */
+#include "index/records.h"
+
+#include "schema/fields.h"
+
+ons_cursor ons_index_cursor(const ons_index *index)
+{
+    ons_cursor cursor = {.heap = index->heap, .least = (size_t)index->options.read_size};
+    ons_cursor_attach(&cursor, &index->source);
+    return cursor;
+}
+
+onnxsize_status ons_index_room(const ons_index *index, size_t count, const char *what,
+                               onnxsize_error *error)
+{
+    if (count < index->options.max_tensors)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_LIMIT,
+                    "there are more than %s %s; if that is meant, raise max_tensors",
+                    ONS_COUNT(index->options.max_tensors), what);
+}
+
+onnxsize_status ons_tensor_set_name(const onnxsize_allocator *heap, ons_arena *arena,
+                                    ons_tensor *tensor, ons_text name, const int64_t *dims,
+                                    size_t rank, onnxsize_error *error)
+{
+    const uint64_t size = (uint64_t)rank * sizeof *dims + name.size + 1;
+    int64_t *copy = size < UINT32_MAX ? ons_arena_allocate(heap, arena, size) : NULL;
+    if (!copy)
+        return ONS_NO_MEMORY(error);
+    for (size_t i = 0; i < rank; i++)
+        copy[i] = dims[i];
+    char *text = (char *)(copy + rank);
+    if (name.size)
+        memcpy(text, name.data, name.size);
+    text[name.size] = '\0';
+    tensor->name = text;
+    tensor->name_size = (uint32_t)name.size;
+    tensor->rank = (uint32_t)rank;
+    return ONNXSIZE_OK;
+}
+
+ons_frame ons_index_frame(const ons_index *index, uint32_t frame)
+{
+    if (frame < index->frames.count)
+        return index->frames.items[frame];
+    return (ons_frame){.offset = index->anchor,
+                       .parent = index->anchor_frame,
+                       .kind = ONS_TENSOR,
+                       .number = ONS_GRAPH_INITIALIZER};
+}
+
+ons_holders ons_frame_holders(const ons_index *index, uint32_t frame)
+{
+    const ons_label *labels = index->labels.items;
+    ons_holders holders = {labels, labels, 0, false};
+    frame = frame < index->frames.count ? frame : index->anchor_frame;
+    for (const ons_frame *at = &index->frames.items[frame];;
+         at = &index->frames.items[at->parent]) {
+        if (at->kind == ONS_ATTRIBUTE)
+            holders.attribute = &labels[at->item];
+        if (at->kind == ONS_NODE) {
+            holders.node = &labels[at->item];
+            holders.constant = ons_text_is(ons_label_text(holders.node, ONS_OP_TYPE), "Constant") &&
+                               ons_is_onnx_domain(ons_label_text(holders.node, ONS_DOMAIN));
+        }
+        if (at->kind <= ONS_NODE || at == index->frames.items) {
+            holders.kind = at->kind;
+            return holders;
+        }
+    }
+}

@@ -1,0 +1,213 @@
+/* What opening finds in a source: where its tensors lie, and which length prefixes enclose them.
+ * Only this folder writes an index, and nothing does once it is open. */
+#ifndef ONS_INDEX_RECORDS_H
+#define ONS_INDEX_RECORDS_H
+
+#include "base/map.h"
+#include "index/file_list.h"
+#include "wire/cursor.h"
+
+/* What a frame holds. Those after ONS_INPUT are walked only to check them, and get no frame. */
+enum {
+    ONS_MODEL = 1,
+    ONS_TRAINING,
+    ONS_FUNCTION,
+    ONS_GRAPH,
+    ONS_NODE,
+    ONS_ATTRIBUTE,
+    ONS_SPARSE,
+    ONS_TENSOR,
+    ONS_IR_VERSION,
+    ONS_INPUT,
+    ONS_VALUE_INFO,
+    ONS_TYPE,
+    ONS_TENSOR_OF,
+    ONS_SEQUENCE_OF,
+    ONS_MAP_OF,
+    ONS_DIMS,
+    ONS_LEAF,
+    ONS_MESSAGE_KINDS
+};
+
+/* What a frame lies within. */
+enum { ONS_IN_FUNCTION = 1, ONS_IN_DEFAULT = 2, ONS_IN_TRAINING = 4 };
+
+/* The first IR versions in which a model must import an opset, and an initializer need not be an
+ * input. */
+enum { ONS_NEEDS_OPSET = 3, ONS_FREE_INITIALIZERS = 4 };
+
+/* A field that a save may have to change, or a message around one. Frames are in the order of the
+ * source, so a parent precedes its children; frame 0 is the root. */
+typedef struct ons_frame {
+    uint64_t offset; /* of the content */
+    uint64_t size;
+    uint32_t parent;
+    uint32_t item; /* a tensor's index, a graph's or function's scope, or else a label */
+    uint8_t kind;
+    uint8_t number; /* of the field */
+    uint8_t tag;    /* bytes in the tag */
+    uint8_t prefix; /* bytes in the length; 0 if there is none */
+    uint8_t within;
+} ons_frame;
+
+/* The names of a node, an attribute or a function. Each ends with a NUL. */
+enum { ONS_NAME, ONS_DOMAIN, ONS_OVERLOAD, ONS_OP_TYPE, ONS_OUTPUT, ONS_LABEL_SLOTS };
+
+typedef struct ons_label {
+    const char *text[ONS_LABEL_SLOTS];
+    uint32_t size[ONS_LABEL_SLOTS];
+    bool lent; /* a nameless tensor has borrowed from it */
+} ons_label;
+
+/* A graph, in however many pieces it came, or a function. Scope 0 is what lies outside them all. */
+typedef struct ons_scope {
+    const char *path;
+    uint32_t frame;    /* of its first piece */
+    uint32_t outer;    /* whose names it can see; 0 if none */
+    uint32_t function; /* that it is or lies in; 0 if none */
+    uint32_t label;    /* a function's */
+} ons_scope;
+
+/* How a tensor contradicts itself. Up to ONS_BAD_RANGE, it cannot even be measured. */
+enum {
+    ONS_SOUND,
+    ONS_BAD_SHAPE,
+    ONS_BAD_RANGE,
+    ONS_WRONG_LENGTH, /* `found` bytes */
+    ONS_WRONG_COUNT,  /* `found` values */
+    ONS_WRONG_FIELD,
+    ONS_TWO_PLACES,
+    ONS_NO_LOCATION,
+    ONS_NO_LENGTH,
+    ONS_CANNOT_REFER
+};
+
+enum {
+    ONS_UNSIZED = 1,         /* an unknown type or a segment: its shape does not give its size */
+    ONS_SPLIT = 2,           /* it came in several pieces, so it is never edited */
+    ONS_VERBATIM = 4,        /* typed values that lie at `offset` just as raw bytes would */
+    ONS_POINTER = 8,         /* bound to `data`: contiguous, little-endian memory */
+    ONS_STALE_KEYS = 16,     /* its reference has keys that describe its present file */
+    ONS_HOST_ORDER = 32,     /* its address holds elements in the host's byte order */
+    ONS_AT_DEPTH = 64,       /* it is nested as deeply as protobuf allows */
+    ONS_NAMELESS = 128,      /* its name is borrowed from its node or attribute */
+    ONS_FOREIGN_KEYS = 256,  /* its reference has keys that ONNX Runtime refuses */
+    ONS_STATES_LENGTH = 512, /* its reference has a length */
+    ONS_ZERO_LENGTH = 1024   /* which is 0 */
+};
+
+typedef struct ons_tensor {
+    const char *name; /* in the arena, straight after its dimensions */
+    uint64_t bytes;
+    uint64_t kept; /* serialized size of its fields other than data and references */
+    union {
+        /* In the source (of the first field, for typed values) or the data file; or an address. */
+        uint64_t offset;
+        uint64_t found;
+        const void *data;
+        struct ons_binding *binding; /* any other payload: see model/binding.h */
+    };
+    uint32_t frame;
+    uint32_t scope;
+    union {
+        uint32_t file;
+        uint32_t input; /* an added tensor: the frame of the input that it replaces, or ONS_NONE */
+    };
+    uint32_t name_size;
+    uint32_t rank;
+    int32_t type;
+    uint8_t storage; /* ONNXSIZE_STORAGE_* */
+    uint8_t kind;    /* ONNXSIZE_KIND_* */
+    uint8_t defect;
+    uint16_t flags;
+} ons_tensor;
+
+enum { ONS_MOST_BULK = 32, ONS_LEAST_BULK = 512 };
+
+typedef struct ons_bulk {
+    uint64_t bytes;
+    uint32_t frame;
+    uint32_t number; /* of the field in that frame, unless it is an attribute */
+    onnxsize_bulk described;
+} ons_bulk;
+
+typedef ONS_ARRAY(ons_tensor) ons_tensors;
+
+typedef struct ons_index {
+    const onnxsize_allocator *heap;
+    onnxsize_source source;
+    onnxsize_open_options options; /* for the root, the limits and the read size */
+
+    ons_arena arena;
+    ONS_ARRAY(ons_frame) frames;
+    ONS_ARRAY(ons_label) labels; /* label 0 is blank */
+    ONS_ARRAY(ons_scope) scopes;
+    ons_tensors tensors;
+    ons_files files;
+    ons_bulk bulk[ONS_MOST_BULK];
+    size_t bulk_count;
+    ons_map inputs; /* (scope, name) to frame, which only the main graph's have */
+
+    uint64_t tensor_bytes;
+    uint64_t graph_bytes;
+    uint32_t graph; /* the main graph's scope; 0 if there is none */
+    uint32_t depth; /* of the deepest message */
+    uint64_t nodes_end;
+    uint64_t anchor; /* where added initializers go, inside `anchor_frame` */
+    uint32_t anchor_frame;
+    uint32_t version_frame;
+    uint64_t ir_version;
+    bool has_opset;
+} ons_index;
+
+static inline ons_text ons_tensor_name(const ons_tensor *tensor)
+{
+    return (ons_text){tensor->name, tensor->name_size};
+}
+
+static inline const int64_t *ons_tensor_dims(const ons_tensor *tensor)
+{
+    return (const int64_t *)(const void *)tensor->name - tensor->rank;
+}
+
+static inline ons_text ons_label_text(const ons_label *label, int slot)
+{
+    return (ons_text){label->text[slot] ? label->text[slot] : "", label->size[slot]};
+}
+
+static inline bool ons_is_onnx_domain(ons_text domain)
+{
+    return !domain.size || ons_text_is(domain, "ai.onnx");
+}
+
+/* Names that any number of tensors can share are compared by this many bytes at most, which keeps
+ * the time linear. */
+#define ONS_LONGEST_SHARED_NAME ONS_KIB
+
+/* A cursor onto the source. */
+ons_cursor ons_index_cursor(const ons_index *index);
+
+/* Gives a tensor copies, in `arena`, of its name and shape. */
+onnxsize_status ons_tensor_set_name(const onnxsize_allocator *heap, ons_arena *arena,
+                                    ons_tensor *tensor, ons_text name, const int64_t *dims,
+                                    size_t rank, onnxsize_error *error);
+
+/* Fails with ONNXSIZE_ERROR_LIMIT if one more would bring `count` past max_tensors. */
+onnxsize_status ons_index_room(const ons_index *index, size_t count, const char *what,
+                               onnxsize_error *error);
+
+/* A frame by its number. Added initializers are numbered after the source's frames, and get a frame
+ * in the main graph that has no bytes. */
+ons_frame ons_index_frame(const ons_index *index, uint32_t frame);
+
+/* The labels of the attribute and the node that hold a frame in its own graph; blank if none. */
+typedef struct ons_holders {
+    const ons_label *attribute;
+    const ons_label *node;
+    uint8_t kind;  /* of the nearest node, graph or function around it */
+    bool constant; /* the node is a Constant */
+} ons_holders;
+
+ons_holders ons_frame_holders(const ons_index *index, uint32_t frame);
+
+#endif

@@ -1,0 +1,473 @@
+/* One walk over the source, with a stack of its own, that records every tensor and the frames
+ * around it. It checks the structure of every message that ONNX defines, and reads no data. */
+#include "index/walk.h"
+
+#include "index/tensor_scan.h"
+#include "schema/fields.h"
+
+enum {
+    KIND_MASK = 0x1f,
+    SINGLE = 0x20, /* not repeated: if it comes again, the pieces are one message */
+    LABEL = 0x40,  /* text, for this slot of the label */
+    LAST_FIELD = 26,
+    PLAIN_LEVELS = 5 /* from a value info down to its dimensions */
+};
+
+/* What each length-delimited field of each message holds. */
+static const uint8_t message_fields[ONS_MESSAGE_KINDS][LAST_FIELD + 1] = {
+    [ONS_MODEL] = {[ONS_MODEL_GRAPH] = ONS_GRAPH | SINGLE,
+                   [ONS_MODEL_OPSET] = ONS_LEAF,
+                   [ONS_MODEL_METADATA] = ONS_LEAF,
+                   [ONS_MODEL_TRAINING] = ONS_TRAINING,
+                   [ONS_MODEL_FUNCTION] = ONS_FUNCTION},
+    [ONS_TRAINING] = {[ONS_TRAINING_INITIALIZATION] = ONS_GRAPH | SINGLE,
+                      [ONS_TRAINING_ALGORITHM] = ONS_GRAPH | SINGLE},
+    [ONS_FUNCTION] = {[ONS_FUNCTION_NAME] = LABEL | ONS_NAME,
+                      [ONS_FUNCTION_NODE] = ONS_NODE,
+                      [ONS_FUNCTION_OPSET] = ONS_LEAF,
+                      [ONS_FUNCTION_DOMAIN] = LABEL | ONS_DOMAIN,
+                      [ONS_FUNCTION_DEFAULT] = ONS_ATTRIBUTE,
+                      [ONS_FUNCTION_VALUE_INFO] = ONS_VALUE_INFO,
+                      [ONS_FUNCTION_OVERLOAD] = LABEL | ONS_OVERLOAD,
+                      [ONS_FUNCTION_METADATA] = ONS_LEAF},
+    [ONS_GRAPH] = {[ONS_GRAPH_NODE] = ONS_NODE,
+                   [ONS_GRAPH_INITIALIZER] = ONS_TENSOR,
+                   [ONS_GRAPH_INPUT] = ONS_INPUT,
+                   [ONS_GRAPH_OUTPUT] = ONS_VALUE_INFO,
+                   [ONS_GRAPH_VALUE_INFO] = ONS_VALUE_INFO,
+                   [ONS_GRAPH_SPARSE_INITIALIZER] = ONS_SPARSE,
+                   [ONS_GRAPH_METADATA] = ONS_LEAF},
+    [ONS_NODE] = {[ONS_NODE_OUTPUT] = LABEL | ONS_OUTPUT,
+                  [ONS_NODE_NAME] = LABEL | ONS_NAME,
+                  [ONS_NODE_OP_TYPE] = LABEL | ONS_OP_TYPE,
+                  [ONS_NODE_ATTRIBUTE] = ONS_ATTRIBUTE,
+                  [ONS_NODE_DOMAIN] = LABEL | ONS_DOMAIN,
+                  [ONS_NODE_OVERLOAD] = LABEL | ONS_OVERLOAD,
+                  [ONS_NODE_METADATA] = ONS_LEAF},
+    [ONS_ATTRIBUTE] = {[ONS_ATTRIBUTE_NAME] = LABEL | ONS_NAME,
+                       [ONS_ATTRIBUTE_TENSOR] = ONS_TENSOR | SINGLE,
+                       [ONS_ATTRIBUTE_GRAPH] = ONS_GRAPH | SINGLE,
+                       [ONS_ATTRIBUTE_TENSORS] = ONS_TENSOR,
+                       [ONS_ATTRIBUTE_GRAPHS] = ONS_GRAPH,
+                       [ONS_ATTRIBUTE_TYPE_PROTO] = ONS_TYPE,
+                       [ONS_ATTRIBUTE_TYPE_PROTOS] = ONS_TYPE,
+                       [ONS_ATTRIBUTE_SPARSE] = ONS_SPARSE,
+                       [ONS_ATTRIBUTE_SPARSES] = ONS_SPARSE},
+    [ONS_SPARSE] =
+        {[ONS_SPARSE_VALUES] = ONS_TENSOR | SINGLE, [ONS_SPARSE_INDICES] = ONS_TENSOR | SINGLE},
+    [ONS_INPUT] = {[ONS_VALUE_NAME] = LABEL | ONS_NAME, [ONS_VALUE_TYPE] = ONS_TYPE},
+    [ONS_VALUE_INFO] = {[ONS_VALUE_TYPE] = ONS_TYPE},
+    [ONS_TYPE] = {[ONS_TYPE_TENSOR] = ONS_TENSOR_OF,
+                  [ONS_TYPE_SEQUENCE] = ONS_SEQUENCE_OF,
+                  [ONS_TYPE_MAP] = ONS_MAP_OF,
+                  [ONS_TYPE_SPARSE] = ONS_TENSOR_OF,
+                  [ONS_TYPE_OPTIONAL] = ONS_SEQUENCE_OF},
+    [ONS_TENSOR_OF] = {[ONS_TYPE_SHAPE] = ONS_DIMS},
+    [ONS_SEQUENCE_OF] = {[ONS_TYPE_ELEMENT] = ONS_TYPE},
+    [ONS_MAP_OF] = {[ONS_TYPE_MAP_VALUE] = ONS_TYPE},
+    [ONS_DIMS] = {[ONS_SHAPE_DIM] = ONS_LEAF},
+};
+
+/* A message that the walk is inside. */
+typedef struct level {
+    uint64_t end;
+    uint64_t own_bytes; /* an attribute's, outside tensors and graphs */
+    uint32_t frame;     /* its own, or for a message that gets none, the nearest one around it */
+    uint32_t scope;
+    uint32_t label;
+    uint32_t graphs[2]; /* scopes of its single graphs */
+    uint32_t seen;      /* single tensors, by field number; in a node, outputs */
+    uint8_t kind;
+    uint8_t unread; /* slots whose text is still only in the source */
+    bool keep;      /* its frame stays, even with nothing inside it */
+    struct {
+        uint64_t offset;
+        uint64_t size;
+    } text[ONS_LABEL_SLOTS];
+} level;
+
+typedef struct walk {
+    ons_index *index;
+    onnxsize_error *error;
+    ons_cursor cursor;
+    ons_scan scan;
+    ONS_ARRAY(level) levels;
+} walk;
+
+static level *innermost(const walk *w)
+{
+    return &w->levels.items[w->levels.count - 1];
+}
+
+/* Keeps the largest pieces that are not tensors, in order. Returns whether this one is among them.
+ */
+static bool note_bulk(ons_index *index, uint64_t bytes, uint32_t frame, uint32_t number)
+{
+    size_t at = index->bulk_count;
+    if (at == ONS_MOST_BULK && bytes <= index->bulk[--at].bytes)
+        return false;
+    index->bulk_count = at + 1;
+    for (; at && index->bulk[at - 1].bytes < bytes; at--)
+        index->bulk[at] = index->bulk[at - 1];
+    index->bulk[at] = (ons_bulk){.bytes = bytes, .frame = frame, .number = number};
+    return true;
+}
+
+/* Copies the names that a message has shown so far. Most messages never need theirs. */
+static onnxsize_status read_label(walk *w, level *message)
+{
+    ons_index *index = w->index;
+    if (message->unread && !message->label) {
+        if (!ONS_RESERVE(index->heap, index->labels, 1))
+            return ONS_NO_MEMORY(w->error);
+        message->label = (uint32_t)index->labels.count;
+        index->labels.items[index->labels.count++] = (ons_label){0};
+    }
+    for (int slot = 0; message->unread; slot++, message->unread >>= 1) {
+        if (!(message->unread & 1))
+            continue;
+        const uint64_t size = message->text[slot].size;
+        char *text =
+            size < UINT32_MAX ? ons_arena_allocate(index->heap, &index->arena, size + 1) : NULL;
+        if (!text)
+            return ONS_NO_MEMORY(w->error);
+        text[size] = '\0';
+        ONS_TRY(
+            ons_cursor_read(&w->cursor, message->text[slot].offset, text, (size_t)size, w->error));
+        index->labels.items[message->label].text[slot] = text;
+        index->labels.items[message->label].size[slot] = (uint32_t)size;
+    }
+    return ONNXSIZE_OK;
+}
+
+static inline onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind,
+                                         uint32_t *number)
+{
+    ons_index *index = w->index;
+    if (index->frames.count == ONS_NONE || !ONS_RESERVE(index->heap, index->frames, 1))
+        return ONS_NO_MEMORY(w->error);
+    *number = (uint32_t)index->frames.count++;
+    ons_frame *frame = &index->frames.items[*number];
+    *frame = (ons_frame){.offset = field->offset,
+                         .size = field->end - field->offset,
+                         .kind = kind,
+                         .number = (uint8_t)field->number,
+                         .tag = (uint8_t)(field->offset - field->start - field->prefix),
+                         .prefix = field->prefix};
+    if (*number) {
+        frame->parent = innermost(w)->frame;
+        const ons_frame *parent = &index->frames.items[frame->parent];
+        const bool is_default = kind == ONS_ATTRIBUTE && parent->kind == ONS_FUNCTION;
+        frame->within = (uint8_t)(parent->within | (kind == ONS_FUNCTION ? ONS_IN_FUNCTION : 0) |
+                                  (kind == ONS_TRAINING ? ONS_IN_TRAINING : 0) |
+                                  (is_default ? ONS_IN_DEFAULT : 0));
+    }
+    return ONNXSIZE_OK;
+}
+
+static inline onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
+{
+    ons_index *index = w->index;
+    if (depth <= index->depth)
+        return ONNXSIZE_OK;
+    index->depth = (uint32_t)depth;
+    if (depth <= index->options.max_depth)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(w->error, ONNXSIZE_ERROR_LIMIT,
+                    "messages are nested more than %s deep at offset %s; if that is meant, raise "
+                    "max_depth",
+                    ONS_COUNT(index->options.max_depth), ONS_COUNT(field->start));
+}
+
+/* Takes in any later pieces of a single tensor, which protobuf would merge with the first. */
+static onnxsize_status scan_later_pieces(walk *w, const ons_field *first)
+{
+    const uint64_t end = innermost(w)->end;
+    for (ons_field field = *first; field.end < end;) {
+        ONS_TRY(ons_cursor_parse(&w->cursor, field.end, end, &field, w->error));
+        if (ons_field_is_message(&field, first->number)) {
+            w->scan.fields.flags |= ONS_SPLIT;
+            ONS_TRY(ons_scan_fields(&w->scan, field.offset, field.end, w->error));
+        }
+    }
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status add_tensor(walk *w, const ons_field *field, bool single)
+{
+    ons_index *index = w->index;
+    const size_t depth = w->levels.count;
+    if (index->tensors.count >= index->options.max_tensors)
+        return ons_index_room(index, index->tensors.count, "tensors", w->error);
+    uint32_t frame = 0;
+    ONS_TRY(push_frame(w, field, ONS_TENSOR, &frame));
+    index->frames.items[frame].item = (uint32_t)index->tensors.count;
+
+    ons_scan_begin(&w->scan);
+    ONS_TRY(ons_scan_fields(&w->scan, field->offset, field->end, w->error));
+    if (single)
+        ONS_TRY(scan_later_pieces(w, field));
+    ONS_TRY(note_depth(w, depth + w->scan.fields.has_messages, field));
+    w->scan.fields.flags |= depth == ONS_PROTOBUF_DEPTH ? ONS_AT_DEPTH : 0;
+
+    ons_tensor *tensor = ONS_PUSH(index->heap, index->tensors);
+    if (!tensor)
+        return ONS_NO_MEMORY(w->error);
+    *tensor = (ons_tensor){.frame = frame, .scope = depth ? innermost(w)->scope : 0};
+    ONS_TRY(ons_scan_end(&w->scan, tensor, w->error));
+    if (tensor->kept >= ONS_LEAST_BULK)
+        note_bulk(index, tensor->kept, frame, 0);
+    return ONNXSIZE_OK;
+}
+
+/* Gives a graph or a function its scope: a new one, or that of the graph's first piece. */
+static onnxsize_status enter_scope(walk *w, level *message, const ons_field *field, bool single)
+{
+    ons_index *index = w->index;
+    level *parent = w->levels.count ? innermost(w) : NULL;
+    uint32_t *first =
+        parent && single ? &parent->graphs[field->number == ONS_TRAINING_ALGORITHM] : NULL;
+    uint32_t scope = first ? *first : 0;
+    if (!scope) {
+        ONS_TRY(ons_index_room(index, index->scopes.count - 1, "graphs and functions", w->error));
+        if (!ONS_RESERVE(index->heap, index->scopes, 1))
+            return ONS_NO_MEMORY(w->error);
+        scope = (uint32_t)index->scopes.count++;
+        const uint32_t outer = message->scope;
+        const uint32_t function =
+            message->kind == ONS_FUNCTION ? scope : index->scopes.items[outer].function;
+        index->scopes.items[scope] = (ons_scope){NULL, message->frame, outer, function, 0};
+    }
+    if (first)
+        *first = scope;
+    if (message->kind == ONS_GRAPH && (!parent || parent->kind == ONS_MODEL)) {
+        if (!index->graph) {
+            index->anchor = field->offset;
+            index->anchor_frame = message->frame;
+        }
+        index->graph = scope;
+        index->graph_bytes += field->value;
+    }
+    index->frames.items[message->frame].item = message->scope = scope;
+    message->keep = true;
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status enter(walk *w, const ons_field *field, uint8_t kind, bool single)
+{
+    const size_t depth = w->levels.count;
+    ONS_TRY(note_depth(w, depth, field));
+    if (!ONS_RESERVE(w->index->heap, w->levels, 1))
+        return ONS_NO_MEMORY(w->error);
+    level *message = &w->levels.items[depth];
+    memset(message, 0, offsetof(level, text));
+    message->end = field->end;
+    message->kind = kind;
+    if (depth) {
+        message->frame = message[-1].frame;
+        message->scope = message[-1].scope;
+    }
+    if (kind <= ONS_INPUT)
+        ONS_TRY(push_frame(w, field, kind, &message->frame));
+    if (kind == ONS_GRAPH || kind == ONS_FUNCTION)
+        ONS_TRY(enter_scope(w, message, field, single));
+    w->levels.count++;
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status note_input(walk *w, level *input)
+{
+    ons_index *index = w->index;
+    ons_bytes *name = &w->scan.text;
+    name->count = 0;
+    if (input->unread) {
+        const ons_field text = {.offset = input->text[ONS_NAME].offset,
+                                .value = input->text[ONS_NAME].size};
+        ONS_TRY(ons_cursor_copy(&w->cursor, &text, name, w->error));
+    }
+    ons_map_entry *entry = ons_map_add(index->heap, &index->inputs, input->scope,
+                                       (ons_text){name->items, name->count});
+    if (!entry)
+        return ONS_NO_MEMORY(w->error);
+    input->unread = 0;
+    input->keep = input->scope == index->graph && entry->value == ONS_NONE;
+    if (input->keep)
+        entry->value = input->frame;
+    return ONNXSIZE_OK;
+}
+
+/* Ends a message, and drops its frame if there is nothing in it to edit or to name. */
+static onnxsize_status leave(walk *w)
+{
+    ons_index *index = w->index;
+    level *message = &w->levels.items[--w->levels.count];
+    if (message->kind > ONS_INPUT)
+        return ONNXSIZE_OK;
+    if (message->kind == ONS_INPUT)
+        ONS_TRY(note_input(w, message));
+    if (message->own_bytes >= ONS_LEAST_BULK)
+        message->keep |= note_bulk(index, message->own_bytes, message->frame, 0);
+    if (!message->keep && message->frame && index->frames.count == (size_t)message->frame + 1) {
+        index->frames.count--;
+        return ONNXSIZE_OK;
+    }
+    ONS_TRY(read_label(w, message));
+    if (message->kind == ONS_FUNCTION)
+        index->scopes.items[message->scope].label = message->label;
+    else if (message->kind != ONS_GRAPH)
+        index->frames.items[message->frame].item = message->label;
+    return ONNXSIZE_OK;
+}
+
+/* Notes what adding an initializer, and checking, need to know of the outermost messages. */
+static onnxsize_status note_outermost(walk *w, const level *message, const ons_field *field)
+{
+    ons_index *index = w->index;
+    if (message->kind == ONS_GRAPH && message->scope == index->graph) {
+        if (field->wire == ONS_DELIMITED &&
+            (field->number <= ONS_GRAPH_NAME || field->number == ONS_GRAPH_INITIALIZER)) {
+            index->anchor = field->end;
+            index->anchor_frame = message->frame;
+            index->nodes_end = field->number == ONS_GRAPH_NODE ? field->end : index->nodes_end;
+        }
+    } else if (message->kind == ONS_MODEL) {
+        index->has_opset |= ons_field_is_message(field, ONS_MODEL_OPSET);
+        if (field->number == ONS_MODEL_IR_VERSION && field->wire == ONS_VARINT) {
+            index->ir_version = field->value;
+            /* Only the last one counts. */
+            index->frames.count -=
+                index->version_frame && index->version_frame + (size_t)1 == index->frames.count;
+            return push_frame(w, field, ONS_IR_VERSION, &index->version_frame);
+        }
+    }
+    return ONNXSIZE_OK;
+}
+
+/* Whether a short message is valid and holds nothing to record, within `levels` of nesting. Most
+ * nodes and value infos are such, and passing over them here saves a third of opening a large
+ * graph. It knows only fields of the commonest form, and leaves any doubt to the walk. */
+/* NOLINTNEXTLINE(misc-no-recursion): `levels` is at most PLAIN_LEVELS */
+static bool is_plain(const uint8_t *at, const uint8_t *end, uint8_t kind, size_t levels)
+{
+    if (!levels || (kind != ONS_NODE && kind != ONS_ATTRIBUTE && kind <= ONS_INPUT))
+        return false;
+    while (end - at >= 2) {
+        /* An attribute's type, the one common field with two bytes of tag, is a varint. */
+        if (at[0] == (ONS_ATTRIBUTE_TYPE << 3) && at[1] == 1 && end - at > 2 && at[2] < 0x80) {
+            at += 3;
+            continue;
+        }
+        const unsigned wire = at[0] & (0x80 | 7);
+        const uint8_t rule = message_fields[kind][at[0] >> 3 & 15];
+        const size_t size = wire == ONS_DELIMITED ? at[1] : 0;
+        if (at[0] < 8 || (wire != ONS_VARINT && wire != ONS_DELIMITED) || at[1] >= 0x80 ||
+            size > (size_t)(end - at) - 2)
+            return false;
+        at += 2 + size;
+        if (wire == ONS_DELIMITED && rule && !(rule & LABEL) &&
+            !is_plain(at - size, at, rule & KIND_MASK, levels - 1))
+            return false;
+    }
+    return at == end;
+}
+
+/* Whether the walk can pass over a message. One that would set a new depth must be entered. */
+static bool can_skip(const walk *w, const ons_field *field, uint8_t kind)
+{
+    const ons_cursor *cursor = &w->cursor;
+    if (field->value >= ONS_LEAST_BULK || field->offset < cursor->start ||
+        field->end - cursor->start > cursor->size)
+        return false;
+    const uint8_t *bytes = cursor->window + (field->offset - cursor->start);
+    return is_plain(bytes, bytes + field->value, kind,
+                    ons_clamp(w->index->depth + 1 - w->levels.count, PLAIN_LEVELS));
+}
+
+/* A field of the innermost message that is a tensor, or may hold one. */
+static onnxsize_status visit_holder(walk *w, const ons_field *field, uint8_t kind, bool single)
+{
+    level *message = innermost(w);
+    if (message->kind == ONS_ATTRIBUTE) {
+        /* These names are in the window now, and will be far behind once the payload is passed. */
+        ONS_TRY(read_label(w, message - 1));
+        ONS_TRY(read_label(w, message));
+    }
+    if (kind != ONS_TENSOR)
+        return enter(w, field, kind, single);
+    const uint32_t bit = single ? UINT32_C(1) << field->number : 0;
+    if (message->seen & bit)
+        return ONNXSIZE_OK;
+    message->seen |= bit;
+    return add_tensor(w, field, single);
+}
+
+static onnxsize_status visit(walk *w, const ons_field *field)
+{
+    level *message = innermost(w);
+    const bool listed = field->wire == ONS_DELIMITED && field->number <= LAST_FIELD;
+    const uint8_t rule = listed ? message_fields[message->kind][field->number] : 0;
+    const uint8_t kind = rule & LABEL ? 0 : rule & KIND_MASK;
+    if (w->levels.count <= 2)
+        ONS_TRY(note_outermost(w, message, field));
+    if (kind && kind != ONS_TENSOR && message->kind != ONS_ATTRIBUTE && can_skip(w, field, kind))
+        return ONNXSIZE_OK;
+    if (kind && kind <= ONS_TENSOR)
+        return visit_holder(w, field, kind, rule & SINGLE);
+
+    const uint64_t bytes = field->end - field->start;
+    if (message->kind == ONS_ATTRIBUTE)
+        message->own_bytes += bytes;
+    else if (bytes >= ONS_LEAST_BULK && message->kind < ONS_INPUT)
+        message->keep |= note_bulk(w->index, bytes, message->frame, field->number);
+    if (rule & LABEL) {
+        /* The last of a name wins, as in protobuf, but a node goes by its first output. */
+        const int slot = rule & KIND_MASK;
+        if (slot == ONS_OUTPUT && message->seen++)
+            return ONNXSIZE_OK;
+        message->text[slot].offset = field->offset;
+        message->text[slot].size = field->value;
+        message->unread |= (uint8_t)(1 << slot);
+    }
+    return kind ? enter(w, field, kind, false) : ONNXSIZE_OK;
+}
+
+static onnxsize_status walk_source(walk *w)
+{
+    ons_index *index = w->index;
+    if (!ONS_RESERVE(index->heap, index->labels, 1) || !ONS_RESERVE(index->heap, index->scopes, 1))
+        return ONS_NO_MEMORY(w->error);
+    index->labels.items[index->labels.count++] = (ons_label){0};
+    index->scopes.items[index->scopes.count++] = (ons_scope){.path = "model"};
+
+    ons_field field = {.end = index->source.size, .value = index->source.size};
+    if (index->options.root == ONNXSIZE_ROOT_TENSOR)
+        return add_tensor(w, &field, false);
+    ONS_TRY(enter(w, &field, index->options.root == ONNXSIZE_ROOT_GRAPH ? ONS_GRAPH : ONS_MODEL,
+                  false));
+    for (uint64_t at = 0; w->levels.count;) {
+        const size_t depth = w->levels.count;
+        const uint64_t end = innermost(w)->end;
+        if (at == end) {
+            ONS_TRY(leave(w));
+            continue;
+        }
+        ONS_TRY(ons_cursor_field(&w->cursor, at, end, &field, w->error));
+        ONS_TRY(visit(w, &field));
+        at = w->levels.count > depth ? field.offset : field.end;
+    }
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_index_walk(ons_index *index, onnxsize_error *error)
+{
+    walk w = {.index = index, .error = error, .cursor = ons_index_cursor(index)};
+    w.scan =
+        (ons_scan){.index = index,
+                   .cursor = &w.cursor,
+                   .files = {.heap = index->heap, .arena = &index->arena, .files = &index->files}};
+    const onnxsize_status status = walk_source(&w);
+    ons_free(index->heap, w.levels.items);
+    ons_scan_free(&w.scan);
+    ons_cursor_free(&w.cursor);
+    return status;
+}

@@ -1,0 +1,36 @@
+/* Reads the raw bytes of a model's tensors, however they are stored, one tensor at a time. */
+#ifndef ONS_MODEL_TENSOR_READER_H
+#define ONS_MODEL_TENSOR_READER_H
+
+#include "data/payload_reader.h"
+#include "model/data_file.h"
+
+/* It begins as ons_tensor_reader_init leaves it, and must not move. */
+typedef struct ons_tensor_reader {
+    const onnxsize_model *model;
+    const ons_tensor *tensor; /* that `bytes` is on, or NULL */
+    ons_payload_reader bytes;
+    ons_data_file file;             /* the last that was needed */
+    bool file_finished;             /* that tensor was the last in it */
+    ONS_ARRAY(ons_data_file) other; /* still open, since they will be needed again */
+} ons_tensor_reader;
+
+void ons_tensor_reader_init(ons_tensor_reader *reader, const onnxsize_model *model);
+void ons_tensor_reader_free(ons_tensor_reader *reader);
+
+/* Turns to a tensor, which must stay where it is, and lets go of it. */
+onnxsize_status ons_tensor_reader_start(ons_tensor_reader *reader, const ons_tensor *tensor,
+                                        onnxsize_error *error);
+void ons_tensor_reader_stop(ons_tensor_reader *reader);
+
+/* As ons_payload_reader_view, after turning to the tensor if need be. */
+onnxsize_status ons_tensor_reader_view(ons_tensor_reader *reader, const ons_tensor *tensor,
+                                       uint64_t offset, uint64_t size, ons_view *view,
+                                       onnxsize_error *error);
+
+/* If a data file holds the tensor's bytes, opens it as `file` and fails unless they are all there.
+ * Reads none of them. */
+onnxsize_status ons_tensor_reader_open_file(ons_tensor_reader *reader, const ons_tensor *tensor,
+                                            onnxsize_error *error);
+
+#endif

@@ -1,0 +1,118 @@
+/* Saying what is wrong with a tensor. */
+#include "model/verify.h"
+
+#include "data/typed_reader.h"
+
+static const char *const defect_texts[] = {
+    [ONS_BAD_SHAPE] = "its shape is negative or too large",
+    [ONS_BAD_RANGE] = "its offset or length is not a plain number, or is negative or too large",
+    [ONS_WRONG_FIELD] = "its values are in a field that belongs to another type",
+    [ONS_TWO_PLACES] = "it has data in two places (raw, typed, external), and readers disagree",
+    [ONS_NO_LOCATION] = "it is marked external but has no location",
+    [ONS_NO_LENGTH] = "it is external with no length, and its type does not tell its size",
+    [ONS_CANNOT_REFER] = "it is marked external, which strings and tensors in pieces cannot be",
+};
+
+static uint64_t values_needed(const ons_tensor *tensor)
+{
+    uint64_t elements = 0;
+    uint64_t bytes = 0;
+    ons_type_size(tensor->type, ons_tensor_dims(tensor), tensor->rank, &elements, &bytes);
+    return ons_type_values(tensor->type, elements);
+}
+
+static onnxsize_status explain(const ons_tensor *tensor, uint8_t defect, uint64_t found,
+                               onnxsize_error *error)
+{
+    ons_error_set(error, ONNXSIZE_ERROR_FORMAT,
+                  "tensor %s, %s%s: ", ONS_QUOTE(ons_tensor_name(tensor)),
+                  ons_type_name(tensor->type), ONS_SHAPE(ons_tensor_dims(tensor), tensor->rank));
+    if (defect == ONS_WRONG_LENGTH)
+        ons_error_append(error, "its length is %s bytes but its shape needs %s", ONS_COUNT(found),
+                         ONS_COUNT(tensor->bytes));
+    else if (defect == ONS_WRONG_COUNT)
+        ons_error_append(error, "it has %s values but its shape needs %s", ONS_COUNT(found),
+                         ONS_COUNT(values_needed(tensor)));
+    else
+        ons_error_append(error, "%s", defect_texts[defect]);
+    ons_error_append(error, "; export the model again");
+    return ONNXSIZE_ERROR_FORMAT;
+}
+
+onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tensor *tensor,
+                                    onnxsize_error *error)
+{
+    if (tensor->defect)
+        return explain(tensor, tensor->defect, tensor->found, error);
+    if (tensor->storage != ONNXSIZE_STORAGE_MEMORY)
+        return ONNXSIZE_OK;
+    if (!(model->index.options.flags & ONNXSIZE_OPEN_TRUST_ADDRESSES))
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                        "tensor %s: its data is at a memory address, which is followed only in a "
+                        "model opened as trusted, in the process that made it",
+                        ONS_QUOTE(ons_tensor_name(tensor)));
+    if (tensor->bytes && (!tensor->offset || tensor->bytes > UINTPTR_MAX ||
+                          tensor->offset > UINTPTR_MAX - tensor->bytes))
+        return explain(tensor, ONS_BAD_RANGE, 0, error);
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_tensor_has_data(const onnxsize_model *model, const ons_tensor *tensor,
+                                    onnxsize_error *error)
+{
+    if (tensor->storage != ONNXSIZE_STORAGE_MISSING)
+        return ons_tensor_is_sound(model, tensor, error);
+    return ONS_FAIL(error, ONNXSIZE_ERROR_NO_DATA,
+                    "tensor %s, %s%s, has no data; bind a payload to it, or export the model with "
+                    "its weights",
+                    ONS_QUOTE(ons_tensor_name(tensor)), ons_type_name(tensor->type),
+                    ONS_SHAPE(ons_tensor_dims(tensor), tensor->rank));
+}
+
+onnxsize_status ons_meter_tick(ons_meter *meter, const onnxsize_model *model, uint64_t read,
+                               onnxsize_error *error)
+{
+    meter->unreported += read;
+    if (meter->unreported < ONS_MIB)
+        return ONNXSIZE_OK;
+    meter->unreported = 0;
+    return ons_progress(meter->progress, meter->user, meter->done, model->tensor_bytes, error);
+}
+
+onnxsize_status ons_tensor_verify(const onnxsize_model *model, const ons_tensor *tensor,
+                                  ons_cursor *cursor, ons_meter *meter, onnxsize_error *error)
+{
+    if (tensor->storage != ONNXSIZE_STORAGE_TYPED)
+        return ons_tensor_is_sound(model, tensor, error);
+    if (ons_tensor_is_opaque(tensor) ||
+        ons_typed_wire(ons_type_of(tensor->type).field) != ONS_VARINT)
+        return ONNXSIZE_OK;
+    const ons_frame *frame = &model->index.frames.items[tensor->frame];
+    ons_typed typed;
+    ons_typed_init(&typed, tensor->type, tensor->offset, frame->offset + frame->size);
+    while (typed.at < typed.end) {
+        const uint64_t from = typed.at;
+        ONS_TRY(ons_about_tensor(ons_typed_advance(&typed, cursor, ONS_MIB, NULL, error),
+                                 ons_tensor_name(tensor), error));
+        if (meter)
+            ONS_TRY(ons_meter_tick(meter, model, typed.at - from, error));
+    }
+    if (typed.index != values_needed(tensor))
+        return explain(tensor, ONS_WRONG_COUNT, typed.index, error);
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_tensor_has_raw_bytes(const onnxsize_model *model, const ons_tensor *tensor,
+                                         onnxsize_error *error)
+{
+    if (tensor->type == ONNXSIZE_TYPE_STRING || ons_tensor_is_opaque(tensor))
+        return ONS_FAIL(
+            error, ONNXSIZE_ERROR_ARGUMENT,
+            "tensor %s has no raw bytes: it holds strings, or values of an unknown form",
+            ONS_QUOTE(ons_tensor_name(tensor)));
+    ONS_TRY(ons_tensor_has_data(model, tensor, error));
+    ons_cursor cursor = ons_index_cursor(&model->index);
+    const onnxsize_status status = ons_tensor_verify(model, tensor, &cursor, NULL, error);
+    ons_cursor_free(&cursor);
+    return status;
+}

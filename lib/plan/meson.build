@@ -1,0 +1,9 @@
+sources += files(
+  'dedup.c',
+  'explain.c',
+  'layout.c',
+  'naming.c',
+  'place.c',
+  'plan.c',
+  'splice.c',
+)

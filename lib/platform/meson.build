@@ -1,0 +1,6 @@
+sources += files(
+  'mapped_write.c',
+  'path.c',
+  'posix.c',
+  'windows.c',
+)

@@ -1,0 +1,51 @@
+/* Paths, and errors about them. A function that fills an ons_path returns its text. */
+#ifndef ONS_PLATFORM_PATH_H
+#define ONS_PLATFORM_PATH_H
+
+#include "base/error.h"
+#include "platform/system.h"
+
+/* Each cuts what does not fit, which leaves a path that every system call refuses. */
+const char *ons_path_set(ons_path *path, ons_text text);
+const char *ons_path_add(ons_path *path, ons_text text);
+const char *ons_path_join(ons_path *path, const char *folder, const char *name);
+
+/* The last part of a path, and the folder before it ("." if there is none). */
+const char *ons_path_name(const char *path);
+const char *ons_path_folder(ons_path *folder, const char *path);
+
+/* Where a path's entry really is, or would be: links are followed in all but its last part. */
+int ons_path_entry(const char *path, ons_path *entry);
+
+/* The real path of a folder that must exist. */
+onnxsize_status ons_path_real_folder(const char *folder, ons_path *real, onnxsize_error *error);
+
+/* Whether one real path lies below another. Nothing lies below "". */
+bool ons_path_is_under(const char *path, const char *folder);
+
+/* As ons_sys_stat, but a path that leads to nothing is ONS_ABSENT and no failure. */
+int ons_path_look(const char *path, bool follow, ons_stat *stat);
+
+static inline bool ons_is_same_file(const ons_stat *a, const ons_stat *b)
+{
+    return a->kind != ONS_ABSENT && a->kind == b->kind && a->identity[0] == b->identity[0] &&
+           a->identity[1] == b->identity[1];
+}
+
+/* Turns an errno value into a status, with the message `cannot <verb> "<path>": <reason>`. */
+void ons_path_error(int code, const char *verb, const char *path, onnxsize_error *error);
+
+static inline onnxsize_status ons_path_status(int code, const char *verb, const char *path,
+                                              onnxsize_error *error)
+{
+    if (!code)
+        return ONNXSIZE_OK;
+    ons_path_error(code, verb, path, error);
+    return code == ENOENT ? ONNXSIZE_ERROR_NOT_FOUND : ONNXSIZE_ERROR_IO;
+}
+
+/* A path in quotes. A long one loses its beginning, since the end names the file. */
+ons_phrase ons_path_quote(const char *path);
+#define ONS_QUOTE_PATH(path) (ons_path_quote(path).text)
+
+#endif

@@ -1,0 +1,131 @@
+/* The placement rules. docs/placement.md gives the readers' behaviour behind each. */
+#include "rules/classify.h"
+
+#include "model/verify.h"
+#include "rules/uses.h"
+#include "schema/fields.h"
+#include "schema/types.h"
+
+enum {
+    SHAPE_ARITHMETIC_BYTES = 1024, /* integer scalars and vectors under this may hold shapes */
+    MERGED_ELEMENTS = 8            /* ONNX Runtime merges equal constants up to this long */
+};
+
+const char *ons_class_text(uint8_t class_)
+{
+    static const char *const texts[] = {
+        "onnx.load would leave it unloaded",
+        "shape inference reads it",
+        "shape arithmetic may read it",
+        "it holds a sparse tensor's indices",
+        "it is an operator's attribute",
+        "it holds strings",
+        "it is empty",
+        "its raw bytes cannot be told",
+        "it is nested too deeply for a reference",
+        "a reference would be larger",
+        "ONNX Runtime may merge it with an equal shape operand",
+    };
+    const size_t index = (size_t)class_ - ONNXSIZE_REASON_NOT_LOADED;
+    return index < ONS_LENGTH(texts) ? texts[index] : "the caller keeps it inline";
+}
+
+/* The class by where it lies and what uses it. */
+static uint8_t class_by_place(const ons_uses *uses, const ons_tensor *tensor)
+{
+    const onnxsize_model *model = uses->model;
+    const ons_frame frame = ons_index_frame(&model->index, tensor->frame);
+    const bool sparse = model->index.frames.items[frame.parent].kind == ONS_SPARSE;
+    if (sparse && frame.number == ONS_SPARSE_INDICES)
+        return ONNXSIZE_REASON_SPARSE_INDICES;
+
+    const ons_holders holders = ons_frame_holders(&model->index, tensor->frame);
+    const ons_text attribute = ons_label_text(holders.attribute, ONS_NAME);
+    unsigned unloaded_within = ONS_IN_DEFAULT | ONS_IN_TRAINING;
+    uint8_t use = 0;
+    if (holders.constant) {
+        use = ons_uses_value(uses, tensor->scope, ons_label_text(holders.node, ONS_OUTPUT));
+    } else if (holders.kind == ONS_NODE) {
+        const uint32_t callee = ons_uses_callee(uses, holders.node);
+        use = callee ? ons_uses_parameter(uses, callee, attribute) : ONNXSIZE_REASON_ATTRIBUTE;
+    } else if (holders.kind == ONS_FUNCTION) {
+        use = ons_uses_parameter(uses, tensor->scope, attribute);
+    } else {
+        use = ons_uses_value(uses, tensor->scope, ons_tensor_name(tensor));
+        unloaded_within |= ONS_IN_FUNCTION;
+    }
+    if (use)
+        return use;
+    return sparse || frame.within & unloaded_within ? ONNXSIZE_REASON_NOT_LOADED : ONS_SAFE;
+}
+
+static uint8_t class_of(const ons_uses *uses, const ons_tensor *tensor)
+{
+    if (tensor->type == ONNXSIZE_TYPE_STRING)
+        return ONNXSIZE_REASON_STRINGS;
+    if (!tensor->bytes)
+        return ONNXSIZE_REASON_EMPTY;
+    const bool segment = tensor->flags & ONS_UNSIZED && ons_type_of(tensor->type).bits;
+    if (segment || tensor->flags & ONS_SPLIT || ons_tensor_is_opaque(tensor))
+        return ONNXSIZE_REASON_OPAQUE;
+    if (tensor->flags & ONS_AT_DEPTH)
+        return ONNXSIZE_REASON_TOO_DEEP;
+    const uint8_t by_place = class_by_place(uses, tensor);
+    const bool integers =
+        tensor->type == ONNXSIZE_TYPE_INT32 || tensor->type == ONNXSIZE_TYPE_INT64;
+    if (by_place <= ONNXSIZE_REASON_NOT_LOADED && integers && tensor->rank <= 1 &&
+        tensor->bytes < SHAPE_ARITHMETIC_BYTES)
+        return ONNXSIZE_REASON_SMALL_INTEGERS;
+    return by_place;
+}
+
+/* A bit for each shape of tensor that ONNX Runtime may merge with an equal one; 0 for the rest. */
+static uint32_t merged_shape_bit(const ons_tensor *tensor)
+{
+    const uint64_t unit = ons_type_of(tensor->type).bits / 8U;
+    if (!unit || tensor->bytes > MERGED_ELEMENTS * unit)
+        return 0;
+    return UINT32_C(1) << (ons_min(tensor->rank, 2) * (MERGED_ELEMENTS + 1) + tensor->bytes / unit);
+}
+
+/* ONNX Runtime may put any equal tensor in a shape operand's place, so those stay inline too.
+ * Going by type and shape alone spares reading them. */
+static void pin_lookalikes(const ons_uses *uses, uint8_t *classes)
+{
+    const onnxsize_model *model = uses->model;
+    uint32_t shapes[ONNXSIZE_TYPE_FLOAT6E3M2 + 1] = {0};
+    bool any = uses->pins_floats;
+    shapes[ONNXSIZE_TYPE_FLOAT] = any ? UINT32_MAX : 0;
+    for (size_t i = 0; i < model->tensors.count; i++) {
+        const ons_tensor *tensor = &model->tensors.items[i];
+        if (classes[i] == ONNXSIZE_REASON_SHAPE_OPERAND && merged_shape_bit(tensor)) {
+            shapes[tensor->type] |= merged_shape_bit(tensor);
+            any = true;
+        }
+    }
+    for (size_t i = 0; any && i < model->tensors.count; i++) {
+        const ons_tensor *tensor = &model->tensors.items[i];
+        const uint32_t bit =
+            classes[i] <= ONNXSIZE_REASON_NOT_LOADED ? merged_shape_bit(tensor) : 0;
+        if (bit && shapes[tensor->type] & bit)
+            classes[i] = ONNXSIZE_REASON_LIKE_OPERAND;
+    }
+}
+
+onnxsize_status ons_classify(const onnxsize_model *model, int32_t target, uint8_t **classes,
+                             onnxsize_error *error)
+{
+    (void)target;
+    *classes = ons_allocate(&model->heap, model->tensors.count, sizeof **classes);
+    if (!*classes)
+        return ONS_NO_MEMORY(error);
+    ons_uses uses = {.model = model};
+    const onnxsize_status status = ons_uses_trace(&uses, error);
+    if (status == ONNXSIZE_OK) {
+        for (size_t i = 0; i < model->tensors.count; i++)
+            (*classes)[i] = class_of(&uses, &model->tensors.items[i]);
+        pin_lookalikes(&uses, *classes);
+    }
+    ons_uses_free(&uses);
+    return status;
+}

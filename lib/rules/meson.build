@@ -1,0 +1,6 @@
+sources += files(
+  'check.c',
+  'classify.c',
+  'operands.c',
+  'uses.c',
+)

@@ -1,0 +1,4 @@
+sources += files(
+  'tensor_encode.c',
+  'types.c',
+)

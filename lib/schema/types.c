@@ -1,0 +1,103 @@
+/* The table of element types. */
+#include "schema/types.h"
+
+#include "schema/fields.h"
+#include "wire/cursor.h"
+
+static const ons_type element_types[] = {
+    [ONNXSIZE_TYPE_FLOAT] = {32, ONS_TENSOR_FLOATS, 4},
+    [ONNXSIZE_TYPE_UINT8] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_INT8] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_UINT16] = {16, ONS_TENSOR_INT32S, 2},
+    [ONNXSIZE_TYPE_INT16] = {16, ONS_TENSOR_INT32S, 2},
+    [ONNXSIZE_TYPE_INT32] = {32, ONS_TENSOR_INT32S, 4},
+    [ONNXSIZE_TYPE_INT64] = {64, ONS_TENSOR_INT64S, 8},
+    [ONNXSIZE_TYPE_STRING] = {0, ONS_TENSOR_STRINGS, 0},
+    [ONNXSIZE_TYPE_BOOL] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT16] = {16, ONS_TENSOR_INT32S, 2},
+    [ONNXSIZE_TYPE_DOUBLE] = {64, ONS_TENSOR_DOUBLES, 8},
+    [ONNXSIZE_TYPE_UINT32] = {32, ONS_TENSOR_UINT64S, 4},
+    [ONNXSIZE_TYPE_UINT64] = {64, ONS_TENSOR_UINT64S, 8},
+    [ONNXSIZE_TYPE_COMPLEX64] = {64, ONS_TENSOR_FLOATS, 4},
+    [ONNXSIZE_TYPE_COMPLEX128] = {128, ONS_TENSOR_DOUBLES, 8},
+    [ONNXSIZE_TYPE_BFLOAT16] = {16, ONS_TENSOR_INT32S, 2},
+    [ONNXSIZE_TYPE_FLOAT8E4M3FN] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT8E4M3FNUZ] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT8E5M2] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT8E5M2FNUZ] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_UINT4] = {4, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_INT4] = {4, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT4E2M1] = {4, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT8E8M0] = {8, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_UINT2] = {2, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_INT2] = {2, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT6E2M3] = {6, ONS_TENSOR_INT32S, 1},
+    [ONNXSIZE_TYPE_FLOAT6E3M2] = {6, ONS_TENSOR_INT32S, 1},
+};
+
+ons_type ons_type_of(int32_t type)
+{
+    return element_types[(uint32_t)type < ONS_LENGTH(element_types) ? type : 0];
+}
+
+uint32_t onnxsize_type_bits(int32_t type)
+{
+    return ons_type_of(type).bits;
+}
+
+const char *ons_type_name(int32_t type)
+{
+    const char *name = onnxsize_name(ONNXSIZE_NAMES_TYPE, type);
+    return name ? name : "unknown";
+}
+
+static uint64_t raw_bytes(ons_type type, uint64_t elements)
+{
+    return type.bits < 8 ? (elements * type.bits + 7) / 8 : elements * (type.bits / 8U);
+}
+
+bool ons_type_size(int32_t type, const int64_t *dims, size_t rank, uint64_t *elements,
+                   uint64_t *bytes)
+{
+    /* The count sticks here, unless a 0 follows. Below it, the bytes stay within 64 bits. */
+    const uint64_t too_many = ONS_MAX_BYTES;
+    uint64_t count = 1;
+    for (size_t i = 0; i < rank; i++) {
+        const uint64_t dim = (uint64_t)dims[i];
+        if (dims[i] < 0)
+            return false;
+        const bool may_overflow = (count | dim) >> 30 && dim;
+        count = may_overflow && count > too_many / dim ? too_many : count * dim;
+    }
+    *elements = count;
+    *bytes = raw_bytes(ons_type_of(type), count);
+    return count < too_many && *bytes <= ONS_MAX_BYTES;
+}
+
+bool ons_type_values_unpacked(int32_t type)
+{
+    /* 2-bit and 4-bit elements fill a byte exactly, and each value holds such a byte. */
+    return ons_type_of(type).bits == 6;
+}
+
+uint64_t ons_type_values(int32_t type, uint64_t elements)
+{
+    const ons_type info = ons_type_of(type);
+    if (!info.unit || ons_type_values_unpacked(type))
+        return elements;
+    return raw_bytes(info, elements) / info.unit;
+}
+
+uint8_t ons_typed_wire(uint32_t field)
+{
+    return field == ONS_TENSOR_FLOATS    ? ONS_FIXED32
+           : field == ONS_TENSOR_DOUBLES ? ONS_FIXED64
+           : field == ONS_TENSOR_STRINGS ? ONS_DELIMITED
+                                         : ONS_VARINT;
+}
+
+bool ons_host_is_big_endian(void)
+{
+    const uint16_t one = 1;
+    return *(const uint8_t *)&one == 0;
+}

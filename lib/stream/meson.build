@@ -1,1 +1,0 @@
-sources += files('inlet.c', 'read.c', 'write.c')

@@ -1,0 +1,5 @@
+sources += files(
+  'cursor.c',
+  'encode.c',
+  'signatures.c',
+)

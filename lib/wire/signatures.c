@@ -1,0 +1,89 @@
+/* Signatures of things that are not ONNX. */
+#include "wire/signatures.h"
+
+#include "wire/cursor.h"
+
+#define EXPORT_IT "; export it to ONNX first"
+#define PAGE "an HTML page; the download probably gave an error or a login page"
+#define TEXT_FORM "ONNX in a text form; convert it to the binary form with onnx.load and onnx.save"
+
+enum { HEAD_BYTES = 128, CERTAIN_LENGTH = 4 };
+
+static const struct signature {
+    uint8_t offset;
+    char magic[15]; /* at offset 0 of a text, in any letter case and after any white space */
+    const char *what;
+} signatures[] = {
+    {0, "version https:", "a Git LFS pointer, not the file itself; run `git lfs pull`"},
+    {0, "PK\3\4", "a zip archive or a PyTorch checkpoint; unpack it, or export it to ONNX"},
+    {0, "\x80\2\x8a\x0a", "a PyTorch checkpoint" EXPORT_IT},
+    {0, "\x1f\x8b\x08", "compressed with gzip; unpack it first"},
+    {0, "GGUF", "a GGUF file" EXPORT_IT},
+    {0, "\x89HDF", "an HDF5 file" EXPORT_IT},
+    {4, "ORTM", "in ORT format; use the ONNX model that it was made from"},
+    {4, "TFL3", "a TensorFlow Lite model" EXPORT_IT},
+    {0, "<!doctype", PAGE},
+    {0, "<html", PAGE},
+    {0, "<?xml", "an XML page; the download probably gave an error"},
+    {0, "ir_version", TEXT_FORM},
+    {0, "<\n", TEXT_FORM},
+    {0, "{", "JSON; if it is an ONNX model, convert it with onnx.load and onnx.save"},
+};
+
+static bool is_space(uint8_t byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
+}
+
+static bool is_text(ons_view head)
+{
+    for (size_t i = 0, length = 0; i + 4 <= head.size || (i < head.size && head.data[i] < 0x80);
+         i += length) {
+        length = ons_utf8_length((ons_text){(const char *)head.data + i, head.size - i});
+        if (!length || (head.data[i] < ' ' && !is_space(head.data[i])))
+            return false;
+    }
+    return head.size >= 4 || head.data[0] < 0x80;
+}
+
+static bool matches(const struct signature *signature, ons_view head, bool text)
+{
+    const size_t length = strlen(signature->magic);
+    if (signature->offset + length > head.size || (length < 3 && !text))
+        return false;
+    for (size_t i = 0; i < length; i++) {
+        const uint8_t byte = head.data[signature->offset + i];
+        const uint8_t wanted = (uint8_t)signature->magic[i];
+        if (byte != wanted && !(text && byte >= 'A' && (byte | 0x20) == wanted))
+            return false;
+    }
+    return true;
+}
+
+static ons_signature recognize(ons_view head)
+{
+    /* The length of a JSON header, in 64 bits of which the top ones are zero, then that header. */
+    if (head.size > 9 && !memcmp(head.data + 4, "\0\0\0\0{\"", 6))
+        return (ons_signature){"a safetensors file, which holds weights and no graph", true};
+    if (head.size > 3 && !memcmp(head.data, "\xef\xbb\xbf", 3))
+        head = (ons_view){head.data + 3, head.size - 3};
+    const bool text = is_text(head);
+    while (text && head.size && is_space(*head.data))
+        head = (ons_view){head.data + 1, head.size - 1};
+    for (size_t i = 0; i < ONS_LENGTH(signatures); i++)
+        if (matches(&signatures[i], head, text))
+            return (ons_signature){signatures[i].what,
+                                   strlen(signatures[i].magic) >= CERTAIN_LENGTH};
+    return (ons_signature){text ? "a text file" : NULL, false};
+}
+
+onnxsize_status ons_signature_of(const onnxsize_source *source, ons_signature *found,
+                                 onnxsize_error *error)
+{
+    uint8_t bytes[HEAD_BYTES];
+    const ons_view head = {bytes, ons_clamp(source->size, sizeof bytes)};
+    ONS_TRY(ons_source_read(source, 0, bytes, head.size, error));
+    *found = head.size ? recognize(head)
+                       : (ons_signature){"empty; the download or the export did not finish", true};
+    return ONNXSIZE_OK;
+}

@@ -1,0 +1,4 @@
+sources += files(
+  'push.c',
+  'reader.c',
+)
