@@ -8,7 +8,8 @@
 
 enum {
     SHAPE_ARITHMETIC_BYTES = 1024, /* integer scalars and vectors under this may hold shapes */
-    MERGED_ELEMENTS = 8            /* ONNX Runtime merges equal constants up to this long */
+    MERGED_ELEMENTS = 8,           /* ONNX Runtime merges equal constants up to this long */
+    MERGED_TYPE_SLOTS = 32
 };
 
 const char *ons_class_text(uint8_t class_)
@@ -25,17 +26,23 @@ const char *ons_class_text(uint8_t class_)
         "it is nested too deeply for a reference",
         "a reference would be larger",
         "ONNX Runtime may merge it with an equal shape operand",
+        "the target loads only the main graph's dense initializers and Constants from data files",
     };
     const size_t index = (size_t)class_ - ONNXSIZE_REASON_NOT_LOADED;
     return index < ONS_LENGTH(texts) ? texts[index] : "the caller keeps it inline";
 }
 
-/* The class by where it lies and what uses it. */
+static bool is_sparse_part(const ons_index *index, const ons_tensor *tensor)
+{
+    return index->frames.items[ons_index_frame(index, tensor->frame).parent].kind == ONS_SPARSE;
+}
+
+/* The class by where the tensor lies and what uses it. */
 static uint8_t class_by_place(const ons_uses *uses, const ons_tensor *tensor)
 {
     const onnxsize_model *model = uses->model;
     const ons_frame frame = ons_index_frame(&model->index, tensor->frame);
-    const bool sparse = model->index.frames.items[frame.parent].kind == ONS_SPARSE;
+    const bool sparse = is_sparse_part(&model->index, tensor);
     if (sparse && frame.number == ONS_SPARSE_INDICES)
         return ONNXSIZE_REASON_SPARSE_INDICES;
 
@@ -79,6 +86,12 @@ static uint8_t class_of(const ons_uses *uses, const ons_tensor *tensor)
     return by_place;
 }
 
+/* High type numbers share the last slot, which can only keep more tensors inline. */
+static size_t merged_type_slot(const ons_tensor *tensor)
+{
+    return ons_clamp((uint32_t)tensor->type, MERGED_TYPE_SLOTS - 1);
+}
+
 /* A bit for each shape of tensor that ONNX Runtime may merge with an equal one; 0 for the rest. */
 static uint32_t merged_shape_bit(const ons_tensor *tensor)
 {
@@ -89,33 +102,46 @@ static uint32_t merged_shape_bit(const ons_tensor *tensor)
 }
 
 /* ONNX Runtime may put any equal tensor in a shape operand's place, so those stay inline too.
- * Going by type and shape alone spares reading them. */
-static void pin_lookalikes(const ons_uses *uses, uint8_t *classes)
+ * Only types and shapes are compared, so that no data is read. */
+static void keep_tensors_like_operands(const ons_uses *uses, uint8_t *classes)
 {
-    const onnxsize_model *model = uses->model;
-    uint32_t shapes[ONNXSIZE_TYPE_FLOAT6E3M2 + 1] = {0};
-    bool any = uses->pins_floats;
-    shapes[ONNXSIZE_TYPE_FLOAT] = any ? UINT32_MAX : 0;
-    for (size_t i = 0; i < model->tensors.count; i++) {
-        const ons_tensor *tensor = &model->tensors.items[i];
-        if (classes[i] == ONNXSIZE_REASON_SHAPE_OPERAND && merged_shape_bit(tensor)) {
-            shapes[tensor->type] |= merged_shape_bit(tensor);
-            any = true;
-        }
-    }
-    for (size_t i = 0; any && i < model->tensors.count; i++) {
-        const ons_tensor *tensor = &model->tensors.items[i];
-        const uint32_t bit =
-            classes[i] <= ONNXSIZE_REASON_NOT_LOADED ? merged_shape_bit(tensor) : 0;
-        if (bit && shapes[tensor->type] & bit)
+    const ons_tensors *tensors = &uses->model->tensors;
+    uint32_t shapes[MERGED_TYPE_SLOTS] = {0};
+    shapes[ONNXSIZE_TYPE_FLOAT] = uses->pins_floats ? UINT32_MAX : 0;
+    for (size_t i = 0; i < tensors->count; i++)
+        if (classes[i] == ONNXSIZE_REASON_SHAPE_OPERAND)
+            shapes[merged_type_slot(&tensors->items[i])] |= merged_shape_bit(&tensors->items[i]);
+    for (size_t i = 0; i < tensors->count; i++) {
+        const uint32_t of_type = shapes[merged_type_slot(&tensors->items[i])];
+        if (of_type && classes[i] <= ONNXSIZE_REASON_NOT_LOADED &&
+            of_type & merged_shape_bit(&tensors->items[i]))
             classes[i] = ONNXSIZE_REASON_LIKE_OPERAND;
     }
+}
+
+/* Given buffers in place of data files, ONNX Runtime fills only the dense initializers and
+ * Constants of the main graph, and looks on disk for the rest. It never reads training graphs. */
+static bool loads_from_buffers(const ons_index *index, const ons_tensor *tensor)
+{
+    if (ons_index_frame(index, tensor->frame).within & ONS_IN_TRAINING)
+        return true;
+    const ons_holders holders = ons_frame_holders(index, tensor->frame);
+    return tensor->scope == index->graph && (holders.kind != ONS_NODE || holders.constant) &&
+           !is_sparse_part(index, tensor);
+}
+
+/* This overrules every class under which an external tensor would still load. */
+static void keep_for_buffers(const onnxsize_model *model, uint8_t *classes)
+{
+    for (size_t i = 0; i < model->tensors.count; i++)
+        if (ons_class_can_move(classes[i]) && classes[i] != ONNXSIZE_REASON_SHAPE_OPERAND &&
+            !loads_from_buffers(&model->index, &model->tensors.items[i]))
+            classes[i] = ONNXSIZE_REASON_TARGET;
 }
 
 onnxsize_status ons_classify(const onnxsize_model *model, int32_t target, uint8_t **classes,
                              onnxsize_error *error)
 {
-    (void)target;
     *classes = ons_allocate(&model->heap, model->tensors.count, sizeof **classes);
     if (!*classes)
         return ONS_NO_MEMORY(error);
@@ -124,7 +150,9 @@ onnxsize_status ons_classify(const onnxsize_model *model, int32_t target, uint8_
     if (status == ONNXSIZE_OK) {
         for (size_t i = 0; i < model->tensors.count; i++)
             (*classes)[i] = class_of(&uses, &model->tensors.items[i]);
-        pin_lookalikes(&uses, *classes);
+        keep_tensors_like_operands(&uses, *classes);
+        if (target != ONNXSIZE_TARGET_DEFAULT)
+            keep_for_buffers(model, *classes);
     }
     ons_uses_free(&uses);
     return status;

@@ -8,7 +8,8 @@
  * ONNXSIZE_REASON_NOT_LOADED allows a move as a last resort. */
 enum { ONS_SAFE = 0 };
 
-/* Sets `*classes` to a new array with each tensor's class. The caller frees it, even on failure. */
+/* Sets `*classes` to a new array with each tensor's class for an ONNXSIZE_TARGET_*. The caller
+ * frees it, even on failure. */
 onnxsize_status ons_classify(const onnxsize_model *model, int32_t target, uint8_t **classes,
                              onnxsize_error *error);
 
@@ -25,7 +26,7 @@ static inline bool ons_class_can_move(uint8_t class_)
 static inline bool ons_class_breaks_loading(uint8_t class_)
 {
     return class_ == ONNXSIZE_REASON_SHAPE_OPERAND || class_ == ONNXSIZE_REASON_SPARSE_INDICES ||
-           class_ == ONNXSIZE_REASON_ATTRIBUTE;
+           class_ == ONNXSIZE_REASON_ATTRIBUTE || class_ == ONNXSIZE_REASON_TARGET;
 }
 
 #endif
