@@ -6,7 +6,7 @@ project(
   meson_version: '>=1.0.0',
   default_options: [
     'c_std=c11',
-    'buildtype=debugoptimized', # -O3 makes the library a tenth larger
+    'buildtype=debugoptimized',
     'default_library=both',
     'warning_level=3',
   ],
@@ -38,23 +38,38 @@ if get_option('os') and not windows
   library_deps += dependency('threads')
 endif
 
+# With a section for each function and object, a program links only what it calls.
+library_args = cc.get_supported_arguments(
+  '-Wmissing-prototypes',
+  cc.get_argument_syntax() == 'msvc' ? ['/Gy', '/Gw'] : ['-ffunction-sections', '-fdata-sections'],
+)
+library_settings = {
+  'include_directories': [public_include, private_include],
+  'dependencies': library_deps,
+  'gnu_symbol_visibility': 'hidden',
+}
+pic = get_option('b_staticpic') or get_option('default_library') != 'static'
+
+# A build for speed compiles only the files of lib/hot_files.txt that way, and the rest for size.
+for_size = get_option('optimization') in ['2', '3'] ? ['optimization=s'] : []
+
 # ONNXSIZE_API marks what is exported. Everything else is hidden.
-library_args = cc.get_supported_arguments('-Wmissing-prototypes')
+static_args = library_args
 if not windows
-  library_args += '-DONNXSIZE_API=__attribute__((visibility("default")))'
+  static_args += '-DONNXSIZE_API=__attribute__((visibility("default")))'
 endif
 
+hot = static_library('hot', hot_sources, c_args: static_args, pic: pic, kwargs: library_settings)
 libonnxsize_static = static_library(
   'onnxsize',
-  sources,
+  other_sources,
   nanopb_generated,
-  objects: nanopb_objects,
-  c_args: library_args,
-  include_directories: [public_include, private_include],
-  dependencies: library_deps,
-  gnu_symbol_visibility: 'hidden',
-  pic: get_option('b_staticpic') or get_option('default_library') != 'static',
+  objects: [hot.extract_all_objects(recursive: false), nanopb_objects],
+  c_args: static_args,
+  override_options: for_size,
+  pic: pic,
   install: installing and get_option('default_library') != 'shared',
+  kwargs: library_settings,
 )
 libonnxsize = libonnxsize_static
 
@@ -66,20 +81,29 @@ if get_option('default_library') != 'static'
   if windows or not cc.has_multi_link_arguments(map_args)
     map_args = []
   endif
+  drop_unused = host_machine.system() == 'darwin' ? '-Wl,-dead_strip' : '-Wl,--gc-sections'
 
   # A DLL is compiled apart: objects marked for export would export from any program they join.
+  dll_args = [library_args, '-DONNXSIZE_API=__declspec(dllexport)']
+  if windows
+    hot = static_library('hot-dll', hot_sources, c_args: dll_args, kwargs: library_settings)
+    shared_objects = [hot.extract_all_objects(recursive: false), nanopb_objects]
+  else
+    shared_objects = libonnxsize_static.extract_all_objects(recursive: true)
+  endif
+
   libonnxsize = shared_library(
     'onnxsize',
-    windows ? [sources, nanopb_generated] : [],
-    objects: windows ? nanopb_objects : libonnxsize_static.extract_all_objects(recursive: true),
-    c_args: [library_args, '-DONNXSIZE_API=__declspec(dllexport)'],
-    include_directories: [public_include, private_include],
-    dependencies: library_deps,
-    link_args: [map_args, cc.get_supported_link_arguments('-Wl,--gc-sections')],
+    windows ? [other_sources, nanopb_generated] : [],
+    objects: shared_objects,
+    c_args: dll_args,
+    override_options: for_size,
+    link_args: [map_args, cc.get_supported_link_arguments(drop_unused)],
     link_depends: version_map,
     version: meson.project_version(),
     soversion: soversion,
     install: not get_option('python'),
+    kwargs: library_settings,
   )
 endif
 
