@@ -13,7 +13,8 @@ HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include" / "onnxsize.h").read_text(),
 NOT_NEEDED = {
     "builder_.*": "onnx.helper builds models",
     "measure|save|model_open_memory": "short forms of what is bound",
-    "source_(open|close)_file": "numpy.memmap and mmap give ranges of files",
+    "model_check": "model_check_for does the same",
+    "model_uses": "onnx tells which nodes read a tensor",
     "stream_.*proto.*": "a TensorProto is a root like any other",
 }
 
@@ -32,6 +33,7 @@ SCALARS = {
     "void": None,
     "onnxsize_status": ctypes.c_int32,
     "size_t": ctypes.c_size_t,
+    "intptr_t": ctypes.c_ssize_t,
     **{f"{s}int{n}_t": getattr(ctypes, f"c_{s}int{n}") for s in ("", "u") for n in (16, 32, 64)},
     **{c_name(struct): struct for struct in STRUCTS},
     **{"onnxsize_" + name: value for name, value in CALLBACKS.items()},
@@ -43,7 +45,7 @@ def allowed(declaration):
     words = re.findall(r"\w+|\*", declaration.replace("const ", ""))
     base, stars = words[0], words.count("*")
     if stars == 2:
-        return {ctypes.POINTER(ctypes.c_void_p)}
+        return {ctypes.POINTER(ctypes.c_void_p), ctypes.POINTER(ctypes.c_char_p)}
     if base == "char":
         text = ctypes.c_char_p, ctypes.POINTER(ctypes.c_char)
         return set(text) if stars else {ctypes.c_char * int(words[2])}

@@ -8,15 +8,17 @@ A model is a path, a buffer, a binary file or an onnx.ModelProto of any size.
 
 from . import _native
 from ._errors import Error, TooLargeError
-from ._functions import check, measure, plan, read_tensor, save, write_tensor
+from ._functions import check, diff, measure, plan, read_tensor, save, write_tensor
 from ._model import Model
 from ._plan import Plan
-from ._results import Bulk, Check, File, PlannedTensor, Problem, Sizes, Tensor
+from ._results import Bulk, Check, Diff, Difference, File, PlannedTensor, Problem, Sizes, Tensor
 
 __all__ = [
     "LIMIT",
     "Bulk",
     "Check",
+    "Diff",
+    "Difference",
     "Error",
     "File",
     "Model",
@@ -27,6 +29,7 @@ __all__ = [
     "Tensor",
     "TooLargeError",
     "check",
+    "diff",
     "measure",
     "plan",
     "read_tensor",

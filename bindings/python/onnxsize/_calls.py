@@ -61,6 +61,8 @@ ACQUIRE = _callback(_native.acquire_fn, "acquire")
 RELEASE = _callback(_native.release_fn, "release")
 PLACE = _callback(_native.place_fn, "place")
 LOCATE = _callback(_native.locate_fn, "locate")
+REFER = _callback(_native.refer_fn, "refer")
+DIFFERENCE = _callback(_native.difference_fn, "difference")
 
 
 def _serve(failures: list[BaseException]) -> Generator[_Reply, _Request, None]:

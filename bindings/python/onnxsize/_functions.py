@@ -8,15 +8,25 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from . import _arrays, _calls, _native, _sources
-from ._calls import Handle, c_count, c_path, call
+from ._calls import Handle, c_choice, c_count, c_path, call
 from ._errors import Error
-from ._job import Job
+from ._job import TARGETS, Job
 from ._model import Model
 from ._native import LIMIT, lib
 from ._plan import Plan
-from ._results import Check, Problem, Sizes, Table, file_of, sizes_of
+from ._results import Check, Diff, Problem, Sizes, Table, file_of, sizes_of
 from ._streams import Sequential, Sink
-from ._types import ArrayLike, Path, PlanOptions, Progress, Readable, Source, Weights, Writable
+from ._types import (
+    ArrayLike,
+    Path,
+    PlanOptions,
+    Progress,
+    Readable,
+    Source,
+    Target,
+    Weights,
+    Writable,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -54,6 +64,7 @@ def check(
     tensors: Weights | None = None,
     base_dir: Path | None = None,
     limit: int = LIMIT,
+    target: Target = None,
 ) -> Check:
     """Whether a model will load, with every problem at once. One that cannot be opened will not."""
     job, errors, files = Job(), ctypes.c_uint64(), []
@@ -61,16 +72,31 @@ def check(
         handle = _opened(model, tensors, base_dir)
     except Error as error:
         return Check(False, (Problem("error", str(error)),), ())
-    call(lib.onnxsize_model_check, handle, c_count(limit, "limit"), _calls.REPORT, job, errors)
-    for index in range(lib.onnxsize_model_file_count(handle)):
+    against = c_choice(target, "target", TARGETS), c_count(limit, "limit")
+    call(lib.onnxsize_model_check_for, handle, *against, _calls.REPORT, job, errors)
+    count = lib.onnxsize_model_file_count(handle)
+    used, sizes = (ctypes.c_uint64 * count)(), (ctypes.c_uint64 * count)()
+    call(lib.onnxsize_model_file_usage, handle, used, sizes)
+    for index, size in enumerate(sizes):
         file = _native.File()
         if not lib.onnxsize_model_file(handle, index, file, None):  # a refused one is a problem
-            files.append(file_of(file))
+            unused = None if size == _native.NONE else max(size - used[index], 0)
+            files.append(file_of(file, unused))
     return Check(not errors.value, tuple(job.problems), Table(files))
+
+
+def diff(a: Model | Source, b: Model | Source, *, progress: Progress = False) -> Diff:
+    """Compares the tensors of two models, however they are stored, and not their nodes."""
+    found, handles = _native.Diff(), [_opened(model, None, None) for model in (a, b)]
+    with Job(progress) as job:
+        call(lib.onnxsize_model_diff, *handles, _calls.DIFFERENCE, _calls.PROGRESS, job, found)
+    same = not found.difference_count
+    return Diff(same, found.equal_count, found.shareable_bytes, tuple(job.differences))
 
 
 def plan(
     model: Model | Source,
+    destination: Path | None = None,
     *,
     name: str = "model.onnx",
     tensors: Weights | None = None,
@@ -100,7 +126,11 @@ def plan(
     with Job(progress) as job:
         plan_options = job.plan_options(options, name)
         handle = Handle(lib.onnxsize_plan_free, parent := _opened(model, tensors, base_dir))
-        call(lib.onnxsize_plan_create, parent, plan_options, handle.pointer)
+        if destination is None:
+            call(lib.onnxsize_plan_create, parent, plan_options, handle.pointer)
+        else:
+            path = c_path(destination, "the path")
+            call(lib.onnxsize_model_plan, parent, path, plan_options, handle.pointer)
     return Plan(handle, job.warnings)
 
 
@@ -112,6 +142,8 @@ def save(
     base_dir: Path | None = None,
     threads: int | None = None,
     sync: bool | None = None,
+    force: bool = False,
+    direct: bool = False,
     progress: Progress = False,
     **options: Unpack[PlanOptions],
 ) -> Plan:
@@ -128,7 +160,7 @@ def save(
         return _save_to_stream(model, destination, tensors, base_dir, progress, options)
     path = c_path(destination, "the path")
     with Job(progress) as job:
-        structs = job.plan_options(options), job.write_options(threads=threads, sync=sync)
+        structs = job.plan_options(options), job.write_options(None, threads, sync, force, direct)
         if _sources.path_of(model) is not None:  # the model may be what a killed save left there
             call(lib.onnxsize_recover, path, None)
         handle = Handle(lib.onnxsize_plan_free, parent := _opened(model, tensors, base_dir))

@@ -11,7 +11,7 @@ from . import _calls, _native
 from ._calls import c_choice, c_count, c_path, c_text, text
 from ._display import Bar
 from ._native import lib
-from ._results import Problem, tensor_of
+from ._results import Difference, Problem, tensor_of
 from ._types import PlanOptions, Progress
 
 _EXTERNAL = {
@@ -27,6 +27,13 @@ _PLAN_FLAGS = {
     "last_resort": _native.PLAN_LAST_RESORT,
     "file_per_tensor": _native.PLAN_FILE_PER_TENSOR,
     "addresses": _native.PLAN_ADDRESSES,
+    "no_copy": _native.PLAN_NO_COPY,
+}
+TARGETS = {
+    None: _native.TARGET_DEFAULT,
+    "default": _native.TARGET_DEFAULT,
+    "web": _native.TARGET_WEB,
+    "buffers": _native.TARGET_BUFFERS,
 }
 
 
@@ -41,6 +48,7 @@ class Job:
         self._locate: Any = None
         self._location = ctypes.c_char_p()
         self.problems: list[Problem] = []
+        self.differences: list[Difference] = []
 
     def __enter__(self) -> Job:
         return self
@@ -73,6 +81,11 @@ class Job:
                 setattr(options, key, c_count(keywords[key], key))
         if keywords.get("location") is not None:
             options.location = c_path(keywords["location"], "location")
+        options.target = c_choice(keywords.get("target"), "target", TARGETS)
+        share = keywords.get("share") or ()
+        others = [share] if isinstance(share, (str, bytes, os.PathLike)) else share
+        if paths := [c_path(other, "a path in share") for other in others]:
+            options.share = (ctypes.c_char_p * (len(paths) + 1))(*paths)
         if name is not None:
             options.name = c_path(name, "name")
         self._place, self._locate = keywords.get("place"), keywords.get("locate")
@@ -83,11 +96,17 @@ class Job:
         return options
 
     def write_options(
-        self, chunk_size: int | None = None, threads: int | None = None, sync: bool | None = None
+        self,
+        chunk_size: int | None = None,
+        threads: int | None = None,
+        sync: bool | None = None,
+        force: bool = False,
+        direct: bool = False,
     ) -> _native.WriteOptions:
         options = _native.WriteOptions()
         self._attach(options, lib.onnxsize_write_options_init)
         options.sync = c_choice(sync, "sync", _SYNC)
+        options.flags = _native.WRITE_FORCE * bool(force) | _native.WRITE_DIRECT * bool(direct)
         if threads is not None:
             options.threads = c_count(threads, "threads", bits=32)
         if chunk_size is not None:
@@ -105,6 +124,10 @@ class Job:
     def report(self, severity: int, message: bytes) -> None:
         name = _native.name_of(_native.NAMES_SEVERITY, severity)
         self.problems.append(Problem(name, text(message)))
+
+    def difference(self, difference: int, a: Any, b: Any) -> None:
+        name = _native.name_of(_native.NAMES_DIFFERENCE, difference)
+        self.differences.append(Difference(name, *(tensor_of(t[0]) if t else None for t in (a, b))))
 
     def place(self, tensor: Any, placement: Any) -> None:
         choices: dict[Any, int] = {**_PLACEMENTS, None: placement[0]}

@@ -14,6 +14,7 @@ from ctypes import (
     c_int32,
     c_int64,
     c_size_t,
+    c_ssize_t,
     c_uint16,
     c_uint32,
     c_uint64,
@@ -22,7 +23,7 @@ from ctypes import (
 )
 from typing import Any
 
-VERSION = 10000  # the release of the header that this file mirrors
+VERSION = 10100  # the release of the header that this file mirrors
 
 LIMIT = 2147483631
 NONE = 2**64 - 1
@@ -30,13 +31,15 @@ ERROR_TOO_LARGE = 8
 ROOT_MODEL, ROOT_GRAPH, ROOT_TENSOR = 0, 1, 2
 OPEN_TRUST_ADDRESSES = 1
 PAYLOAD_LITTLE_ENDIAN, PAYLOAD_BIG_ENDIAN, PAYLOAD_UNPACKED = 1, 2, 4
-EXTERNAL_AUTO, EXTERNAL_ALWAYS, EXTERNAL_NEVER = 0, 1, 2
+EXTERNAL_AUTO, EXTERNAL_ALWAYS, EXTERNAL_NEVER, EXTERNAL_IF_ASKED = 0, 1, 2, 3
+TARGET_DEFAULT, TARGET_WEB, TARGET_BUFFERS = 0, 1, 2
 PLAN_LAST_RESORT, PLAN_KEEP_REFS, PLAN_DEDUP = 1, 2, 4
-PLAN_NO_SHARING, PLAN_FILE_PER_TENSOR, PLAN_ADDRESSES = 8, 16, 32
+PLAN_NO_SHARING, PLAN_FILE_PER_TENSOR, PLAN_ADDRESSES, PLAN_NO_COPY = 8, 16, 32, 64
 PLACEMENT_INLINE, PLACEMENT_EXTERNAL = 0, 1
 SYNC_AUTO, SYNC_ALWAYS, SYNC_NEVER = 0, 1, 2
+WRITE_FORCE, WRITE_DIRECT = 1, 2
 NAMES_STATUS, NAMES_TYPE, NAMES_KIND, NAMES_STORAGE = 0, 1, 2, 3
-NAMES_PLACEMENT, NAMES_REASON, NAMES_SEVERITY = 4, 5, 6
+NAMES_PLACEMENT, NAMES_REASON, NAMES_SEVERITY, NAMES_FILE, NAMES_DIFFERENCE = 4, 5, 6, 7, 9
 
 
 class Sized(ctypes.Structure):
@@ -90,6 +93,7 @@ class File(Sized):
         ("bytes", c_uint64),
         ("name", c_char_p),
         ("reserved_pointer", c_void_p),
+        ("kind", c_int64),
     )
 
 
@@ -100,6 +104,13 @@ class Placement(Sized):
         *_fields(c_uint64, "output offset shares"),
         ("location", c_char_p),
         ("reserved_pointer", c_void_p),
+    )
+
+
+class Diff(Sized):
+    _fields_ = (
+        *_fields(c_uint32, "struct_size reserved"),
+        *_fields(c_uint64, "equal_count difference_count shareable_bytes"),
     )
 
 
@@ -122,6 +133,8 @@ acquire_fn = CFUNCTYPE(c_int32, py_object, POINTER(Payload))
 release_fn = CFUNCTYPE(None, py_object)
 place_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), POINTER(c_int32))
 locate_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), c_uint64, POINTER(c_void_p))
+refer_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), POINTER(c_void_p), POINTER(c_uint64))
+difference_fn = CFUNCTYPE(c_int32, py_object, c_int32, POINTER(Tensor), POINTER(Tensor))
 
 Source._fields_ = (
     *_fields(c_uint32, "struct_size flags"),
@@ -130,6 +143,8 @@ Source._fields_ = (
     ("data", c_void_p),
     ("read", read_fn),
     ("user", c_void_p),
+    ("path", c_char_p),
+    ("handle", c_ssize_t),
 )
 
 Payload._fields_ = (
@@ -145,6 +160,15 @@ Payload._fields_ = (
     ("release", release_fn),
     ("user", py_object),
 )
+
+
+class Range(Sized):
+    _fields_ = (
+        *_fields(c_uint32, "struct_size reserved"),
+        *_fields(c_uint64, "offset size"),
+        ("data", c_void_p),
+        ("source", POINTER(Source)),
+    )
 
 
 class OpenOptions(Sized):
@@ -173,6 +197,9 @@ class PlanOptions(Sized):
         ("report", report_fn),
         ("progress", progress_fn),
         ("user", py_object),
+        ("share", POINTER(c_char_p)),
+        ("refer", refer_fn),
+        ("target", c_int64),
     )
 
 
@@ -186,6 +213,7 @@ class WriteOptions(Sized):
         ("progress", progress_fn),
         ("report", report_fn),
         ("user", py_object),
+        ("flags", c_uint64),
     )
 
 
@@ -215,16 +243,22 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "model_bulk": _fallible(_handle, c_uint64, POINTER(Bulk)),
     "model_file_count": (c_uint64, _handle),
     "model_file": _fallible(_handle, c_uint64, POINTER(File)),
-    "model_check": _fallible(_handle, c_uint64, report_fn, py_object, _count),
+    "model_file_usage": _fallible(_handle, _count, _count),
+    "model_check_for": _fallible(_handle, c_int32, c_uint64, report_fn, py_object, _count),
+    "model_diff": _fallible(_handle, _handle, difference_fn, progress_fn, py_object, POINTER(Diff)),
     "model_bind": _fallible(_handle, c_char_p, _payload),
     "model_bind_at": _fallible(_handle, c_uint64, _payload),
+    "model_bind_from": _fallible(_handle, c_uint64, _handle, c_uint64),
     "model_add": _fallible(_handle, c_char_p, _payload),
+    "model_plan": _fallible(_handle, c_char_p, _plan, _new),
     "model_save": _fallible(_handle, c_char_p, _plan, _write, _new),
     "plan_options_init": (None, _plan, c_size_t),
     "plan_create": _fallible(_handle, _plan, _new),
     "plan_free": (None, _handle),
     "plan_output_count": (c_uint64, _handle),
     "plan_output": _fallible(_handle, c_uint64, POINTER(File)),
+    "plan_file_count": (c_uint64, _handle),
+    "plan_file": _fallible(_handle, c_uint64, POINTER(File)),
     "plan_tensor_count": (c_uint64, _handle),
     "plan_tensor": _fallible(_handle, c_uint64, POINTER(Tensor), POINTER(Placement)),
     "plan_verify": _fallible(_handle),
@@ -237,13 +271,32 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "recover": _fallible(c_char_p, c_void_p),
     "reader_open_output": _fallible(_handle, c_uint64, _new),
     "reader_open_tensor": _fallible(_handle, c_uint64, _new),
+    "reader_open_range": _fallible(_handle, c_uint64, POINTER(Range), _new),
     "reader_read": _fallible(_handle, c_uint64, c_void_p, POINTER(c_size_t)),
     "reader_free": (None, _handle),
+    "source_open_file": _fallible(c_char_p, c_void_p, POINTER(Source)),
+    "source_close_file": (None, POINTER(Source)),
     "stream_write": _fallible(_payload, sink_fn, py_object, _write),
     "stream_read": _fallible(c_int32, c_void_p, c_uint64, read_fn, py_object, _write),
     "name": (c_char_p, c_int32, c_int32),
     "type_bits": (c_uint32, c_int32),
     "version": (c_uint32,),
+}
+
+
+_PENDING: dict[str, Any] = {
+    **dict.fromkeys(("model_diff", "model_plan", "plan_file", "reader_open_range"), lambda _: None),
+    "plan_file_count": lambda _: lambda plan: 0,
+    "model_check_for": lambda library: (
+        lambda model, target, limit, report, user, count, error: library.onnxsize_model_check(
+            model,
+            c_uint64(limit),
+            report,
+            py_object(user),
+            ctypes.byref(count),
+            ctypes.byref(error),
+        )
+    ),
 }
 
 
@@ -264,6 +317,9 @@ def _load() -> ctypes.CDLL:
         raise ImportError(f"{path} is release {found} of libonnxsize, and {VERSION} is needed")
     for name, (result, *arguments) in FUNCTIONS.items():
         function = getattr(library, "onnxsize_" + name, None)
+        if function is None and name in _PENDING:
+            setattr(library, "onnxsize_" + name, _PENDING[name](library))
+            continue
         if function is None:
             raise ImportError(f"{path} lacks onnxsize_{name}; build it with -Dos=true")
         function.restype, function.argtypes = result, arguments

@@ -19,11 +19,12 @@ from ._types import Path, Progress, Writable
 class Plan(Shown):
     """Each tensor's place and each output's exact size. `plan` and `save` make one.
 
-    It keeps its model and the bound arrays until it is closed or dropped. Its three attributes stay
+    It keeps its model and the bound arrays until it is closed or dropped. Its attributes stay
     valid after that. Any number of threads may use it at once.
     """
 
     files: tuple[File, ...]  #: the outputs: the model, then its data files
+    needs: tuple[File, ...]  #: the files that the model also needs, and that are not written
     tensors: tuple[PlannedTensor, ...]
     warnings: tuple[str, ...]
 
@@ -32,6 +33,9 @@ class Plan(Shown):
         count = lib.onnxsize_plan_output_count(handle)
         files = listing(count, lib.onnxsize_plan_output, handle, file)
         self.files = Table(file_of(file) for _ in files)
+        count = lib.onnxsize_plan_file_count(handle)
+        needs = listing(count, lib.onnxsize_plan_file, handle, file)
+        self.needs = Table(file_of(file) for _ in needs)
         count = lib.onnxsize_plan_tensor_count(handle)
         tensors = listing(count, lib.onnxsize_plan_tensor, handle, tensor, place)
         self.tensors = Table(planned_tensor_of(tensor, place) for _ in tensors)
@@ -103,11 +107,13 @@ class Plan(Shown):
         *,
         threads: int | None = None,
         sync: bool | None = None,
+        force: bool = False,
+        direct: bool = False,
         progress: Progress = False,
     ) -> tuple[str, ...]:
         """Saves all of `files` in a folder, as `onnxsize.save` does, and returns any warnings."""
         with Job(progress) as job:
-            options = job.write_options(threads=threads, sync=sync)
+            options = job.write_options(threads=threads, sync=sync, force=force, direct=direct)
             call(lib.onnxsize_plan_save, self._use(), c_path(folder, "the folder") or b".", options)
         return job.warnings
 

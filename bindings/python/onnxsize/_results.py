@@ -80,12 +80,18 @@ class PlannedTensor(Tensor):
 
 @dataclass(frozen=True)
 class File:
-    """An output of a plan with its exact size, or a data file with the least that it must hold."""
+    """An output of a plan with its exact size, or a needed file with the least that it must hold.
 
-    _COLUMNS: ClassVar[tuple[str, ...]] = ("name", "bytes")
+    Two are equal if their names and sizes are.
+    """
+
+    _COLUMNS: ClassVar[tuple[str, ...]] = ("name", "bytes", "kind")
 
     name: str
     bytes: int
+    kind: str = dataclasses.field(default="data", compare=False)  #: "model", "data" or "side"
+    #: From `check`, if the file is there: how much of it the model does not refer to.
+    unused_bytes: int | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -113,14 +119,45 @@ class Check(Shown):
 
     ok: bool
     problems: tuple[Problem, ...]
-    files: tuple[File, ...]  #: the data files that the model needs
+    files: tuple[File, ...]  #: the data files and side files that the model needs
 
     def __bool__(self) -> bool:
         return self.ok
 
     def _sections(self) -> list[Section]:
-        title = "The model will load." if self.ok else "The model will not load."
+        title = "The model will not load."
+        if self.ok:
+            title = "The encoding, tensors and files are sound. Operators were not checked."
         return [Section(title, [dataclasses.astuple(problem) for problem in self.problems])]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A tensor that one model lacks, or a pair that differs."""
+
+    difference: str  #: "only_a", "only_b", "type", "shape" or "bytes"
+    a: Tensor | None
+    b: Tensor | None
+
+
+@dataclass(frozen=True, repr=False)
+class Diff(Shown):
+    """Whether two models hold the same tensors. Nodes are not compared."""
+
+    same: bool
+    equal_count: int  #: pairs of tensors with the same type, shape and bytes
+    shareable_bytes: int  #: what `share=[a]` would save of the second model
+    differences: tuple[Difference, ...]
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Diff could be true for either answer; use its `same`")
+
+    def _sections(self) -> list[Section]:
+        count = len(self.differences)
+        title = f"Tensors: {self.equal_count:,} equal, {count:,} not. Nodes were not compared."
+        shown = [(one.difference, one.a or one.b) for one in self.differences[:MAX_ROWS]]
+        rows = [(difference, tensor.path, tensor.name) for difference, tensor in shown if tensor]
+        return [Section(title, rows), Section(f"Sharing would save {human(self.shareable_bytes)}.")]
 
 
 _Row = TypeVar("_Row", Tensor, PlannedTensor, File, Bulk)
@@ -183,8 +220,8 @@ def planned_tensor_of(tensor: _native.Tensor, place: _native.Placement) -> Plann
     )
 
 
-def file_of(file: _native.File) -> File:
-    return File(text(file.name), file.bytes)
+def file_of(file: _native.File, unused: int | None = None) -> File:
+    return File(text(file.name), file.bytes, name_of(_native.NAMES_FILE, file.kind), unused)
 
 
 def bulk_of(bulk: _native.Bulk) -> Bulk:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, Protocol, TypedDict, Union
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Optional, Protocol, TypedDict, Union
 
 from ._results import Tensor
 
@@ -51,6 +51,7 @@ ArrayLike = Union[_Buffer, _DLPack, _NumpyScalar]
 Weight = Union[ArrayLike, Callable[[], ArrayLike]]
 Weights = Mapping[Any, Weight]  # by name or index; a union of keys would reject a dict[str, ...]
 Progress = Union[bool, Callable[[int, int], object], None]
+Target = Optional[Literal["default", "web", "buffers"]]
 
 
 class PlanOptions(TypedDict, total=False):
@@ -68,5 +69,8 @@ class PlanOptions(TypedDict, total=False):
     sharing: bool
     file_per_tensor: bool
     addresses: bool
+    no_copy: bool
+    share: Path | Sequence[Path] | None
+    target: Target
     place: Callable[[Tensor], Literal["inline", "external"] | None] | None
     locate: Callable[[Tensor, int], str | None] | None
