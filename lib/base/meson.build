@@ -3,7 +3,6 @@ sources += files(
   'error.c',
   'map.c',
   'memory.c',
-  'names.c',
   'sink.c',
   'text.c',
 )

@@ -1,41 +1,39 @@
 /* Reading a ValueInfoProto, and holding a payload against it. */
 #include "index/input.h"
 
-#include "schema/fields.h"
+#include "schema/iterator.h"
 #include "schema/types.h"
 
-/* The fields that lead from a value to one of its dimensions. */
+/* The field that leads on from each message between a value and one of its dimensions. */
 static const uint8_t path_to_dim[] = {ONS_VALUE_TYPE, ONS_TYPE_TENSOR, ONS_TYPE_SHAPE,
                                       ONS_SHAPE_DIM};
-
-enum { IN_TENSOR_TYPE = 2, IN_SHAPE = 3, IN_DIM = 4 };
 
 static onnxsize_status read_input(ons_cursor *cursor, const ons_frame *frame, ons_input *input,
                                   onnxsize_error *error)
 {
-    uint64_t ends[IN_DIM + 1] = {frame->offset + frame->size};
-    size_t depth = 0;
-    for (uint64_t at = frame->offset; at < ends[0];) {
-        while (at == ends[depth])
-            depth--;
-        ons_field field;
-        ONS_TRY(ons_cursor_parse(cursor, at, ends[depth], &field, error));
-        at = field.end;
-        if (depth < IN_DIM && ons_field_is_message(&field, path_to_dim[depth])) {
-            at = field.offset;
-            ends[++depth] = field.end;
-            input->has_shape |= depth == IN_SHAPE;
-            if (depth != IN_DIM)
+    ons_iterator levels[ONS_LENGTH(path_to_dim) + 1];
+    levels[0] =
+        ons_iterate(cursor, ONS_VALUE_INFO, frame->offset, frame->offset + frame->size, error);
+    for (size_t count = 1; count;) {
+        ons_iterator *it = &levels[count - 1];
+        if (!ons_next(it)) {
+            ONS_TRY(it->status);
+            count--;
+        } else if (it->message == ONS_DIM) {
+            /* The two are a oneof, so the later one replaces the other. */
+            if (it->number == ONS_DIM_VALUE || it->number == ONS_DIM_PARAM)
+                input->dims.items[input->dims.count - 1] =
+                    it->number == ONS_DIM_VALUE ? (int64_t)it->field.value : -1;
+        } else if (it->message == ONS_TENSOR_OF && it->number == ONS_TYPE_ELEMENT) {
+            input->type = (int32_t)(uint32_t)it->field.value;
+        } else if (it->number == path_to_dim[count - 1]) {
+            levels[count++] = ons_enter(it);
+            input->has_shape |= it->message == ONS_TENSOR_OF;
+            if (it->message != ONS_DIMS)
                 continue;
             if (!ONS_RESERVE(cursor->heap, input->dims, 1))
                 return ONS_NO_MEMORY(error);
             input->dims.items[input->dims.count++] = -1;
-        } else if (field.wire != ONS_VARINT) {
-            continue;
-        } else if (depth == IN_TENSOR_TYPE && field.number == ONS_TYPE_ELEMENT) {
-            input->type = (int32_t)(uint32_t)field.value;
-        } else if (depth == IN_DIM && field.number == ONS_DIM_VALUE && input->dims.count) {
-            input->dims.items[input->dims.count - 1] = (int64_t)field.value;
         }
     }
     return ONNXSIZE_OK;

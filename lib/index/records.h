@@ -5,29 +5,10 @@
 
 #include "base/map.h"
 #include "index/file_list.h"
-#include "wire/cursor.h"
+#include "schema/messages.h"
 
-/* What a frame holds. Those after ONS_INPUT are walked only to check them, and get no frame. */
-enum {
-    ONS_MODEL = 1,
-    ONS_TRAINING,
-    ONS_FUNCTION,
-    ONS_GRAPH,
-    ONS_NODE,
-    ONS_ATTRIBUTE,
-    ONS_SPARSE,
-    ONS_TENSOR,
-    ONS_IR_VERSION,
-    ONS_INPUT,
-    ONS_VALUE_INFO,
-    ONS_TYPE,
-    ONS_TENSOR_OF,
-    ONS_SEQUENCE_OF,
-    ONS_MAP_OF,
-    ONS_DIMS,
-    ONS_LEAF,
-    ONS_MESSAGE_KINDS
-};
+/* A frame holds a message up to ONS_TENSOR, an input's ONS_VALUE_INFO, or this number. */
+enum { ONS_IR_VERSION = ONS_MESSAGE_COUNT };
 
 /* What a frame lies within. */
 enum { ONS_IN_FUNCTION = 1, ONS_IN_DEFAULT = 2, ONS_IN_TRAINING = 4 };

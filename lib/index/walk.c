@@ -1,83 +1,36 @@
 /* One walk over the source, with a stack of its own, that records every tensor and the frames
- * around it. It checks the structure of every message that ONNX defines, and reads no data. */
+ * around it. It checks the structure of the messages on the way, and reads no data. */
 #include "index/walk.h"
 
 #include "index/tensor_scan.h"
-#include "schema/fields.h"
+#include "schema/iterator.h"
 
-enum {
-    KIND_MASK = 0x1f,
-    SINGLE = 0x20, /* not repeated: if it comes again, the pieces are one message */
-    LABEL = 0x40,  /* text, for this slot of the label */
-    LAST_FIELD = 26,
-    PLAIN_LEVELS = 5 /* from a value info down to its dimensions */
-};
+enum { PLAIN_LEVELS = 5 }; /* from a value info down to its dimensions */
 
-/* What each length-delimited field of each message holds. */
-static const uint8_t message_fields[ONS_MESSAGE_KINDS][LAST_FIELD + 1] = {
-    [ONS_MODEL] = {[ONS_MODEL_GRAPH] = ONS_GRAPH | SINGLE,
-                   [ONS_MODEL_OPSET] = ONS_LEAF,
-                   [ONS_MODEL_METADATA] = ONS_LEAF,
-                   [ONS_MODEL_TRAINING] = ONS_TRAINING,
-                   [ONS_MODEL_FUNCTION] = ONS_FUNCTION},
-    [ONS_TRAINING] = {[ONS_TRAINING_INITIALIZATION] = ONS_GRAPH | SINGLE,
-                      [ONS_TRAINING_ALGORITHM] = ONS_GRAPH | SINGLE},
-    [ONS_FUNCTION] = {[ONS_FUNCTION_NAME] = LABEL | ONS_NAME,
-                      [ONS_FUNCTION_NODE] = ONS_NODE,
-                      [ONS_FUNCTION_OPSET] = ONS_LEAF,
-                      [ONS_FUNCTION_DOMAIN] = LABEL | ONS_DOMAIN,
-                      [ONS_FUNCTION_DEFAULT] = ONS_ATTRIBUTE,
-                      [ONS_FUNCTION_VALUE_INFO] = ONS_VALUE_INFO,
-                      [ONS_FUNCTION_OVERLOAD] = LABEL | ONS_OVERLOAD,
-                      [ONS_FUNCTION_METADATA] = ONS_LEAF},
-    [ONS_GRAPH] = {[ONS_GRAPH_NODE] = ONS_NODE,
-                   [ONS_GRAPH_INITIALIZER] = ONS_TENSOR,
-                   [ONS_GRAPH_INPUT] = ONS_INPUT,
-                   [ONS_GRAPH_OUTPUT] = ONS_VALUE_INFO,
-                   [ONS_GRAPH_VALUE_INFO] = ONS_VALUE_INFO,
-                   [ONS_GRAPH_SPARSE_INITIALIZER] = ONS_SPARSE,
-                   [ONS_GRAPH_METADATA] = ONS_LEAF},
-    [ONS_NODE] = {[ONS_NODE_OUTPUT] = LABEL | ONS_OUTPUT,
-                  [ONS_NODE_NAME] = LABEL | ONS_NAME,
-                  [ONS_NODE_OP_TYPE] = LABEL | ONS_OP_TYPE,
-                  [ONS_NODE_ATTRIBUTE] = ONS_ATTRIBUTE,
-                  [ONS_NODE_DOMAIN] = LABEL | ONS_DOMAIN,
-                  [ONS_NODE_OVERLOAD] = LABEL | ONS_OVERLOAD,
-                  [ONS_NODE_METADATA] = ONS_LEAF},
-    [ONS_ATTRIBUTE] = {[ONS_ATTRIBUTE_NAME] = LABEL | ONS_NAME,
-                       [ONS_ATTRIBUTE_TENSOR] = ONS_TENSOR | SINGLE,
-                       [ONS_ATTRIBUTE_GRAPH] = ONS_GRAPH | SINGLE,
-                       [ONS_ATTRIBUTE_TENSORS] = ONS_TENSOR,
-                       [ONS_ATTRIBUTE_GRAPHS] = ONS_GRAPH,
-                       [ONS_ATTRIBUTE_TYPE_PROTO] = ONS_TYPE,
-                       [ONS_ATTRIBUTE_TYPE_PROTOS] = ONS_TYPE,
-                       [ONS_ATTRIBUTE_SPARSE] = ONS_SPARSE,
-                       [ONS_ATTRIBUTE_SPARSES] = ONS_SPARSE},
-    [ONS_SPARSE] =
-        {[ONS_SPARSE_VALUES] = ONS_TENSOR | SINGLE, [ONS_SPARSE_INDICES] = ONS_TENSOR | SINGLE},
-    [ONS_INPUT] = {[ONS_VALUE_NAME] = LABEL | ONS_NAME, [ONS_VALUE_TYPE] = ONS_TYPE},
-    [ONS_VALUE_INFO] = {[ONS_VALUE_TYPE] = ONS_TYPE},
-    [ONS_TYPE] = {[ONS_TYPE_TENSOR] = ONS_TENSOR_OF,
-                  [ONS_TYPE_SEQUENCE] = ONS_SEQUENCE_OF,
-                  [ONS_TYPE_MAP] = ONS_MAP_OF,
-                  [ONS_TYPE_SPARSE] = ONS_TENSOR_OF,
-                  [ONS_TYPE_OPTIONAL] = ONS_SEQUENCE_OF},
-    [ONS_TENSOR_OF] = {[ONS_TYPE_SHAPE] = ONS_DIMS},
-    [ONS_SEQUENCE_OF] = {[ONS_TYPE_ELEMENT] = ONS_TYPE},
-    [ONS_MAP_OF] = {[ONS_TYPE_MAP_VALUE] = ONS_TYPE},
-    [ONS_DIMS] = {[ONS_SHAPE_DIM] = ONS_LEAF},
+/* The fields that go into a label, each as its slot plus 1. */
+static const uint8_t label_slots[ONS_VALUE_INFO + 1][ONS_FUNCTION_OVERLOAD + 1] = {
+    [ONS_FUNCTION] = {[ONS_FUNCTION_NAME] = 1 + ONS_NAME,
+                      [ONS_FUNCTION_DOMAIN] = 1 + ONS_DOMAIN,
+                      [ONS_FUNCTION_OVERLOAD] = 1 + ONS_OVERLOAD},
+    [ONS_NODE] = {[ONS_NODE_OUTPUT] = 1 + ONS_OUTPUT,
+                  [ONS_NODE_NAME] = 1 + ONS_NAME,
+                  [ONS_NODE_OP_TYPE] = 1 + ONS_OP_TYPE,
+                  [ONS_NODE_DOMAIN] = 1 + ONS_DOMAIN,
+                  [ONS_NODE_OVERLOAD] = 1 + ONS_OVERLOAD},
+    [ONS_ATTRIBUTE] = {[ONS_ATTRIBUTE_NAME] = 1 + ONS_NAME},
+    [ONS_VALUE_INFO] = {[ONS_VALUE_NAME] = 1 + ONS_NAME},
 };
 
 /* A message that the walk is inside. */
 typedef struct level {
-    uint64_t end;
+    ons_iterator it;
     uint64_t own_bytes; /* an attribute's, outside tensors and graphs */
     uint32_t frame;     /* its own, or for a message that gets none, the nearest one around it */
     uint32_t scope;
     uint32_t label;
     uint32_t graphs[2]; /* scopes of its single graphs */
     uint32_t seen;      /* single tensors, by field number; in a node, outputs */
-    uint8_t kind;
+    bool framed;
     uint8_t unread; /* slots whose text is still only in the source */
     bool keep;      /* its frame stays, even with nothing inside it */
     struct {
@@ -180,17 +133,16 @@ static inline onnxsize_status note_depth(walk *w, size_t depth, const ons_field 
 }
 
 /* Takes in any later pieces of a single tensor, which protobuf would merge with the first. */
-static onnxsize_status scan_later_pieces(walk *w, const ons_field *first)
+static onnxsize_status scan_later_pieces(walk *w)
 {
-    const uint64_t end = innermost(w)->end;
-    for (ons_field field = *first; field.end < end;) {
-        ONS_TRY(ons_cursor_parse(&w->cursor, field.end, end, &field, w->error));
-        if (ons_field_is_message(&field, first->number)) {
+    ons_iterator it = innermost(w)->it;
+    for (const uint8_t number = it.number; ons_next(&it);) {
+        if (it.number == number) {
             w->scan.fields.flags |= ONS_SPLIT;
-            ONS_TRY(ons_scan_fields(&w->scan, field.offset, field.end, w->error));
+            ONS_TRY(ons_scan_fields(&w->scan, it.field.offset, it.field.end, w->error));
         }
     }
-    return ONNXSIZE_OK;
+    return it.status;
 }
 
 static onnxsize_status add_tensor(walk *w, const ons_field *field, bool single)
@@ -206,7 +158,7 @@ static onnxsize_status add_tensor(walk *w, const ons_field *field, bool single)
     ons_scan_begin(&w->scan);
     ONS_TRY(ons_scan_fields(&w->scan, field->offset, field->end, w->error));
     if (single)
-        ONS_TRY(scan_later_pieces(w, field));
+        ONS_TRY(scan_later_pieces(w));
     ONS_TRY(note_depth(w, depth + w->scan.fields.has_messages, field));
     w->scan.fields.flags |= depth == ONS_PROTOBUF_DEPTH ? ONS_AT_DEPTH : 0;
 
@@ -235,12 +187,12 @@ static onnxsize_status enter_scope(walk *w, level *message, const ons_field *fie
         scope = (uint32_t)index->scopes.count++;
         const uint32_t outer = message->scope;
         const uint32_t function =
-            message->kind == ONS_FUNCTION ? scope : index->scopes.items[outer].function;
+            message->it.message == ONS_FUNCTION ? scope : index->scopes.items[outer].function;
         index->scopes.items[scope] = (ons_scope){NULL, message->frame, outer, function, 0};
     }
     if (first)
         *first = scope;
-    if (message->kind == ONS_GRAPH && (!parent || parent->kind == ONS_MODEL)) {
+    if (message->it.message == ONS_GRAPH && (!parent || parent->it.message == ONS_MODEL)) {
         if (!index->graph) {
             index->anchor = field->offset;
             index->anchor_frame = message->frame;
@@ -253,24 +205,25 @@ static onnxsize_status enter_scope(walk *w, level *message, const ons_field *fie
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status enter(walk *w, const ons_field *field, uint8_t kind, bool single)
+/* Turns to the message in `field`, which is a copy since the levels may move. */
+static onnxsize_status enter(walk *w, ons_field field, uint8_t kind, bool framed, bool single)
 {
     const size_t depth = w->levels.count;
-    ONS_TRY(note_depth(w, depth, field));
+    ONS_TRY(note_depth(w, depth, &field));
     if (!ONS_RESERVE(w->index->heap, w->levels, 1))
         return ONS_NO_MEMORY(w->error);
     level *message = &w->levels.items[depth];
     memset(message, 0, offsetof(level, text));
-    message->end = field->end;
-    message->kind = kind;
+    message->it = ons_iterate(&w->cursor, kind, field.offset, field.end, w->error);
+    message->framed = framed;
     if (depth) {
         message->frame = message[-1].frame;
         message->scope = message[-1].scope;
     }
-    if (kind <= ONS_INPUT)
-        ONS_TRY(push_frame(w, field, kind, &message->frame));
+    if (framed)
+        ONS_TRY(push_frame(w, &field, kind, &message->frame));
     if (kind == ONS_GRAPH || kind == ONS_FUNCTION)
-        ONS_TRY(enter_scope(w, message, field, single));
+        ONS_TRY(enter_scope(w, message, &field, single));
     w->levels.count++;
     return ONNXSIZE_OK;
 }
@@ -301,9 +254,9 @@ static onnxsize_status leave(walk *w)
 {
     ons_index *index = w->index;
     level *message = &w->levels.items[--w->levels.count];
-    if (message->kind > ONS_INPUT)
+    if (!message->framed)
         return ONNXSIZE_OK;
-    if (message->kind == ONS_INPUT)
+    if (message->it.message == ONS_VALUE_INFO)
         ONS_TRY(note_input(w, message));
     if (message->own_bytes >= ONS_LEAST_BULK)
         message->keep |= note_bulk(index, message->own_bytes, message->frame, 0);
@@ -312,9 +265,9 @@ static onnxsize_status leave(walk *w)
         return ONNXSIZE_OK;
     }
     ONS_TRY(read_label(w, message));
-    if (message->kind == ONS_FUNCTION)
+    if (message->it.message == ONS_FUNCTION)
         index->scopes.items[message->scope].label = message->label;
-    else if (message->kind != ONS_GRAPH)
+    else if (message->it.message != ONS_GRAPH)
         index->frames.items[message->frame].item = message->label;
     return ONNXSIZE_OK;
 }
@@ -323,14 +276,14 @@ static onnxsize_status leave(walk *w)
 static onnxsize_status note_outermost(walk *w, const level *message, const ons_field *field)
 {
     ons_index *index = w->index;
-    if (message->kind == ONS_GRAPH && message->scope == index->graph) {
+    if (message->it.message == ONS_GRAPH && message->scope == index->graph) {
         if (field->wire == ONS_DELIMITED &&
             (field->number <= ONS_GRAPH_NAME || field->number == ONS_GRAPH_INITIALIZER)) {
             index->anchor = field->end;
             index->anchor_frame = message->frame;
             index->nodes_end = field->number == ONS_GRAPH_NODE ? field->end : index->nodes_end;
         }
-    } else if (message->kind == ONS_MODEL) {
+    } else if (message->it.message == ONS_MODEL) {
         index->has_opset |= ons_field_is_message(field, ONS_MODEL_OPSET);
         if (field->number == ONS_MODEL_IR_VERSION && field->wire == ONS_VARINT) {
             index->ir_version = field->value;
@@ -349,7 +302,7 @@ static onnxsize_status note_outermost(walk *w, const level *message, const ons_f
 /* NOLINTNEXTLINE(misc-no-recursion): `levels` is at most PLAIN_LEVELS */
 static bool is_plain(const uint8_t *at, const uint8_t *end, uint8_t kind, size_t levels)
 {
-    if (!levels || (kind != ONS_NODE && kind != ONS_ATTRIBUTE && kind <= ONS_INPUT))
+    if (!levels || (kind != ONS_NODE && kind != ONS_ATTRIBUTE && kind <= ONS_TENSOR))
         return false;
     while (end - at >= 2) {
         /* An attribute's type, the one common field with two bytes of tag, is a varint. */
@@ -358,14 +311,13 @@ static bool is_plain(const uint8_t *at, const uint8_t *end, uint8_t kind, size_t
             continue;
         }
         const unsigned wire = at[0] & (0x80 | 7);
-        const uint8_t rule = message_fields[kind][at[0] >> 3 & 15];
+        const uint8_t inner = ons_rule_message(ons_schema[kind][at[0] >> 3 & 15]);
         const size_t size = wire == ONS_DELIMITED ? at[1] : 0;
         if (at[0] < 8 || (wire != ONS_VARINT && wire != ONS_DELIMITED) || at[1] >= 0x80 ||
             size > (size_t)(end - at) - 2)
             return false;
         at += 2 + size;
-        if (wire == ONS_DELIMITED && rule && !(rule & LABEL) &&
-            !is_plain(at - size, at, rule & KIND_MASK, levels - 1))
+        if (wire == ONS_DELIMITED && inner && !is_plain(at - size, at, inner, levels - 1))
             return false;
     }
     return at == end;
@@ -387,13 +339,13 @@ static bool can_skip(const walk *w, const ons_field *field, uint8_t kind)
 static onnxsize_status visit_holder(walk *w, const ons_field *field, uint8_t kind, bool single)
 {
     level *message = innermost(w);
-    if (message->kind == ONS_ATTRIBUTE) {
+    if (message->it.message == ONS_ATTRIBUTE) {
         /* These names are in the window now, and will be far behind once the payload is passed. */
         ONS_TRY(read_label(w, message - 1));
         ONS_TRY(read_label(w, message));
     }
     if (kind != ONS_TENSOR)
-        return enter(w, field, kind, single);
+        return enter(w, *field, kind, true, single);
     const uint32_t bit = single ? UINT32_C(1) << field->number : 0;
     if (message->seen & bit)
         return ONNXSIZE_OK;
@@ -401,34 +353,36 @@ static onnxsize_status visit_holder(walk *w, const ons_field *field, uint8_t kin
     return add_tensor(w, field, single);
 }
 
-static onnxsize_status visit(walk *w, const ons_field *field)
+/* The present field of the innermost message. */
+static onnxsize_status visit(walk *w)
 {
     level *message = innermost(w);
-    const bool listed = field->wire == ONS_DELIMITED && field->number <= LAST_FIELD;
-    const uint8_t rule = listed ? message_fields[message->kind][field->number] : 0;
-    const uint8_t kind = rule & LABEL ? 0 : rule & KIND_MASK;
+    const ons_iterator *it = &message->it;
+    const ons_field *field = &it->field;
+    const uint8_t kind = it->rule & ONS_UNOPENED ? 0 : ons_rule_message(it->rule);
+    const bool input = it->message == ONS_GRAPH && it->number == ONS_GRAPH_INPUT;
     if (w->levels.count <= 2)
         ONS_TRY(note_outermost(w, message, field));
-    if (kind && kind != ONS_TENSOR && message->kind != ONS_ATTRIBUTE && can_skip(w, field, kind))
+    if (kind && kind != ONS_TENSOR && !input && it->message != ONS_ATTRIBUTE &&
+        can_skip(w, field, kind))
         return ONNXSIZE_OK;
     if (kind && kind <= ONS_TENSOR)
-        return visit_holder(w, field, kind, rule & SINGLE);
+        return visit_holder(w, field, kind, !(it->rule & ONS_REPEATED));
 
     const uint64_t bytes = field->end - field->start;
-    if (message->kind == ONS_ATTRIBUTE)
+    if (it->message == ONS_ATTRIBUTE)
         message->own_bytes += bytes;
-    else if (bytes >= ONS_LEAST_BULK && message->kind < ONS_INPUT)
+    else if (bytes >= ONS_LEAST_BULK && it->message < ONS_TENSOR)
         message->keep |= note_bulk(w->index, bytes, message->frame, field->number);
-    if (rule & LABEL) {
-        /* The last of a name wins, as in protobuf, but a node goes by its first output. */
-        const int slot = rule & KIND_MASK;
-        if (slot == ONS_OUTPUT && message->seen++)
-            return ONNXSIZE_OK;
+    const bool named = message->framed && it->number < sizeof *label_slots;
+    const int slot = named ? label_slots[it->message][it->number] - 1 : -1;
+    /* The last of a name wins, as in protobuf, but a node goes by its first output. */
+    if (slot >= 0 && !(slot == ONS_OUTPUT && message->seen++)) {
         message->text[slot].offset = field->offset;
         message->text[slot].size = field->value;
         message->unread |= (uint8_t)(1 << slot);
     }
-    return kind ? enter(w, field, kind, false) : ONNXSIZE_OK;
+    return kind ? enter(w, *field, kind, input, false) : ONNXSIZE_OK;
 }
 
 static onnxsize_status walk_source(walk *w)
@@ -439,21 +393,14 @@ static onnxsize_status walk_source(walk *w)
     index->labels.items[index->labels.count++] = (ons_label){0};
     index->scopes.items[index->scopes.count++] = (ons_scope){.path = "model"};
 
-    ons_field field = {.end = index->source.size, .value = index->source.size};
+    const ons_field field = {.end = index->source.size, .value = index->source.size};
     if (index->options.root == ONNXSIZE_ROOT_TENSOR)
         return add_tensor(w, &field, false);
-    ONS_TRY(enter(w, &field, index->options.root == ONNXSIZE_ROOT_GRAPH ? ONS_GRAPH : ONS_MODEL,
-                  false));
-    for (uint64_t at = 0; w->levels.count;) {
-        const size_t depth = w->levels.count;
-        const uint64_t end = innermost(w)->end;
-        if (at == end) {
-            ONS_TRY(leave(w));
-            continue;
-        }
-        ONS_TRY(ons_cursor_field(&w->cursor, at, end, &field, w->error));
-        ONS_TRY(visit(w, &field));
-        at = w->levels.count > depth ? field.offset : field.end;
+    const uint8_t root = index->options.root == ONNXSIZE_ROOT_GRAPH ? ONS_GRAPH : ONS_MODEL;
+    ONS_TRY(enter(w, field, root, true, false));
+    while (w->levels.count) {
+        ons_iterator *it = &innermost(w)->it;
+        ONS_TRY(ons_next(it) ? visit(w) : it->status != ONNXSIZE_OK ? it->status : leave(w));
     }
     return ONNXSIZE_OK;
 }

@@ -1,4 +1,7 @@
 sources += files(
+  'iterator.c',
+  'messages.c',
+  'names.c',
   'tensor_encode.c',
   'types.c',
 )

@@ -12,7 +12,17 @@ typedef struct ons_type {
     uint8_t unit;  /* bytes that one value of that field gives, and that byte order applies to */
 } ons_type;
 
+/* Every type that has a `field` is below this, so an array of this length has room for each. */
+enum { ONS_MOST_TYPES = 64 };
+
+/* All zeros for a type that is undefined or unknown. */
 ons_type ons_type_of(int32_t type);
+
+/* The name that onnxsize_name gives, or NULL. */
+const char *ons_type_known_name(int32_t type);
+
+/* Its dtype in a safetensors header. NULL if there is none, and for types of under 8 bits. */
+const char *ons_type_safetensors_name(int32_t type);
 
 /* For messages: the type's name, or "unknown". */
 const char *ons_type_name(int32_t type);

@@ -4,17 +4,14 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "schema/types.h"
 
-/* Each list is in the order of its constants, and ends with an empty name. */
+/* Each list is in the order of its constants, and ends with an empty name. Element types have
+ * their names in their own table. */
 static const char *const name_lists[] = {
     [ONNXSIZE_NAMES_STATUS] = "ok\0argument\0memory\0io\0callback\0cancelled\0format\0truncated\0"
                               "too_large\0limit\0not_found\0ambiguous\0no_data\0refused\0"
                               "interrupted\0",
-    [ONNXSIZE_NAMES_TYPE] = "undefined\0float\0uint8\0int8\0uint16\0int16\0int32\0int64\0string\0"
-                            "bool\0float16\0double\0uint32\0uint64\0complex64\0complex128\0"
-                            "bfloat16\0float8e4m3fn\0float8e4m3fnuz\0float8e5m2\0float8e5m2fnuz\0"
-                            "uint4\0int4\0float4e2m1\0float8e8m0\0uint2\0int2\0float6e2m3\0"
-                            "float6e3m2\0",
     [ONNXSIZE_NAMES_KIND] = "initializer\0input_initializer\0constant\0other\0",
     [ONNXSIZE_NAMES_STORAGE] = "missing\0raw\0typed\0external\0memory\0bound\0unclear\0",
     [ONNXSIZE_NAMES_PLACEMENT] = "inline\0external\0memory\0",
@@ -30,6 +27,8 @@ static const char *const name_lists[] = {
 
 const char *onnxsize_name(int32_t names, int32_t value)
 {
+    if (names == ONNXSIZE_NAMES_TYPE)
+        return ons_type_known_name(value);
     if ((uint32_t)names >= ONS_LENGTH(name_lists) || value < 0)
         return NULL;
     const char *name = name_lists[names];

@@ -1,0 +1,23 @@
+/* Reading a field, and looking it up in the schema. */
+#include "schema/iterator.h"
+
+bool ons_next(ons_iterator *it)
+{
+    if (it->field.end >= it->end)
+        return false;
+    it->status = ons_cursor_field(it->cursor, it->field.end, it->end, &it->field, it->error);
+    if (it->status != ONNXSIZE_OK)
+        return false;
+    it->rule = ons_field_rule(it->message, it->field.number, it->field.wire);
+    it->number = it->rule ? (uint8_t)it->field.number : 0;
+    return true;
+}
+
+onnxsize_status ons_last_field(ons_iterator it, uint8_t number, ons_field *found)
+{
+    *found = (ons_field){0};
+    while (ons_next(&it))
+        if (it.number == number)
+            *found = it.field;
+    return it.status;
+}
