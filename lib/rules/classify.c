@@ -19,7 +19,7 @@ const char *ons_class_text(uint8_t class_)
         "shape inference reads it",
         "shape arithmetic may read it",
         "it holds a sparse tensor's indices",
-        "it is an operator's attribute",
+        "ONNX Runtime before 1.28 needs an operator's attribute inline",
         "it holds strings",
         "it is empty",
         "its raw bytes cannot be told",

@@ -4,8 +4,8 @@
 
 #include "model/model.h"
 
-/* A tensor's class is ONS_SAFE, or the ONNXSIZE_REASON_* that keeps it inline. Of those,
- * ONNXSIZE_REASON_NOT_LOADED allows a move as a last resort. */
+/* A tensor's class is ONS_SAFE, or the ONNXSIZE_REASON_* that keeps it inline. Two of those allow a
+ * move as a last resort: ONNXSIZE_REASON_NOT_LOADED, and after it ONNXSIZE_REASON_ATTRIBUTE. */
 enum { ONS_SAFE = 0 };
 
 /* Sets `*classes` to a new array with each tensor's class for an ONNXSIZE_TARGET_*. The caller
@@ -22,11 +22,11 @@ static inline bool ons_class_can_move(uint8_t class_)
     return class_ < ONNXSIZE_REASON_STRINGS || class_ > ONNXSIZE_REASON_OPAQUE;
 }
 
-/* Whether a model fails to load when a tensor of this class is external. */
+/* Whether today's readers refuse a model in which a tensor of this class is external. */
 static inline bool ons_class_breaks_loading(uint8_t class_)
 {
     return class_ == ONNXSIZE_REASON_SHAPE_OPERAND || class_ == ONNXSIZE_REASON_SPARSE_INDICES ||
-           class_ == ONNXSIZE_REASON_ATTRIBUTE || class_ == ONNXSIZE_REASON_TARGET;
+           class_ == ONNXSIZE_REASON_TARGET;
 }
 
 #endif

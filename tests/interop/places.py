@@ -55,6 +55,33 @@ def label_encoder():
     return model(graph([node], [numpy_helper.from_array(values("x", 9).round(), "x")], ["y"]))
 
 
+def tree_ensemble(trees=512):
+    """Each tree has one split and two leaves, and adds 1 or 2 to the result. "w" is the splits."""
+    each = np.arange(trees)
+    node = helper.make_node(
+        "TreeEnsemble",
+        ["x"],
+        ["sum"],
+        domain="ai.onnx.ml",
+        n_targets=1,
+        tree_roots=each.tolist(),
+        nodes_featureids=[0] * trees,
+        nodes_modes=numpy_helper.from_array(np.zeros(trees, np.uint8), "modes"),
+        nodes_splits=weight("w", trees),
+        nodes_trueleafs=[1] * trees,
+        nodes_falseleafs=[1] * trees,
+        nodes_truenodeids=(2 * each).tolist(),
+        nodes_falsenodeids=(2 * each + 1).tolist(),
+        leaf_targetids=[0] * (2 * trees),
+        leaf_weights=numpy_helper.from_array(np.tile(np.float32([1, 2]), trees), "leaves"),
+    )
+    nodes = [node, helper.make_node("Squeeze", ["sum"], ["y"])]
+    proto = model(graph(nodes, [numpy_helper.from_array(values("x", 9)[:, None], "x")], ["y"]))
+    (imported,) = (opset for opset in proto.opset_import if opset.domain == "ai.onnx.ml")
+    imported.version = 5
+    return proto
+
+
 SAFE = {
     "initializer": lambda: model(giving(weight("w"))),
     "constant": lambda: model(giving(weight("w"), as_constant=True)),
@@ -95,8 +122,12 @@ LAST_RESORT = {
     "training algorithm": lambda: training("algorithm"),
 }
 
-INLINE = {
-    "sparse indices": sparse_indices,
+# Operators' attributes, which the last resort moves after all else.
+ATTRIBUTES = {
     "ConstantOfShape's value": constant_of_shape,
     "LabelEncoder's table": label_encoder,
+    "TreeEnsemble's splits": tree_ensemble,
 }
+
+# What a plan keeps inline unless it may use the last resort; sparse indices stay even then.
+INLINE = {"sparse indices": sparse_indices} | ATTRIBUTES
