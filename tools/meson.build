@@ -1,14 +1,23 @@
 command_sources = files(
+  'command/arguments.c',
   'command/check.c',
+  'command/describe.c',
+  'command/diff.c',
+  'command/file_set.c',
   'command/help.c',
+  'command/input.c',
   'command/job.c',
   'command/main.c',
+  'command/model_loop.c',
   'command/number.c',
   'command/options.c',
-  'command/plan.c',
+  'command/plan_report.c',
   'command/print.c',
   'command/progress.c',
+  'command/save.c',
   'command/size.c',
+  'command/size_text.c',
+  'command/survey.c',
 )
 if host_machine.system() == 'windows'
   command_sources += files('command/system_windows.c')

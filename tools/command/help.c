@@ -1,7 +1,7 @@
 /* --help: what each subcommand is for, examples, and its part of the table of options. */
-#include <string.h>
+#include "help.h"
 
-#include "options.h"
+#include <string.h>
 
 enum { HELP_COLUMN = 27 }; /* where descriptions start, so that the longest ends by column 80 */
 
@@ -12,45 +12,61 @@ typedef struct topic_text {
 } topic_text;
 
 static const topic_text topics[] = {
-    [SIZE] = {"size MODEL [options]",
+    [SIZE] = {"size MODEL... [options]",
               "Shows whether a model fits protobuf's limit, by how much, and which tensors hold\n"
-              "its bytes. Sizes are exact. It reads no weights, and needs no data file.\n",
+              "its bytes. Sizes are exact. It reads no weights, and needs no data file.\n"
+              "For several models it adds what their files take together.\n",
               "  onnxsize size model.onnx\n"
               "  onnxsize size model.onnx --top 25\n"
+              "  onnxsize size *.onnx -q                   # a line for each\n"
               "  onnxsize size model.onnx --limit 100MB    # against a limit of your own\n"
               "  zcat model.onnx.gz | onnxsize size - --json\n"},
     [PLAN] = {"plan MODEL [-o OUT] [options]",
               "Shows what save would do: each file with its exact size, and which tensors go\n"
-              "where, and why. It writes nothing. Without -o, OUT is the model's own name.\n",
+              "where, and why. It writes nothing. Without -o, OUT is MODEL itself.\n",
               "  onnxsize plan model.onnx\n"
               "  onnxsize plan model.onnx --external always -v    # a reason for each tensor\n"
+              "  onnxsize plan huge.onnx -o small.onnx --no-copy\n"
               "  onnxsize plan model.onnx -o parts.onnx --shard-size 1GB --json\n"},
     [SAVE] = {"save MODEL -o OUT [options]",
               "Writes the model so that it fits, moving weights to data files if need be, or\n"
               "refuses before the first byte. OUT may be MODEL itself: after an error or\n"
-              "Ctrl-C the old files are as they were.\n",
+              "Ctrl-C the old files are as they were. It changes no bytes that another model\n"
+              "in OUT's folder uses.\n",
               "  onnxsize save huge.onnx -o fits.onnx\n"
-              "  onnxsize save huge.onnx -o huge.onnx                     # in place\n"
+              "  onnxsize save huge.onnx -o small.onnx --no-copy          # needs huge.onnx\n"
+              "  onnxsize save model.onnx -o second.onnx --share split.onnx\n"
+              "  onnxsize save model.onnx -o web.onnx --target web\n"
+              "  onnxsize save model.onnx -o model.onnx                   # in place\n"
               "  onnxsize save split.onnx -o one.onnx --external never    # one file again\n"
               "  onnxsize save huge.onnx -o parts.onnx --shard-size 1GB\n"
               "  onnxsize save split.onnx -o - | gzip > one.onnx.gz\n"},
-    [CHECK] = {"check MODEL [options]",
-               "Tells whether a model will load, and lists every problem with its size, nesting,\n"
-               "data files and shape operands. The exit status is 1 if any of them is an error.\n"
-               "It does not validate operators; onnx.checker does that.\n",
+    [CHECK] = {"check MODEL... [options]",
+               "Lists every problem with a model's wire format, size, tensors and files, and how\n"
+               "much of each data file it does not use. The exit status is 1 if any problem is\n"
+               "an error. It does not validate operators; onnx.checker does that.\n",
                "  onnxsize check model.onnx\n"
-               "  onnxsize check model.onnx -q && echo ready\n"
-               "  onnxsize check model.onnx --json    # also lists the data files it needs\n"},
+               "  onnxsize check *.onnx -q && echo ready\n"
+               "  onnxsize check model.onnx --target web\n"
+               "  onnxsize check model.onnx --json\n"},
+    [DIFF] = {"diff A B [options]",
+              "Tells whether two models hold the same tensors, however they are stored: what\n"
+              "one lacks, what differs in type, shape or bytes, and what sharing would save.\n"
+              "The exit status is 0 only if they do. It does not compare nodes.\n",
+              "  onnxsize diff model.onnx split.onnx\n"
+              "  onnxsize diff model.onnx split.onnx -q && echo same\n"},
     [NO_SUBCOMMAND] = {"COMMAND MODEL [options]",
                        "Measures an ONNX model exactly, and makes it fit protobuf's 2 GiB limit.\n"
                        "\n"
                        "  size     does it fit, and where are the bytes?\n"
                        "  plan     what would go where, and why; writes nothing\n"
                        "  save     write it so that it fits\n"
-                       "  check    will it load?\n",
+                       "  check    are its bytes and files as its readers need them?\n"
+                       "  diff     do two models hold the same tensors?\n",
                        "  onnxsize size huge.onnx\n"
                        "  onnxsize save huge.onnx -o fits.onnx\n"
                        "  onnxsize check fits.onnx\n"
+                       "  onnxsize diff huge.onnx fits.onnx\n"
                        "  onnxsize save --help    # the options of one command, and examples\n"}};
 
 static void print_option(printer *out, const option *o)

@@ -1,69 +1,52 @@
-/* One run of the command, and what its subcommands share: opening the model, reporting, and the
- * parts of the output that several of them print. */
+/* One run of the command: its request, its two printers, and its errors and warnings. */
 #ifndef COMMAND_JOB_H
 #define COMMAND_JOB_H
 
 #include "options.h"
 #include "progress.h"
 
-enum { KIND_COLUMNS = 17, STORAGE_COLUMNS = 8 }; /* the longest of their names */
-
 /* A warning or a problem, kept for the result. */
-typedef struct note {
-    struct note *next;
+typedef struct kept_message {
+    struct kept_message *next;
     int32_t severity;
     char text[];
-} note;
+} kept_message;
 
 typedef struct job {
     request asked;
-    onnxsize_model *model;
-    system_file input; /* of a model that came as "-" */
+    const char *subject; /* the model that messages are about, if there are several; or NULL */
+    bool data_used;      /* --data has served a model */
     onnxsize_error error;
-    note *notes;
-    note *last_note;
+    kept_message *messages;
+    kept_message *last_message;
     progress_bar bar;
     printer out;
     printer errors;
 } job;
 
-/* Each returns the exit status. */
-int run_size(job *work);
-int run_plan(job *work);
-int run_save(job *work);
-int run_check(job *work);
-
-/* These return false with `work->error` set. */
-bool job_open(job *work);
+/* These set `work->error`, and return false. */
 bool job_set_error(job *work, onnxsize_status status, const char *what, int code);
+bool job_no_memory(job *work);
 
 /* Prints `work->error`, and returns the exit status for it. */
 int job_fail(job *work);
 
-/* onnxsize_report_fn, with a job as `user`. Both keep the message; job_warn also prints it. */
-int32_t job_note(void *user, int32_t severity, const char *message);
+/* onnxsize_report_fn, with a job as `user`. job_keep keeps the message for the result. job_warn
+ * prints it, and keeps it if the result is JSON. */
+int32_t job_keep(void *user, int32_t severity, const char *message);
 int32_t job_warn(void *user, int32_t severity, const char *message);
+void job_forget_messages(job *work);
 
-void job_close(job *work);
+/* Warns if --data served none of several models. Call it once they have all been opened. */
+bool job_warn_of_unused_data(job *work);
 
-/* The model as the user would call it. */
-const char *job_model_name(const job *work);
+/* Lets progress_update draw, if standard error is a terminal and the user has not asked for -q. */
+void job_enable_progress(job *work);
 
-/* A library message, with flags in place of the options that it names. */
-void print_message(printer *out, int32_t severity, const char *message);
+/* The message as the library wrote it, after its severity and its subject. */
+void print_message(const job *work, printer *out, int32_t severity, const char *message);
 
-/* "float[2,3]". Returns its width; with no printer it only measures. */
-int print_type(printer *out, const onnxsize_tensor *tensor);
-
-/* A tensor's name, and its path if it is not in the main graph. */
-void print_tensor_name(printer *out, const onnxsize_tensor *tensor);
-
-/* A JSON object, left open for more members. */
-void print_json_tensor(printer *out, const onnxsize_tensor *tensor);
-
-void print_json_file(printer *out, const onnxsize_file *file);
-
-/* The member "warnings", and the end of the result. */
+/* The member "warnings" of a result. */
 void print_json_warnings(job *work);
 
 #endif

@@ -2,7 +2,9 @@
  * through the public header alone. */
 #include <errno.h>
 
-#include "job.h"
+#include "arguments.h"
+#include "help.h"
+#include "subcommands.h"
 
 static void print_version(printer *out)
 {
@@ -13,8 +15,11 @@ static void print_version(printer *out)
 
 static int run(job *work, int argc, char **argv)
 {
-    static int (*const subcommands[])(job *) = {
-        [SIZE] = run_size, [PLAN] = run_plan, [SAVE] = run_save, [CHECK] = run_check};
+    static int (*const subcommands[])(job *) = {[SIZE] = run_size,
+                                                [PLAN] = run_plan,
+                                                [SAVE] = run_save,
+                                                [CHECK] = run_check,
+                                                [DIFF] = run_diff};
     const request *asked = &work->asked;
     if (!parse_arguments(argc, argv, &work->asked, &work->errors))
         return STATUS_USAGE;
@@ -36,7 +41,9 @@ int main(int argc, char **argv)
     if (code)
         job_set_error(&work, ONNXSIZE_ERROR_IO, "cannot start", code);
     int status = code ? job_fail(&work) : run(&work, argc, argv);
-    job_close(&work);
+    work.subject = NULL;
+    job_forget_messages(&work);
+    request_free(&work.asked);
 
     printer_flush(&work.out);
     if (work.out.error && work.out.error != EPIPE) {

@@ -1,4 +1,4 @@
-/* The command line: one table of options, which parsing and --help both read. */
+/* What can be asked of the command: the subcommands, the table of options, and a request. */
 #ifndef COMMAND_OPTIONS_H
 #define COMMAND_OPTIONS_H
 
@@ -8,21 +8,34 @@
 
 enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 };
 
-typedef enum subcommand { SIZE, PLAN, SAVE, CHECK, NO_SUBCOMMAND } subcommand;
+typedef enum subcommand { SIZE, PLAN, SAVE, CHECK, DIFF, NO_SUBCOMMAND } subcommand;
+
+/* Sets of subcommands, with a bit for each. */
+enum { PLACING = 1 << PLAN | 1 << SAVE, TAKING_MANY = 1 << SIZE | 1 << CHECK };
 
 extern const char *const subcommand_names[NO_SUBCOMMAND];
 
 typedef enum verbosity { NORMAL, QUIET, VERBOSE } verbosity;
 
+typedef struct path_list {
+    const char **items; /* ends with NULL */
+    size_t count;
+} path_list;
+
 /* What the user asked for. */
 typedef struct request {
     subcommand subcommand;
-    const char *model;
+    path_list models;
+    path_list data; /* none, one, or one for each model */
+    path_list share;
     const char *output;
+    bool to_standard_output; /* `output` is "-", or another name for it */
     const char *allowed_folder;
     uint64_t top; /* ONNXSIZE_NONE unless it is given */
     int32_t verbosity;
-    uint32_t flags;
+    uint32_t flags;       /* WANTS_* */
+    uint32_t write_flags; /* becomes write.flags */
+    int32_t target;       /* becomes plan.target */
     onnxsize_open_options open;
     onnxsize_plan_options plan; /* its limit also serves size and check */
     onnxsize_write_options write;
@@ -36,6 +49,7 @@ typedef enum option_kind {
     OPTION_SET,     /* stores `constant` in an int32_t */
     OPTION_CHOICE,  /* stores the position of a word of `value` in an int32_t */
     OPTION_TEXT,    /* const char * */
+    OPTION_LIST,    /* adds to a path_list */
     OPTION_SIZE,    /* uint64_t */
     OPTION_COUNT,   /* uint64_t */
     OPTION_COUNT_32 /* uint32_t */
@@ -59,12 +73,9 @@ typedef struct option {
 /* Ends with an entry that has no name. */
 extern const option options[];
 
-/* Returns false after it has told `errors` what is wrong. */
-bool parse_arguments(int argc, char **argv, request *asked, printer *errors);
+enum { MAX_OPTIONS = 48 };
 
-/* Is this path "-"? */
-bool is_pipe(const char *path);
-
-void print_help(printer *out, subcommand topic);
+/* Is this path "-", which stands for standard input or output? */
+bool is_dash(const char *path);
 
 #endif

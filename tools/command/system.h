@@ -33,10 +33,18 @@ int system_write(system_file file, const void *bytes, size_t size);
 /* True, with its size, if this is a regular file that stands at its start. */
 bool system_is_whole_file(system_file file, uint64_t *size);
 
+/* Does what is written to `path` end up in this standard stream? "-" stands for standard output.
+ * The null device keeps nothing, so it does not count. */
+bool system_names_standard(const char *path, int stream);
+
+/* Is this a pipe, a socket or a device, where a write can wait for ever and leaves no file? */
+bool system_is_stream(const char *path);
+
 /* A file that vanishes with the process, however that ends. */
 int system_temporary(system_file *file);
 
-/* While interrupts are held, Ctrl-C and its kin only set a flag. */
+/* While interrupts are held, Ctrl-C and its kin only set a flag. Once it is set, system_write gives
+ * up on a reader that takes nothing. */
 void system_hold_interrupts(bool hold);
 bool system_interrupted(void);
 

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 enum { MAX_PATH_BYTES = 4096 }; /* Linux's PATH_MAX, which not every system defines */
+enum { LAST_WAIT_MS = 2000 };   /* how long an interrupted command waits for a reader */
 
 static volatile sig_atomic_t interrupt;
 
@@ -87,6 +88,9 @@ int system_read_at(system_file file, uint64_t offset, void *buffer, size_t *size
 int system_write(system_file file, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
+        struct pollfd ready = {.fd = (int)file, .events = POLLOUT};
+        if (interrupt && poll(&ready, 1, LAST_WAIT_MS) == 0)
+            return EINTR;
         ssize_t wrote = write((int)file, (const char *)bytes + done, size - done);
         if (wrote >= 0)
             done += (size_t)wrote;
@@ -103,6 +107,29 @@ bool system_is_whole_file(system_file file, uint64_t *size)
         return false;
     *size = (uint64_t)status.st_size;
     return true;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool system_names_standard(const char *path, int stream)
+{
+    struct stat named;
+    struct stat standard;
+    struct stat null;
+    if (strcmp(path, "-") == 0 ? fstat(STDOUT_FILENO, &named) : stat(path, &named))
+        return false;
+    return fstat(stream, &standard) == 0 && is_same_file(&named, &standard) &&
+           (stat("/dev/null", &null) || !is_same_file(&named, &null));
+}
+
+bool system_is_stream(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode));
 }
 
 int system_temporary(system_file *file)
@@ -131,7 +158,7 @@ void system_hold_interrupts(bool hold)
         if (sigaction(numbers[i], NULL, &action) || action.sa_handler == SIG_IGN)
             continue;
         action.sa_handler = hold ? note_interrupt : SIG_DFL;
-        action.sa_flags = SA_RESTART;
+        action.sa_flags = 0; /* a call that waits must return, so that the flag is seen */
         (void)sigaction(numbers[i], &action, NULL);
     }
 }

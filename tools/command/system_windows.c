@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
@@ -136,6 +137,18 @@ bool system_is_whole_file(system_file file, uint64_t *size)
         return false;
     *size = (uint64_t)length.QuadPart;
     return true;
+}
+
+/* Windows has no path for a standard stream, and opening a named pipe to ask would use it up. */
+bool system_names_standard(const char *path, int stream)
+{
+    return strcmp(path, "-") == 0 && system_standard(SYSTEM_OUTPUT) == system_standard(stream);
+}
+
+bool system_is_stream(const char *path)
+{
+    return _strnicmp(path, "\\\\.\\pipe\\", strlen("//./pipe/")) == 0 ||
+           _strnicmp(path, "//./pipe/", strlen("//./pipe/")) == 0;
 }
 
 int system_temporary(system_file *file)

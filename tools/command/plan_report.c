@@ -1,9 +1,10 @@
-/* onnxsize plan and onnxsize save: the same decision, shown or carried out. */
+/* Prints a plan, as text or as JSON. */
+#include "plan_report.h"
+
 #include <string.h>
 
-#include "job.h"
+#include "describe.h"
 
-enum { USUAL_FILES = 12 }; /* a model with a file for each tensor would scroll all else away */
 enum { REASON_COLUMNS = 15, PLACEMENT_COLUMNS = 8 }; /* the longest of their names */
 
 static const char *const reason_texts[] = {
@@ -11,7 +12,7 @@ static const char *const reason_texts[] = {
     [ONNXSIZE_REASON_BELOW_THRESHOLD] = "smaller than the threshold",
     [ONNXSIZE_REASON_THRESHOLD] = "as large as the threshold, or larger",
     [ONNXSIZE_REASON_TO_FIT] = "small, but the model would not fit",
-    [ONNXSIZE_REASON_LAST_RESORT] = "last resort: onnx.load will not load them",
+    [ONNXSIZE_REASON_LAST_RESORT] = "last resort: some readers will not load them",
     [ONNXSIZE_REASON_CALLER] = "as requested",
     [ONNXSIZE_REASON_KEPT_REFERENCE] = "references kept as they are",
     [ONNXSIZE_REASON_NOT_LOADED] = "onnx.load would not load them from a file",
@@ -24,7 +25,9 @@ static const char *const reason_texts[] = {
     [ONNXSIZE_REASON_OPAQUE] = "of an unknown type or form",
     [ONNXSIZE_REASON_TOO_DEEP] = "nested too deep to take a reference",
     [ONNXSIZE_REASON_TINY] = "smaller than a reference would be",
-    [ONNXSIZE_REASON_LIKE_OPERAND] = "ONNX Runtime may merge them with an operand"};
+    [ONNXSIZE_REASON_LIKE_OPERAND] = "ONNX Runtime may merge them with an operand",
+    [ONNXSIZE_REASON_TARGET] = "the target cannot load them from a data file",
+    [ONNXSIZE_REASON_REFERRED] = "referred to where they lie, and not written"};
 
 typedef struct placed {
     onnxsize_tensor tensor;
@@ -43,28 +46,64 @@ static placed placed_at(const onnxsize_plan *plan, uint64_t index)
     return one;
 }
 
-static onnxsize_file output_at(const onnxsize_plan *plan, uint64_t index)
+/* The files that a plan writes, or those that it only needs. */
+typedef struct file_list {
+    const onnxsize_plan *plan;
+    uint64_t count;
+    onnxsize_status (*get)(const onnxsize_plan *, uint64_t, onnxsize_file *, onnxsize_error *);
+} file_list;
+
+static file_list outputs_of(const onnxsize_plan *plan)
+{
+    return (file_list){plan, onnxsize_plan_output_count(plan), onnxsize_plan_output};
+}
+
+static file_list needs_of(const onnxsize_plan *plan)
+{
+    return (file_list){plan, onnxsize_plan_file_count(plan), onnxsize_plan_file};
+}
+
+static onnxsize_file file_at(file_list files, uint64_t index)
 {
     onnxsize_file file = {.struct_size = sizeof file};
-    (void)onnxsize_plan_output(plan, index, &file, NULL); /* likewise */
+    (void)files.get(files.plan, index, &file, NULL); /* the index is in range */
     return file;
 }
 
-/* ---- Results -------------------------------------------------------------------------------- */
-
-static void print_json_plan(job *work, const onnxsize_plan *plan)
+static uint64_t count_data_files(const onnxsize_plan *plan)
 {
-    printer *out = &work->out;
-    uint64_t count = onnxsize_plan_output_count(plan);
-    print(out, "{\n  \"files\": [");
-    for (uint64_t i = 0; i < count; i++) {
-        onnxsize_file file = output_at(plan, i);
+    const file_list lists[] = {outputs_of(plan), needs_of(plan)};
+    uint64_t count = 0;
+    for (size_t list = 0; list < LENGTH(lists); list++)
+        for (uint64_t i = 0; i < lists[list].count; i++)
+            count += file_at(lists[list], i).kind == ONNXSIZE_FILE_DATA;
+    return count;
+}
+
+/* ---- JSON ----------------------------------------------------------------------------------- */
+
+static void print_json_files(printer *out, file_list files)
+{
+    for (uint64_t i = 0; i < files.count; i++) {
+        onnxsize_file file = file_at(files, i);
         print_json_item(out, i);
         print_json_file(out, &file);
+        print(out, "}");
     }
-    print_json_list_end(out, count);
+    print_json_list_end(out, files.count);
+}
 
-    count = onnxsize_plan_tensor_count(plan);
+void print_json_plan(job *work, const onnxsize_plan *plan)
+{
+    printer *out = &work->out;
+    print(out, "{\n  \"files\": [");
+    print_json_files(out, outputs_of(plan));
+    print(out, ",\n  \"needs\": [");
+    print_json_files(out, needs_of(plan));
+    if (work->asked.target == ONNXSIZE_TARGET_WEB)
+        print_json_web_count(out, count_data_files(plan));
+
+    uint64_t count = onnxsize_plan_tensor_count(plan);
     print(out, ",\n  \"tensors\": [");
     for (uint64_t i = 0; i < count && !out->error; i++) {
         placed one = placed_at(plan, i);
@@ -83,31 +122,44 @@ static void print_json_plan(job *work, const onnxsize_plan *plan)
     }
     print_json_list_end(out, count);
     print_json_warnings(work);
+    print(out, "\n}\n");
 }
 
-static void print_files(printer *out, const onnxsize_plan *plan, bool all)
+/* ---- Text ----------------------------------------------------------------------------------- */
+
+static void print_files(printer *out, const char *heading, file_list files, bool all)
 {
-    uint64_t count = onnxsize_plan_output_count(plan);
-    uint64_t shown = all || count <= USUAL_FILES ? count : USUAL_FILES - 1;
+    uint64_t shown = all || files.count <= USUAL_FILES ? files.count : USUAL_FILES - 1;
     uint64_t rest = 0;
     int columns = 0;
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t bytes = output_at(plan, i).bytes;
+    for (uint64_t i = 0; i < files.count; i++) {
+        uint64_t bytes = file_at(files, i).bytes;
         int width = (int)strlen(count_phrase(bytes).text);
         columns = width > columns ? width : columns;
         rest += i < shown ? 0 : bytes;
     }
-    print_styled(out, BOLD, "\nFiles\n");
+    print_styled(out, BOLD, heading);
     for (uint64_t i = 0; i < shown; i++) {
-        onnxsize_file file = output_at(plan, i);
-        print_format(out, "  %*s  %*s B  ", SIZE_COLUMNS, size_phrase(file.bytes).text, columns,
-                     count_phrase(file.bytes).text);
-        print_text(out, file.name);
+        onnxsize_file file = file_at(files, i);
+        if (file.kind == ONNXSIZE_FILE_SIDE && !file.bytes) /* the model does not state its size */
+            print_format(out, "  %*s  %*s    ", SIZE_COLUMNS, "", columns, "");
+        else
+            print_format(out, "  %*s  %*s B  ", SIZE_COLUMNS, size_phrase(file.bytes).text, columns,
+                         count_phrase(file.bytes).text);
+        print_file_name(out, &file);
         print(out, "\n");
     }
-    if (shown < count)
+    if (shown < files.count)
         print_format(out, "  %*s  in %s more\n", SIZE_COLUMNS, size_phrase(rest).text,
-                     count_phrase(count - shown).text);
+                     count_phrase(files.count - shown).text);
+}
+
+void print_needed_files(const request *asked, printer *out, const onnxsize_plan *plan)
+{
+    if (onnxsize_plan_file_count(plan))
+        print_files(out,
+                    "\nThe model also needs these files: do not delete, rename or change them\n",
+                    needs_of(plan), asked->verbosity == VERBOSE);
 }
 
 /* A line for each placement and reason, with what moves first. */
@@ -157,122 +209,26 @@ static void print_placements(printer *out, const onnxsize_plan *plan)
     }
 }
 
-static void print_result(job *work, printer *out, const onnxsize_plan *plan)
+void print_plan(const request *asked, printer *out, const onnxsize_plan *plan)
 {
-    const request *asked = &work->asked;
-    if (asked->flags & WANTS_JSON) {
-        print_json_plan(work, plan);
-        return;
-    }
-    if (asked->verbosity == QUIET)
-        return;
-    onnxsize_file model = output_at(plan, 0);
+    onnxsize_file model = file_at(outputs_of(plan), 0);
     const char *name = asked->output ? asked->output : model.name;
     bool saved = asked->subcommand == SAVE;
+    bool verbose = asked->verbosity == VERBOSE;
     print_styled(out, saved ? GOOD : BOLD, saved ? "Saved " : "Would save ");
-    print_text(out, is_pipe(name) ? "to standard output" : name);
+    print_text(out, is_dash(name) ? "to standard output" : name);
     print_format(out, ": %s, %s to spare\n", size_phrase(model.bytes).text,
                  size_phrase(asked->plan.limit - model.bytes).text);
-    print_files(out, plan, asked->verbosity == VERBOSE);
+    if (!asked->output && asked->plan.flags & ONNXSIZE_PLAN_NO_COPY)
+        print(out,
+              "Without -o this is a save in place, which cannot refer to the old model file.\n");
+    if (asked->target == ONNXSIZE_TARGET_WEB)
+        print_web_count(out, count_data_files(plan));
+    print_files(out, "\nFiles\n", outputs_of(plan), verbose);
+    print_needed_files(asked, out, plan);
     if (!onnxsize_plan_tensor_count(plan))
         return;
     print_reasons(out, plan);
-    if (asked->verbosity == VERBOSE)
+    if (verbose)
         print_placements(out, plan);
-}
-
-/* ---- Running -------------------------------------------------------------------------------- */
-
-static int32_t on_reading(void *user, uint64_t done, uint64_t total)
-{
-    progress_update(&((job *)user)->bar, "Reading", done, total);
-    return system_interrupted();
-}
-
-static int32_t on_writing(void *user, uint64_t done, uint64_t total)
-{
-    progress_update(&((job *)user)->bar, "Saving", done, total);
-    return system_interrupted();
-}
-
-static int32_t write_output(void *user, const void *bytes, size_t size)
-{
-    printer *out = &((job *)user)->out;
-    out->error = system_write(out->file, bytes, size);
-    return out->error;
-}
-
-static void connect_callbacks(job *work)
-{
-    request *asked = &work->asked;
-    asked->plan.report = asked->write.report = job_warn;
-    asked->plan.user = asked->write.user = work;
-    asked->plan.progress = on_reading;
-    asked->write.progress = on_writing;
-    if (work->errors.display.terminal && asked->verbosity != QUIET)
-        work->bar.out = &work->errors;
-}
-
-static bool make_plan(job *work, onnxsize_plan **plan)
-{
-    request *asked = &work->asked;
-    const char *path = asked->output ? asked->output : asked->model;
-    asked->plan.name = is_pipe(path) ? NULL : system_base_name(path);
-    return job_open(work) && !onnxsize_plan_create(work->model, &asked->plan, plan, &work->error);
-}
-
-static bool save_to_files(job *work, onnxsize_plan **plan)
-{
-    const request *asked = &work->asked;
-    /* If a save in place was killed, the input is not there until that save is finished. */
-    if (onnxsize_recover(asked->output, NULL, &work->error) || !job_open(work))
-        return false;
-    /* Only now is there anything to clean up. */
-    system_hold_interrupts(true);
-    onnxsize_status status = onnxsize_model_save(work->model, asked->output, &asked->plan,
-                                                 &asked->write, plan, &work->error);
-    system_hold_interrupts(false);
-    return !status;
-}
-
-static int finish(job *work, bool ok, printer *out, onnxsize_plan *plan)
-{
-    progress_erase(&work->bar);
-    if (ok && out)
-        print_result(work, out, plan);
-    onnxsize_plan_free(plan);
-    if (ok)
-        return STATUS_DONE;
-    if (work->out.error) /* main says what is wrong with standard output */
-        return STATUS_FAILED;
-    if (work->error.status == ONNXSIZE_ERROR_CANCELLED) {
-        print(&work->errors, "Cancelled; nothing was saved or changed.\n");
-        return STATUS_FAILED;
-    }
-    int status = job_fail(work);
-    if (work->error.status == ONNXSIZE_ERROR_TOO_LARGE && is_pipe(work->asked.output))
-        print(&work->errors, "A pipe carries a single file. For data files, give -o a path.\n");
-    return status;
-}
-
-int run_plan(job *work)
-{
-    onnxsize_plan *plan = NULL;
-    connect_callbacks(work);
-    bool ok = make_plan(work, &plan);
-    return finish(work, ok, &work->out, plan);
-}
-
-int run_save(job *work)
-{
-    const request *asked = &work->asked;
-    onnxsize_plan *plan = NULL;
-    connect_callbacks(work);
-    if (!is_pipe(asked->output)) {
-        bool ok = save_to_files(work, &plan);
-        return finish(work, ok, &work->out, plan);
-    }
-    bool ok = make_plan(work, &plan) &&
-              !onnxsize_plan_write(plan, 0, write_output, work, &asked->write, &work->error);
-    return finish(work, ok, asked->verbosity == VERBOSE ? &work->errors : NULL, plan);
 }

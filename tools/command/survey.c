@@ -1,0 +1,181 @@
+/* Measures a model, ranks its tensors, sums them by type, and finds the nodes that read them. */
+#include "survey.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "describe.h"
+
+enum { USUAL_TOP = 10 }; /* with the other sections, they fill one screen */
+
+onnxsize_bulk bulk_at(const onnxsize_model *model, uint64_t index)
+{
+    onnxsize_bulk bulk = {.struct_size = sizeof bulk};
+    (void)onnxsize_model_bulk(model, index, &bulk, NULL);
+    return bulk;
+}
+
+/* ---- Tensors -------------------------------------------------------------------------------- */
+
+static int largest_tensor_first(const void *left, const void *right)
+{
+    const listed_tensor *a = left;
+    const listed_tensor *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return a->index < b->index ? -1 : a->index > b->index;
+}
+
+/* One warning for `count` tensors with the same fault, which names the first. */
+static bool warn_of(job *work, const survey *found, uint64_t count, uint64_t first,
+                    const char *fault)
+{
+    if (!count)
+        return true;
+    char message[sizeof work->error.message];
+    phrase more = count_phrase(count - 1);
+    (void)snprintf(message, sizeof message, "tensor \"%.200s\"%s%s%s: %s",
+                   tensor_at(found->in->model, first).name, count > 1 ? " (and " : "",
+                   count > 1 ? more.text : "", count > 1 ? " more)" : "", fault);
+    return !job_warn(work, ONNXSIZE_SEVERITY_WARNING, message) || job_no_memory(work);
+}
+
+/* Also gives `types` an entry for each run of tensors of one type. */
+static bool list_tensors(job *work, survey *found)
+{
+    enum { MISSING = ONNXSIZE_STORAGE_MISSING, UNCLEAR = ONNXSIZE_STORAGE_UNCLEAR };
+    uint64_t counts[UNCLEAR + 1] = {0};
+    uint64_t firsts[LENGTH(counts)] = {0};
+    for (size_t i = 0; i < found->count; i++) {
+        onnxsize_tensor tensor = tensor_at(found->in->model, i);
+        found->tensors[i] = (listed_tensor){tensor.bytes, i};
+        if ((size_t)tensor.storage < LENGTH(counts) && !counts[tensor.storage]++)
+            firsts[tensor.storage] = i;
+        if (!i || found->types[found->type_count - 1].type != tensor.type)
+            found->types[found->type_count++].type = tensor.type;
+        found->types[found->type_count - 1].count++;
+        found->types[found->type_count - 1].bytes += tensor.bytes;
+    }
+    return warn_of(work, found, counts[MISSING], firsts[MISSING],
+                   "it has a shape and no data; was the model exported without its weights?") &&
+           warn_of(work, found, counts[UNCLEAR], firsts[UNCLEAR],
+                   "it contradicts itself, so its size is unclear; `onnxsize check` says how");
+}
+
+static void choose_shown(const request *asked, survey *found)
+{
+    bool json = asked->flags & WANTS_JSON;
+    bool all = json || asked->verbosity == VERBOSE;
+    uint64_t top = asked->top == ONNXSIZE_NONE && !all ? USUAL_TOP : asked->top;
+    found->shown = top < found->count ? (size_t)top : found->count;
+    if (!json || asked->top != ONNXSIZE_NONE)
+        qsort(found->tensors, found->count, sizeof *found->tensors, largest_tensor_first);
+}
+
+/* ---- Types ---------------------------------------------------------------------------------- */
+
+static int by_type(const void *left, const void *right)
+{
+    const type_total *a = left;
+    const type_total *b = right;
+    return a->type < b->type ? -1 : a->type > b->type;
+}
+
+static int largest_type_first(const void *left, const void *right)
+{
+    const type_total *a = left;
+    const type_total *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return by_type(a, b);
+}
+
+/* A file can give any number as a type, so the entries are sorted and merged, not indexed. */
+static void merge_types(survey *found)
+{
+    qsort(found->types, found->type_count, sizeof *found->types, by_type);
+    size_t count = 0;
+    for (size_t i = 0; i < found->type_count; i++) {
+        type_total next = found->types[i];
+        if (count && found->types[count - 1].type == next.type) {
+            found->types[count - 1].count += next.count;
+            found->types[count - 1].bytes += next.bytes;
+        } else {
+            found->types[count++] = next;
+        }
+    }
+    found->type_count = count;
+    qsort(found->types, count, sizeof *found->types, largest_type_first);
+}
+
+/* ---- The nodes that read the tensors -------------------------------------------------------- */
+
+static bool is_shown(const survey *found, uint64_t index)
+{
+    if (found->shown == found->count)
+        return true;
+    listed_tensor tensor = {tensor_at(found->in->model, index).bytes, index};
+    return largest_tensor_first(&tensor, &found->tensors[found->shown]) < 0;
+}
+
+static int32_t keep_reader(void *user, uint64_t index, const char *node, const char *op_type)
+{
+    survey *found = user;
+    if (found->readers[index] || !is_shown(found, index))
+        return 0;
+    size_t name_size = strlen(node) + 1;
+    size_t type_size = strlen(op_type) + 1;
+    reading_node *reader = malloc(sizeof *reader + name_size + type_size);
+    if (!reader)
+        return ENOMEM;
+    memcpy(reader->name, node, name_size);
+    reader->op_type = memcpy(reader->name + name_size, op_type, type_size);
+    found->readers[index] = reader;
+    return 0;
+}
+
+/* The sizes hold without the nodes, so a node that cannot be read draws only a warning. */
+static bool find_readers(job *work, survey *found)
+{
+    return !found->shown ||
+           !onnxsize_model_uses(found->in->model, keep_reader, found, &work->error) ||
+           !job_warn(work, ONNXSIZE_SEVERITY_WARNING, work->error.message) || job_no_memory(work);
+}
+
+bool survey_model(job *work, input *in, survey *found)
+{
+    const request *asked = &work->asked;
+    onnxsize_sizes *sizes = &found->sizes;
+    found->in = in;
+    sizes->struct_size = sizeof *sizes;
+    if (onnxsize_model_measure(in->model, asked->plan.limit, sizes, &work->error))
+        return false;
+    /* Varints can make a model smaller than its tensors. */
+    found->whole =
+        sizes->inline_bytes > sizes->tensor_bytes ? sizes->inline_bytes : sizes->tensor_bytes;
+    /* The library holds more than this for each tensor, so the count fits a size_t. */
+    found->count = (size_t)onnxsize_model_tensor_count(in->model);
+    found->tensors = calloc(found->count + 1, sizeof *found->tensors);
+    found->types = calloc(found->count + 1, sizeof *found->types);
+    found->readers = calloc(found->count + 1, sizeof(reading_node *));
+    if (!found->tensors || !found->types || !found->readers)
+        return job_no_memory(work);
+    if (!list_tensors(work, found))
+        return false;
+    if (asked->verbosity == QUIET && !(asked->flags & WANTS_JSON))
+        return true;
+    choose_shown(asked, found);
+    merge_types(found);
+    return input_list_files(work, in, false) && find_readers(work, found);
+}
+
+void survey_free(survey *found)
+{
+    for (size_t i = 0; i < found->shown; i++)
+        free(found->readers[found->tensors[i].index]);
+    free(found->readers);
+    free(found->types);
+    free(found->tensors);
+}
