@@ -31,8 +31,9 @@ endif
 onnxsize_command = executable(
   'onnxsize',
   command_sources,
+  'command/pending.c',
   c_args: command_args,
-  dependencies: onnxsize_static_dep,
+  dependencies: onnxsize_static_dep.as_link_whole(),
   install: installing,
 )
 if installing
