@@ -8,8 +8,7 @@
 
 enum {
     SHAPE_ARITHMETIC_BYTES = 1024, /* integer scalars and vectors under this may hold shapes */
-    MERGED_ELEMENTS = 8,           /* ONNX Runtime merges equal constants up to this long */
-    MERGED_TYPE_SLOTS = 32
+    MERGED_ELEMENTS = 8            /* ONNX Runtime merges equal constants up to this long */
 };
 
 const char *ons_class_text(uint8_t class_)
@@ -86,13 +85,8 @@ static uint8_t class_of(const ons_uses *uses, const ons_tensor *tensor)
     return by_place;
 }
 
-/* High type numbers share the last slot, which can only keep more tensors inline. */
-static size_t merged_type_slot(const ons_tensor *tensor)
-{
-    return ons_clamp((uint32_t)tensor->type, MERGED_TYPE_SLOTS - 1);
-}
-
-/* A bit for each shape of tensor that ONNX Runtime may merge with an equal one; 0 for the rest. */
+/* A bit for each shape of tensor that ONNX Runtime may merge with an equal one. It is 0 for
+ * the rest and for unknown types, so a tensor that has one has a type below ONS_MOST_TYPES. */
 static uint32_t merged_shape_bit(const ons_tensor *tensor)
 {
     const uint64_t unit = ons_type_of(tensor->type).bits / 8U;
@@ -106,15 +100,21 @@ static uint32_t merged_shape_bit(const ons_tensor *tensor)
 static void keep_tensors_like_operands(const ons_uses *uses, uint8_t *classes)
 {
     const ons_tensors *tensors = &uses->model->tensors;
-    uint32_t shapes[MERGED_TYPE_SLOTS] = {0};
-    shapes[ONNXSIZE_TYPE_FLOAT] = uses->pins_floats ? UINT32_MAX : 0;
-    for (size_t i = 0; i < tensors->count; i++)
-        if (classes[i] == ONNXSIZE_REASON_SHAPE_OPERAND)
-            shapes[merged_type_slot(&tensors->items[i])] |= merged_shape_bit(&tensors->items[i]);
+    uint32_t shapes[ONS_MOST_TYPES] = {0};
+    shapes[ONNXSIZE_TYPE_FLOAT] = uses->has_float_operand ? UINT32_MAX : 0;
+    bool any = uses->has_float_operand;
     for (size_t i = 0; i < tensors->count; i++) {
-        const uint32_t of_type = shapes[merged_type_slot(&tensors->items[i])];
-        if (of_type && classes[i] <= ONNXSIZE_REASON_NOT_LOADED &&
-            of_type & merged_shape_bit(&tensors->items[i]))
+        const ons_tensor *tensor = &tensors->items[i];
+        if (classes[i] == ONNXSIZE_REASON_SHAPE_OPERAND && merged_shape_bit(tensor)) {
+            shapes[tensor->type] |= merged_shape_bit(tensor);
+            any = true;
+        }
+    }
+    for (size_t i = 0; any && i < tensors->count; i++) {
+        const ons_tensor *tensor = &tensors->items[i];
+        const uint32_t bit =
+            classes[i] <= ONNXSIZE_REASON_NOT_LOADED ? merged_shape_bit(tensor) : 0;
+        if (bit && shapes[tensor->type] & bit)
             classes[i] = ONNXSIZE_REASON_LIKE_OPERAND;
     }
 }

@@ -1,95 +1,107 @@
-/* The table of shape operands. tests/interop proves it against onnx and ONNX Runtime. */
+/* The table of operators. tests/interop checks it against onnx and ONNX Runtime. */
 #include "rules/operands.h"
 
-enum { ONS_IN_ONNX = 1, ONS_IN_MICROSOFT = 2 }; /* the domains "" and "com.microsoft" */
+#include "base/arith.h"
 
-typedef struct ons_operand_row {
-    char op_type[29]; /* room for the longest name, and no pointer to relocate */
-    uint8_t size;     /* of that name */
+/* The domains "", "com.microsoft" and "com.ms.internal.nhwc". */
+enum { IN_ONNX = 1, IN_MICROSOFT = 2, IN_NHWC = 4 };
+
+typedef struct operator_row {
+    char op_type[sizeof "ConvTransposeWithDynamicPads"]; /* the longest; it needs no relocation */
+    uint8_t size;                                        /* of the name */
     uint8_t domains;
-    uint8_t inputs;
-} ons_operand_row;
+    uint8_t role;
+    uint16_t operands;
+} operator_row;
 
-#define ONS_ROW(op_type, domains, inputs)                                                          \
+#define ROW(op_type, domains, operands, role)                                                      \
     {                                                                                              \
-        op_type, sizeof(op_type) - 1, domains, inputs                                              \
+        op_type, sizeof(op_type) - 1, domains, role, operands                                      \
     }
-#define ONS_AT(input) (1U << (input))
+#define INPUT(position) (1U << (position))
 
 /* Sorted by the name's length and then by its bytes, so that most comparisons are of one byte. */
-static const ons_operand_row ons_operand_rows[] = {
-    ONS_ROW("If", ONS_IN_ONNX, ONS_AT(0)),
-    ONS_ROW("DFT", ONS_IN_ONNX, ONS_AT(1) | ONS_AT(2)),
-    ONS_ROW("Pad", ONS_IN_ONNX | ONS_IN_MICROSOFT, ONS_AT(1) | ONS_AT(3)),
-    ONS_ROW("STFT", ONS_IN_ONNX, ONS_AT(1) | ONS_AT(3)),
-    ONS_ROW("Tile", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("TopK", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("Range", ONS_IN_ONNX | ONS_IN_MICROSOFT, ONS_AT(0) | ONS_AT(1) | ONS_AT(2)),
-    ONS_ROW("Slice", ONS_IN_ONNX, ONS_AT(1) | ONS_AT(2) | ONS_AT(3) | ONS_AT(4)),
-    ONS_ROW("Split", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("Col2Im", ONS_IN_ONNX, ONS_AT(1) | ONS_AT(2)),
-    ONS_ROW("Expand", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("OneHot", ONS_IN_ONNX, ONS_AT(0) | ONS_AT(1)),             /* 0 before opset 11 */
-    ONS_ROW("Resize", ONS_IN_ONNX, ONS_AT(1) | ONS_AT(2) | ONS_AT(3)), /* 1 in opset 10 */
-    ONS_ROW("Unpack", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("Reshape", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("Squeeze", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("ReduceL1", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("ReduceL2", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("Sampling", ONS_IN_MICROSOFT, ONS_AT(1)),
-    ONS_ROW("Upsample", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("ReduceMax", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("ReduceMin", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("ReduceSum", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("Unsqueeze", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("AffineGrid", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("BeamSearch", ONS_IN_MICROSOFT, ONS_AT(1) | ONS_AT(3) | ONS_AT(4)),
-    ONS_ROW("ExpandDims", ONS_IN_MICROSOFT, ONS_AT(1)),
-    ONS_ROW("HannWindow", ONS_IN_ONNX, ONS_AT(0)),
-    ONS_ROW("MatMulFpQ4", ONS_IN_MICROSOFT, ONS_AT(2)),
-    ONS_ROW("ReduceMean", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("ReduceProd", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("GreedySearch", ONS_IN_MICROSOFT, ONS_AT(1)),
-    ONS_ROW("ReduceLogSum", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("CenterCropPad", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("HammingWindow", ONS_IN_ONNX, ONS_AT(0)),
-    ONS_ROW("BlackmanWindow", ONS_IN_ONNX, ONS_AT(0)),
-    ONS_ROW("ConstantOfShape", ONS_IN_ONNX, ONS_AT(0)),
-    ONS_ROW("MelWeightMatrix", ONS_IN_ONNX, ONS_AT(0) | ONS_AT(1)),
-    ONS_ROW("ReduceLogSumExp", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("ReduceSumSquare", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("SparseAttention", ONS_IN_MICROSOFT, ONS_AT(7)),
-    ONS_ROW("SplitToSequence", ONS_IN_ONNX, ONS_AT(1)),
-    ONS_ROW("WhisperBeamSearch", ONS_IN_MICROSOFT, ONS_AT(1) | ONS_AT(3) | ONS_AT(4)),
-    ONS_ROW("GroupQueryAttention", ONS_IN_MICROSOFT, ONS_AT(6)),
-    ONS_ROW("ConvTransposeWithDynamicPads", ONS_IN_MICROSOFT, ONS_AT(2)),
+static const operator_row operator_rows[] = {
+    ROW("If", IN_ONNX, INPUT(0), ONS_FORWARDS_OUTPUTS),
+    ROW("DFT", IN_ONNX, INPUT(1) | INPUT(2), 0),
+    ROW("Pad", IN_ONNX | IN_MICROSOFT, INPUT(1) | INPUT(3), 0),
+    ROW("Cast", IN_ONNX, 0, ONS_PASSES_INPUT),
+    ROW("Loop", IN_ONNX, 0, ONS_FORWARDS_INPUTS),
+    ROW("STFT", IN_ONNX, INPUT(1) | INPUT(3), 0),
+    ROW("Scan", IN_ONNX, 0, ONS_FORWARDS_INPUTS),
+    ROW("Tile", IN_ONNX, INPUT(1), 0),
+    ROW("TopK", IN_ONNX, INPUT(1), 0),
+    ROW("Range", IN_ONNX | IN_MICROSOFT, INPUT(0) | INPUT(1) | INPUT(2), 0),
+    ROW("Slice", IN_ONNX, INPUT(1) | INPUT(2) | INPUT(3) | INPUT(4), 0),
+    ROW("Split", IN_ONNX, INPUT(1), 0),
+    ROW("Col2Im", IN_ONNX, INPUT(1) | INPUT(2), 0),
+    ROW("Expand", IN_ONNX, INPUT(1), 0),
+    ROW("OneHot", IN_ONNX, INPUT(0) | INPUT(1), 0),                      /* 0 before opset 11 */
+    ROW("Resize", IN_ONNX | IN_NHWC, INPUT(1) | INPUT(2) | INPUT(3), 0), /* 1 in opset 10 */
+    ROW("Unpack", IN_ONNX, INPUT(1), 0),
+    ROW("Dropout", IN_ONNX, 0, ONS_PASSES_INPUT),
+    ROW("Reshape", IN_ONNX, INPUT(1), 0),
+    ROW("Squeeze", IN_ONNX, INPUT(1), 0),
+    ROW("Constant", IN_ONNX, 0, ONS_CONSTANT),
+    ROW("Identity", IN_ONNX, 0, ONS_PASSES_INPUT),
+    ROW("ReduceL1", IN_ONNX, INPUT(1), 0),
+    ROW("ReduceL2", IN_ONNX, INPUT(1), 0),
+    ROW("Sampling", IN_MICROSOFT, INPUT(1), 0),
+    ROW("Upsample", IN_ONNX, INPUT(1), 0),
+    ROW("ReduceMax", IN_ONNX, INPUT(1), 0),
+    ROW("ReduceMin", IN_ONNX, INPUT(1), 0),
+    ROW("ReduceSum", IN_ONNX, INPUT(1), 0),
+    ROW("Unsqueeze", IN_ONNX, INPUT(1), 0),
+    ROW("AffineGrid", IN_ONNX, INPUT(1), 0),
+    ROW("BeamSearch", IN_MICROSOFT, INPUT(1) | INPUT(3) | INPUT(4), 0),
+    ROW("ExpandDims", IN_MICROSOFT, INPUT(1), 0),
+    ROW("HannWindow", IN_ONNX, INPUT(0), 0),
+    ROW("MatMulFpQ4", IN_MICROSOFT, INPUT(2), 0),
+    ROW("ReduceMean", IN_ONNX, INPUT(1), 0),
+    ROW("ReduceProd", IN_ONNX, INPUT(1), 0),
+    ROW("SequenceMap", IN_ONNX, 0, ONS_FORWARDS_INPUTS),
+    ROW("GreedySearch", IN_MICROSOFT, INPUT(1), 0),
+    ROW("ReduceLogSum", IN_ONNX, INPUT(1), 0),
+    ROW("CenterCropPad", IN_ONNX, INPUT(1), 0),
+    ROW("HammingWindow", IN_ONNX, INPUT(0), 0),
+    ROW("BlackmanWindow", IN_ONNX, INPUT(0), 0),
+    ROW("ConstantOfShape", IN_ONNX, INPUT(0), 0),
+    ROW("MelWeightMatrix", IN_ONNX, INPUT(0) | INPUT(1), 0),
+    ROW("ReduceLogSumExp", IN_ONNX, INPUT(1), 0),
+    ROW("ReduceSumSquare", IN_ONNX, INPUT(1), 0),
+    ROW("SparseAttention", IN_MICROSOFT, INPUT(7), 0),
+    ROW("SplitToSequence", IN_ONNX, INPUT(1), 0),
+    ROW("WhisperBeamSearch", IN_MICROSOFT, INPUT(1) | INPUT(3) | INPUT(4), 0),
+    ROW("GroupQueryAttention", IN_MICROSOFT, INPUT(6), 0),
+    ROW("DynamicSparseAttention", IN_MICROSOFT, INPUT(10), 0),
+    ROW("ConvTransposeWithDynamicPads", IN_MICROSOFT, INPUT(2), 0),
 };
 
-static unsigned ons_operand_domain(ons_text domain)
+static unsigned domain_bit(ons_text domain)
 {
     if (!domain.size || ons_text_is(domain, "ai.onnx"))
-        return ONS_IN_ONNX;
-    return ons_text_is(domain, "com.microsoft") ? ONS_IN_MICROSOFT : 0;
+        return IN_ONNX;
+    if (ons_text_is(domain, "com.microsoft"))
+        return IN_MICROSOFT;
+    return ons_text_is(domain, "com.ms.internal.nhwc") ? IN_NHWC : 0;
 }
 
-uint32_t ons_operand_inputs(ons_text domain, ons_text op_type)
+ons_operator ons_operator_of(ons_text domain, ons_text op_type)
 {
     size_t low = 0;
-    size_t high = sizeof ons_operand_rows / sizeof *ons_operand_rows;
-
+    size_t high = ONS_LENGTH(operator_rows);
     while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const ons_operand_row *row = &ons_operand_rows[middle];
+        const size_t middle = low + (high - low) / 2;
+        const operator_row *row = &operator_rows[middle];
         int order = op_type.size < row->size ? -1 : 1;
-
         if (op_type.size == row->size)
             order = memcmp(op_type.data, row->op_type, row->size);
-        if (!order)
-            return row->domains & ons_operand_domain(domain) ? row->inputs : 0;
-        if (order < 0)
+        if (!order && row->domains & domain_bit(domain))
+            return (ons_operator){row->operands, row->role};
+        if (order <= 0)
             high = middle;
         else
             low = middle + 1;
     }
-    return 0;
+    return (ons_operator){0, 0};
 }

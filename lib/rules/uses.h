@@ -4,40 +4,45 @@
 #define ONS_RULES_USES_H
 
 #include "model/model.h"
+#include "rules/values.h"
+#include "schema/iterator.h"
 
-typedef struct ons_vertex {
-    uint8_t reason; /* why it must be inline, or 0 */
-    bool defined;   /* in this very scope, which hides any outer value of its name */
-    bool floats;    /* it is a Constant's `value_float` or `value_floats` */
-} ons_vertex;
-
-/* If the vertex that holds this edge must be inline, so must `to`. */
+/* If the value that has this edge must be inline, so must `to`. */
 typedef struct ons_edge {
     uint32_t to;
-    uint32_t next;
+    uint32_t next; /* that value's next edge, or ONS_NONE */
 } ons_edge;
 
 /* Begins as `{.model = model}`. */
 typedef struct ons_uses {
     const onnxsize_model *model;
-    ons_map names; /* numbers the vertices; a value is the first edge */
-    ONS_ARRAY(ons_vertex) vertices;
+    /* A value's `data` is its first edge, and its `reason` why it must be inline, or 0. `floats`
+     * marks the output of a Constant with `value_float` or `value_floats`. */
+    ons_values values;
     ONS_ARRAY(ons_edge) edges;
-    ONS_ARRAY(uint32_t) pending; /* pinned, with edges still to follow */
+    ONS_ARRAY(uint32_t) pending; /* values that must be inline, whose edges are still to follow */
     ons_map functions;           /* to scope */
-    bool pins_floats;            /* some such Constant is an operand */
-    bool failed;                 /* to allocate */
+    bool has_float_operand;      /* a value marked `floats` must be inline */
 } ons_uses;
 
+/* Takes linear time. Free `uses` whether or not this succeeds. */
 onnxsize_status ons_uses_trace(ons_uses *uses, onnxsize_error *error);
 void ons_uses_free(ons_uses *uses);
 
-/* Why a value of a scope, or an attribute of a function, must be inline: ONNXSIZE_REASON_*, or 0.
- */
+/* Why a scope's value, or a function's attribute, must be inline: ONNXSIZE_REASON_*, or 0. */
 uint8_t ons_uses_value(const ons_uses *uses, uint32_t scope, ons_text name);
 uint8_t ons_uses_parameter(const ons_uses *uses, uint32_t function, ons_text name);
 
 /* The scope of the model's own function that a node calls, or 0. */
 uint32_t ons_uses_callee(const ons_uses *uses, const ons_label *node);
+
+/* The fields of a function, or of one piece of a graph, as far as its last node at least. */
+static inline ons_iterator ons_scope_fields(const ons_index *index, const ons_frame *frame,
+                                            ons_cursor *cursor, onnxsize_error *error)
+{
+    const uint64_t end = frame->offset + frame->size;
+    return ons_iterate(cursor, frame->kind, frame->offset,
+                       frame->item == index->graph ? ons_min(end, index->nodes_end) : end, error);
+}
 
 #endif
