@@ -704,6 +704,10 @@ ONNXSIZE_API onnxsize_status onnxsize_model_open_file(const char *path,
                                                       onnxsize_model **model,
                                                       onnxsize_error *error);
 
+/* Closes that file early. The model and its plans can still be listed, and reading them fails. Call
+ * it while they have no readers. */
+ONNXSIZE_API void onnxsize_model_close_file(onnxsize_model *model);
+
 /* Makes locations relative to `folder`, in place of any resolver; NULL keeps the present folder.
  * If the model has one data file, `folder` may be that file, under any name. Unless `allowed` is
  * NULL, locations and links may also lead to anywhere under that folder. Call it while the model

@@ -73,6 +73,7 @@ onnxsize_status ons_write_options_in(onnxsize_write_options *ours,
     ONS_TRY(ons_struct_in(ours, sizeof *ours, theirs, error));
     ONS_TRY(ons_check_option(ours->chunk_size > 0, "chunk_size", error));
     ONS_TRY(ons_check_option(!ours->reserved, "reserved", error));
+    ONS_TRY(ons_check_option(ours->flags < 2 * ONNXSIZE_WRITE_DIRECT, "flags", error));
     return ons_check_option((uint32_t)ours->sync <= ONNXSIZE_SYNC_NEVER, "sync", error);
 }
 

@@ -35,4 +35,12 @@ static inline uint64_t ons_round_up(uint64_t value, uint64_t multiple)
     return (value + multiple - 1) / multiple * multiple;
 }
 
+/* Stirs a word into a hash. It spreads bits well, and is no defence against chosen input. */
+static inline uint64_t ons_mix(uint64_t hash, uint64_t word)
+{
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ word) * golden_ratio;
+    return hash ^ hash >> 32;
+}
+
 #endif

@@ -11,6 +11,14 @@ ons_text ons_decimal(uint64_t number, char digits[ONS_MAX_DIGITS])
     return (ons_text){digits + at, ONS_MAX_DIGITS - at};
 }
 
+bool ons_begins_alike(const char *text, ons_text start)
+{
+    for (size_t i = 0; i < start.size; i++)
+        if (!text[i] || ons_lower(text[i]) != ons_lower(start.data[i]))
+            return false;
+    return true;
+}
+
 size_t ons_utf8_length(ons_text text)
 {
     const uint8_t *bytes = (const uint8_t *)text.data;

@@ -22,6 +22,15 @@ static inline bool ons_text_is(ons_text text, const char *string)
     return text.size == strlen(string) && (!text.size || !memcmp(text.data, string, text.size));
 }
 
+/* Lowers ASCII letters, whatever the locale. */
+static inline char ons_lower(char c)
+{
+    return (char)((unsigned)(c - 'A') < 26 ? c | 0x20 : c);
+}
+
+/* Whether `text` begins with `start`, taking ASCII letters of either case as one. */
+bool ons_begins_alike(const char *text, ons_text start);
+
 /* Returned by value, so that a phrase lives to the end of the call that formats it. */
 typedef struct ons_phrase {
     char text[240];

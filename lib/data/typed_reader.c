@@ -5,7 +5,7 @@
 
 void ons_typed_init(ons_typed *typed, int32_t type, uint64_t begin, uint64_t end)
 {
-    *typed = (ons_typed){ons_type_of(type), begin, end, begin, begin, 0};
+    *typed = (ons_typed){ons_type_of(type), begin, end, begin, begin, 0, NULL};
 }
 
 /* Skips up to `count` whole varints at the front of `*view`, and returns how many. */
@@ -30,7 +30,9 @@ static onnxsize_status take(ons_typed *typed, ons_cursor *cursor, uint64_t count
     uint64_t bytes = 0;
     if (ons_typed_wire(typed->type.field) == ONS_VARINT) {
         ons_view view;
-        ONS_TRY(ons_cursor_view(cursor, typed->at, ONS_LONGEST_VARINT, left, &view, error));
+        /* A reader that has positions may be after a short range, and must not read far past it. */
+        const uint64_t soon = typed->positions ? ons_min(left, count * ONS_LONGEST_VARINT) : left;
+        ONS_TRY(ons_cursor_view(cursor, typed->at, ONS_LONGEST_VARINT, soon, &view, error));
         const size_t size = view.size = ons_clamp(left, view.size);
         taken =
             out ? ons_varints_decode(&view, out, (size_t)count, unit) : skip_varints(&view, count);
@@ -72,8 +74,12 @@ onnxsize_status ons_typed_advance(ons_typed *typed, ons_cursor *cursor, uint64_t
 onnxsize_status ons_typed_read(ons_typed *typed, ons_cursor *cursor, uint64_t first, size_t count,
                                uint8_t *out, onnxsize_error *error)
 {
-    if (first < typed->index)
-        *typed = (ons_typed){typed->type, typed->begin, typed->end, typed->begin, typed->begin, 0};
+    const uint64_t step = typed->positions ? first / ONS_TYPED_STEP : 0;
+    if (first < typed->index || step * ONS_TYPED_STEP > typed->index) {
+        typed->index = step * ONS_TYPED_STEP;
+        typed->at = step ? typed->positions[step].at : typed->begin;
+        typed->run_end = step ? typed->positions[step].run_end : typed->begin;
+    }
     ONS_TRY(ons_typed_advance(typed, cursor, first - typed->index, NULL, error));
     ONS_TRY(ons_typed_advance(typed, cursor, count, out, error));
     if (typed->index != first + count)

@@ -2,6 +2,8 @@ sources += files(
   'file.c',
   'folder.c',
   'overwrite_check.c',
+  'plan_for_path.c',
+  'refer.c',
   'save.c',
   'stage.c',
   'write_files.c',

@@ -1,7 +1,9 @@
 sources += files(
   'bind.c',
   'binding.c',
+  'contents.c',
   'data_file.c',
+  'diff.c',
   'find.c',
   'measure.c',
   'model.c',

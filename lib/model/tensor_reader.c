@@ -26,7 +26,7 @@ void ons_tensor_reader_free(ons_tensor_reader *reader)
     ons_data_file_close(&reader->file);
     for (size_t i = 0; i < reader->other.count; i++)
         ons_data_file_close(&reader->other.items[i]);
-    ons_free(&reader->model->heap, reader->other.items);
+    ons_free(reader->bytes.cursor.heap, reader->other.items);
 }
 
 static bool holds(const ons_data_file *file, const ons_origin *origin)
@@ -42,7 +42,7 @@ static onnxsize_status turn_to_file(ons_tensor_reader *reader, const ons_origin 
     ons_cursor_attach(&reader->bytes.cursor, NULL);
     if (file->model && !file->model->resolver.free && !reader->file_finished &&
         reader->other.count < MOST_KEPT_OPEN) {
-        if (!ONS_RESERVE(&reader->model->heap, reader->other, 1))
+        if (!ONS_RESERVE(reader->bytes.cursor.heap, reader->other, 1))
             return ONS_NO_MEMORY(error);
         reader->other.items[reader->other.count++] = *file;
         file->model = NULL;

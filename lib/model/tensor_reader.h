@@ -18,10 +18,23 @@ typedef struct ons_tensor_reader {
 void ons_tensor_reader_init(ons_tensor_reader *reader, const onnxsize_model *model);
 void ons_tensor_reader_free(ons_tensor_reader *reader);
 
+/* Makes the next tensors another model's. Memory still comes from the first one. */
+static inline void ons_tensor_reader_turn(ons_tensor_reader *reader, const onnxsize_model *model)
+{
+    reader->model = model;
+}
+
 /* Turns to a tensor, which must stay where it is, and lets go of it. */
 onnxsize_status ons_tensor_reader_start(ons_tensor_reader *reader, const ons_tensor *tensor,
                                         onnxsize_error *error);
 void ons_tensor_reader_stop(ons_tensor_reader *reader);
+
+/* Lends the positions of the present tensor's typed values, or NULL. */
+static inline void ons_tensor_reader_set_positions(ons_tensor_reader *reader,
+                                                   const ons_typed_position *positions)
+{
+    reader->bytes.typed.positions = positions;
+}
 
 /* As ons_payload_reader_view, after turning to the tensor if need be. */
 onnxsize_status ons_tensor_reader_view(ons_tensor_reader *reader, const ons_tensor *tensor,

@@ -1,7 +1,9 @@
 /* Saying what is wrong with a tensor. */
 #include "model/verify.h"
 
-#include "data/typed_reader.h"
+#include "data/payload.h"
+#include "model/binding.h"
+#include "model/origin.h"
 
 static const char *const defect_texts[] = {
     [ONS_BAD_SHAPE] = "its shape is negative or too large",
@@ -82,22 +84,44 @@ onnxsize_status ons_meter_tick(ons_meter *meter, const onnxsize_model *model, ui
 onnxsize_status ons_tensor_verify(const onnxsize_model *model, const ons_tensor *tensor,
                                   ons_cursor *cursor, ons_meter *meter, onnxsize_error *error)
 {
-    if (tensor->storage != ONNXSIZE_STORAGE_TYPED)
+    return ons_tensor_survey(model, tensor, cursor, meter, NULL, NULL, error);
+}
+
+onnxsize_status ons_tensor_survey(const onnxsize_model *model, const ons_tensor *tensor,
+                                  ons_cursor *cursor, ons_meter *meter, ons_arena *arena,
+                                  const ons_typed_position **positions, onnxsize_error *error)
+{
+    if (tensor->storage != ONNXSIZE_STORAGE_TYPED && !ons_binding_of(tensor))
         return ons_tensor_is_sound(model, tensor, error);
-    if (ons_tensor_is_opaque(tensor) ||
-        ons_typed_wire(ons_type_of(tensor->type).field) != ONS_VARINT)
+    ons_origin origin;
+    ons_origin_of(model, tensor, &origin);
+    tensor = origin.tensor;
+    if (!(origin.payload.flags & ONS_PAYLOAD_TYPED) || ons_tensor_is_opaque(tensor) ||
+        tensor->type == ONNXSIZE_TYPE_STRING)
         return ONNXSIZE_OK;
-    const ons_frame *frame = &model->index.frames.items[tensor->frame];
+    const ons_frame *frame = &origin.model->index.frames.items[tensor->frame];
+    const uint64_t needed = values_needed(tensor);
+    ons_typed_position *found = NULL;
+    /* A value takes a byte or more, so a shape that claims more of them will fail below. */
+    if (positions && needed > ONS_TYPED_STEP && needed <= frame->size) {
+        *positions = found =
+            ons_arena_allocate(&model->heap, arena, (needed / ONS_TYPED_STEP + 1) * sizeof *found);
+        if (!found)
+            return ONS_NO_MEMORY(error);
+    }
     ons_typed typed;
     ons_typed_init(&typed, tensor->type, tensor->offset, frame->offset + frame->size);
+    ons_cursor_attach(cursor, origin.payload.source);
     while (typed.at < typed.end) {
         const uint64_t from = typed.at;
-        ONS_TRY(ons_about_tensor(ons_typed_advance(&typed, cursor, ONS_MIB, NULL, error),
+        if (found && typed.index < needed)
+            found[typed.index / ONS_TYPED_STEP] = (ons_typed_position){typed.at, typed.run_end};
+        ONS_TRY(ons_about_tensor(ons_typed_advance(&typed, cursor, ONS_TYPED_STEP, NULL, error),
                                  ons_tensor_name(tensor), error));
         if (meter)
             ONS_TRY(ons_meter_tick(meter, model, typed.at - from, error));
     }
-    if (typed.index != values_needed(tensor))
+    if (typed.index != needed)
         return explain(tensor, ONS_WRONG_COUNT, typed.index, error);
     return ONNXSIZE_OK;
 }

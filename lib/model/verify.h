@@ -2,6 +2,7 @@
 #ifndef ONS_MODEL_VERIFY_H
 #define ONS_MODEL_VERIFY_H
 
+#include "data/typed_reader.h"
 #include "model/model.h"
 
 /* Progress through the bytes of all of a model's tensors. */
@@ -29,10 +30,15 @@ onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tenso
 onnxsize_status ons_tensor_has_data(const onnxsize_model *model, const ons_tensor *tensor,
                                     onnxsize_error *error);
 
-/* The same as ons_tensor_is_sound, and also counts its values if they are varints. `cursor` is on
- * the model's source. `meter` may be NULL. */
+/* The same as ons_tensor_is_sound, and also counts its values if they are typed. `cursor` is
+ * turned to the source that holds them. `meter` may be NULL. */
 onnxsize_status ons_tensor_verify(const onnxsize_model *model, const ons_tensor *tensor,
                                   ons_cursor *cursor, ons_meter *meter, onnxsize_error *error);
+
+/* The same, and if it has many typed values sets `*positions` to theirs, in `arena`. */
+onnxsize_status ons_tensor_survey(const onnxsize_model *model, const ons_tensor *tensor,
+                                  ons_cursor *cursor, ons_meter *meter, ons_arena *arena,
+                                  const ons_typed_position **positions, onnxsize_error *error);
 
 /* The same as ons_tensor_has_data, and also fails unless its values can be read as raw bytes. */
 onnxsize_status ons_tensor_has_raw_bytes(const onnxsize_model *model, const ons_tensor *tensor,

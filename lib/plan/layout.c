@@ -1,8 +1,8 @@
-/* One pass over the tensors, in order, that gives each its file and offset and sizes the model. */
-#include "plan/planner.h"
+/* One pass over the tensors, in order. Safetensors files take more, since they have no padding and
+ * are aligned by the order of their tensors. */
+#include "plan/layout.h"
 
 #include "model/measure.h"
-#include "model/tensor_reader.h"
 #include "schema/fields.h"
 #include "schema/tensor_encode.h"
 
@@ -13,154 +13,334 @@ enum { SMALL_ALIGNMENT = 64, LARGE_ALIGNMENT = 64 * 1024, LARGE_TENSOR = 1024 * 
 typedef struct shard {
     uint64_t number;
     uint64_t bytes;
-    uint32_t output; /* if all of its tensors share one, and it has one yet */
+    uint64_t header;  /* of a safetensors file: no less than its entries will take */
+    uint64_t padding; /* and what the header will be a multiple of */
+    uint32_t output;  /* if all of its tensors share one, and it has one yet */
 } shard;
 
-static bool selects(ons_cutoff cutoff, const ons_tensor *tensor, size_t index)
+typedef struct pass {
+    ons_layout *layout;
+    const ons_request *request;
+    shard current;
+    uint64_t named;      /* the shard that the namer last made a name for */
+    uint64_t shard_size; /* or 0 */
+    bool safetensors;    /* by the option; a callback's names do not bear on shards */
+} pass;
+
+void ons_layout_init(ons_layout *layout, const ons_request *request)
 {
-    return tensor->bytes > cutoff.bytes || (tensor->bytes == cutoff.bytes && index < cutoff.ties);
+    *layout = (ons_layout){.request = request,
+                           .namer = {.request = request, .needed = &layout->candidates.files},
+                           .safetensors = {.request = request, .text = {.heap = request->heap}}};
 }
 
-static uint64_t aligned(const ons_planner *p, const ons_tensor *tensor, uint64_t offset)
+void ons_layout_free(ons_layout *layout)
 {
-    if (p->options.align)
-        return ons_round_up(offset, p->options.align);
-    return tensor->bytes < LARGE_TENSOR ? ons_round_up(offset, SMALL_ALIGNMENT)
-                                        : ons_round_up(offset, LARGE_ALIGNMENT);
+    const onnxsize_allocator *heap = layout->request->heap;
+    ons_candidates_free(&layout->candidates, heap);
+    ons_namer_free(&layout->namer);
+    ons_safetensors_free(&layout->safetensors);
+    ons_free(heap, layout->sizes);
+    ons_free(heap, layout->homes);
 }
 
-/* Finds the place that a tensor would get, after the others. `*next` becomes its shard. */
-static onnxsize_status find_room(ons_planner *p, size_t index, shard *next, ons_slot *slot)
+static uint64_t alignment(const ons_request *r, const ons_tensor *tensor)
 {
-    const ons_tensor *tensor = &p->plan->tensors[index];
-    const uint64_t most = p->options.shard_size;
-    uint64_t end = aligned(p, tensor, next->bytes) + tensor->bytes;
-    if (next->bytes && (p->options.flags & ONNXSIZE_PLAN_FILE_PER_TENSOR || (most && end > most))) {
-        *next = (shard){next->number + 1, 0, ONS_NONE};
-        end = tensor->bytes;
+    if (r->options.align)
+        return r->options.align;
+    return tensor->bytes < LARGE_TENSOR ? SMALL_ALIGNMENT : LARGE_ALIGNMENT;
+}
+
+static uint64_t aligned(const ons_request *r, const ons_tensor *tensor, uint64_t offset)
+{
+    const uint64_t unit = alignment(r, tensor);
+    return unit & (unit - 1) ? ons_round_up(offset, unit) : (offset + unit - 1) & ~(unit - 1);
+}
+
+/* The power of two that a tensor's size keeps for the next one, up to the alignment that it wants.
+ * In falling order of this, tensors with no gaps between them each start at a multiple of it. */
+static uint64_t packed_alignment(const ons_request *r, const ons_tensor *tensor)
+{
+    const uint64_t wanted = alignment(r, tensor);
+    const uint64_t bits =
+        tensor->bytes | ons_max(wanted & (0 - wanted), SMALL_ALIGNMENT) | LARGE_ALIGNMENT;
+    return bits & (0 - bits);
+}
+
+/* Adds a tensor to a shard, and sets `*size` to the most that its file would then take. */
+static onnxsize_status grow(const pass *p, size_t index, shard *to, uint64_t *size)
+{
+    const ons_tensor *tensor = &p->request->tensors[index];
+    if (!p->safetensors) {
+        *size = to->bytes = aligned(p->request, tensor, to->bytes) + tensor->bytes;
+        return ONNXSIZE_OK;
     }
-    next->bytes = end;
-    const bool by_tensor = p->options.locate || p->options.flags & ONNXSIZE_PLAN_FILE_PER_TENSOR;
-    if (by_tensor || (next->output == ONS_NONE && next->number != p->named_shard)) {
-        ONS_TRY(ons_name_file(p, index, next->number, &next->output));
-        p->named_shard = next->number;
-    }
-    slot->output = next->output;
-    slot->offset = slot->output == ONS_NONE
-                       ? 0
-                       : aligned(p, tensor, p->plan->outputs.items[slot->output].bytes);
+    ONS_TRY(ons_safetensors_entry_size(&p->layout->safetensors, index, p->shard_size, size));
+    to->bytes += tensor->bytes;
+    to->header += *size;
+    to->padding =
+        ons_max(ons_max(to->padding, SMALL_ALIGNMENT), packed_alignment(p->request, tensor));
+    *size = ons_round_up(ONS_SAFETENSORS_START + to->header, to->padding) + to->bytes;
     return ONNXSIZE_OK;
 }
 
-/* Moves a tensor to a data file, and sets `*size` to what it then takes in the model. Does neither
- * unless that is less than `bound`. */
-static onnxsize_status move_out(ons_planner *p, size_t index, uint64_t bound, shard *current,
-                                uint64_t *size)
+/* Finds the place that a tensor would get, after the others. `*next` becomes its shard. */
+static onnxsize_status find_room(pass *p, size_t index, shard *next, ons_slot *slot)
 {
-    onnxsize_plan *plan = p->plan;
-    const ons_tensor *tensor = &plan->tensors[index];
-    uint32_t *home = p->twins ? &p->homes[p->twins[index]] : NULL;
-    ons_slot slot = plan->slots[index];
-    shard next = *current;
-    if (home && *home != ONS_NONE) {
-        slot.output = plan->slots[*home].output;
-        slot.offset = plan->slots[*home].offset;
+    const onnxsize_plan_options *options = &p->request->options;
+    const bool alone = options->flags & ONNXSIZE_PLAN_FILE_PER_TENSOR;
+    uint64_t size = 0;
+    ONS_TRY(grow(p, index, next, &size));
+    if (p->current.bytes && (alone || (p->shard_size && size > p->shard_size))) {
+        *next = (shard){.number = next->number + 1, .output = ONS_NONE};
+        ONS_TRY(grow(p, index, next, &size));
+    }
+    ons_namer *namer = &p->layout->namer;
+    if (alone || options->locate || (next->output == ONS_NONE && next->number != p->named)) {
+        ONS_TRY(ons_namer_name(namer, index, next->number, &next->output));
+        p->named = next->number;
+    }
+    slot->output = next->output;
+    slot->offset = slot->output == ONS_NONE ? 0
+                                            : aligned(p->request, &p->request->tensors[index],
+                                                      namer->outputs.items[slot->output].bytes);
+    return ONNXSIZE_OK;
+}
+
+/* What a tensor takes in the model if it lies in this slot, whose output may be yet to be added. */
+static uint64_t size_outside(const ons_layout *layout, size_t index, const ons_slot *slot)
+{
+    const ons_tensor *tensor = &layout->request->tensors[index];
+    const char *name = slot->placement == ONNXSIZE_PLACEMENT_MEMORY ? ONS_ADDRESS_LOCATION
+                       : slot->file != ONS_NONE   ? layout->candidates.files.items[slot->file].name
+                       : slot->output != ONS_NONE ? layout->namer.outputs.items[slot->output].name
+                                                  : layout->namer.name.items;
+    return tensor->kept + ons_reference_size(strlen(name), slot->offset, tensor->bytes);
+}
+
+/* Puts a tensor outside the model, unless it would then take `bound` bytes or more inside it. */
+static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
+{
+    ons_layout *layout = p->layout;
+    const ons_tensor *tensor = &p->request->tensors[index];
+    const ons_candidate *candidate = &layout->candidates.items[index];
+    uint32_t *home = layout->homes ? &layout->homes[layout->candidates.equals[index]] : NULL;
+    ons_slot slot = layout->slots[index];
+    shard next = p->current;
+    slot.placement = ONNXSIZE_PLACEMENT_EXTERNAL;
+    if (candidate->file != ONS_NONE) {
+        slot.file = candidate->file;
+        slot.offset = candidate->offset;
+    } else if (home && *home != ONS_NONE) {
+        slot.output = layout->slots[*home].output;
+        slot.offset = layout->slots[*home].offset;
         slot.shares = *home;
     } else {
         ONS_TRY(find_room(p, index, &next, &slot));
     }
-    const size_t name_size =
-        slot.output == ONS_NONE ? p->name.count : strlen(plan->outputs.items[slot.output].name);
-    const uint64_t moved = tensor->kept + ons_reference_size(name_size, slot.offset, tensor->bytes);
-    if (moved >= bound)
+    const uint64_t size = size_outside(layout, index, &slot);
+    if (size >= bound)
         return ONNXSIZE_OK;
 
-    if (slot.output == ONS_NONE) {
-        ONS_TRY(ons_add_file(p, &next.output));
+    if (slot.file == ONS_NONE && slot.shares == ONS_NONE) {
+        if (slot.output == ONS_NONE)
+            ONS_TRY(ons_namer_add(&layout->namer, &next.output));
         slot.output = next.output;
-    }
-    if (slot.shares == ONS_NONE) {
-        plan->outputs.items[slot.output].bytes = slot.offset + tensor->bytes;
+        layout->namer.outputs.items[slot.output].bytes = slot.offset + tensor->bytes;
         if (home)
             *home = (uint32_t)index;
     }
-    slot.placement = ONNXSIZE_PLACEMENT_EXTERNAL;
-    plan->slots[index] = slot;
-    *current = next;
-    *size = moved;
+    layout->slots[index] = slot;
+    layout->sizes[tensor->frame] = size;
+    p->current = next;
     return ONNXSIZE_OK;
 }
 
-/* For a tensor whose place is the planner's to choose. */
-static uint8_t reason_for(const ons_planner *p, size_t index, bool selected)
+/* For a tensor whose rule is a tier. */
+static uint8_t reason_for(const ons_layout *layout, size_t index, bool selected)
 {
-    const bool moved = p->plan->slots[index].placement == ONNXSIZE_PLACEMENT_EXTERNAL;
+    const ons_request *r = layout->request;
+    const ons_candidate *candidate = &layout->candidates.items[index];
+    const ons_slot *slot = &layout->slots[index];
+    const bool moved = slot->placement == ONNXSIZE_PLACEMENT_EXTERNAL;
     if (selected && !moved)
         return ONNXSIZE_REASON_TINY;
-    if (p->rules[index] == ONS_LAST_RESORT)
-        return moved ? ONNXSIZE_REASON_LAST_RESORT : ONNXSIZE_REASON_NOT_LOADED;
+    if (candidate->rule != ONS_MAY_MOVE)
+        return moved ? ONNXSIZE_REASON_LAST_RESORT : candidate->reason;
     if (!moved)
-        return p->single_file ? ONNXSIZE_REASON_SINGLE_FILE : ONNXSIZE_REASON_BELOW_THRESHOLD;
-    return p->plan->tensors[index].bytes >= p->options.threshold ? ONNXSIZE_REASON_THRESHOLD
-                                                                 : ONNXSIZE_REASON_TO_FIT;
+        return layout->choice.single_file ? ONNXSIZE_REASON_SINGLE_FILE
+                                          : ONNXSIZE_REASON_BELOW_THRESHOLD;
+    if (slot->file != ONS_NONE)
+        return ONNXSIZE_REASON_REFERRED;
+    return r->tensors[index].bytes >= r->options.threshold ? ONNXSIZE_REASON_THRESHOLD
+                                                           : ONNXSIZE_REASON_TO_FIT;
 }
 
-static onnxsize_status lay_out_tensor(ons_planner *p, const ons_choice *choice, size_t index,
-                                      shard *current)
+static onnxsize_status lay_out_tensor(pass *p, size_t index)
 {
-    const ons_tensor *tensor = &p->plan->tensors[index];
-    const uint8_t rule = p->rules[index];
-    ons_slot *slot = &p->plan->slots[index];
-    uint64_t *size = &p->sizes[tensor->frame];
-    *slot = (ons_slot){ONNXSIZE_NONE, ONS_NONE, ONS_NONE, ONNXSIZE_PLACEMENT_INLINE, slot->reason};
-    if (p->twins)
-        p->homes[index] = ONS_NONE;
-    if (rule == ONS_KEEPS) {
-        slot->placement = tensor->storage == ONNXSIZE_STORAGE_MEMORY ? ONNXSIZE_PLACEMENT_MEMORY
-                                                                     : ONNXSIZE_PLACEMENT_EXTERNAL;
-        slot->offset = tensor->offset;
-        return ONNXSIZE_OK;
-    }
-    if (rule == ONS_ADDRESSED) {
-        slot->placement = ONNXSIZE_PLACEMENT_MEMORY;
-        slot->offset = (uintptr_t)ons_tensor_memory(p->model, tensor);
-        *size = tensor->kept +
-                ons_reference_size(strlen(ONS_ADDRESS_LOCATION), slot->offset, tensor->bytes);
+    static const ons_candidate stays = {0, ONS_NONE, ONS_STAYS, ONNXSIZE_REASON_SINGLE_FILE, 0, 0};
+    ons_layout *layout = p->layout;
+    const ons_tensor *tensor = &p->request->tensors[index];
+    const ons_candidate *candidate =
+        layout->candidates.items ? &layout->candidates.items[index] : &stays;
+    const uint8_t rule = candidate->rule;
+    ons_slot *slot = &layout->slots[index];
+    uint64_t *size = &layout->sizes[tensor->frame];
+    *slot = (ons_slot){ONNXSIZE_NONE,    ONS_NONE, ONS_NONE, ONS_NONE, ONNXSIZE_PLACEMENT_INLINE,
+                       candidate->reason};
+    if (layout->homes)
+        layout->homes[index] = ONS_NONE;
+    if (rule == ONS_KEEPS || rule == ONS_ADDRESSED) {
+        slot->file = candidate->file;
+        slot->offset = candidate->offset;
+        slot->placement =
+            slot->file == ONS_NONE ? ONNXSIZE_PLACEMENT_MEMORY : ONNXSIZE_PLACEMENT_EXTERNAL;
+        if (rule == ONS_ADDRESSED)
+            *size = size_outside(layout, index, slot);
         return ONNXSIZE_OK;
     }
     *size = ons_inline_size(tensor);
     if (rule == ONS_STAYS)
         return ONNXSIZE_OK;
     if (rule == ONS_MOVES)
-        return move_out(p, index, UINT64_MAX, current, size);
+        return move_out(p, index, UINT64_MAX);
+    const ons_cutoff cutoff = layout->choice.tiers[rule - ONS_MAY_MOVE];
     const bool selected =
-        selects(rule == ONS_MAY_MOVE ? choice->safe : choice->last_resort, tensor, index);
+        tensor->bytes > cutoff.bytes || (tensor->bytes == cutoff.bytes && index < cutoff.ties);
     if (selected) {
-        const uint64_t staying =
-            *size == ONS_UNTOUCHED ? p->model->index.frames.items[tensor->frame].size : *size;
-        ONS_TRY(move_out(p, index, choice->thrifty ? staying : UINT64_MAX, current, size));
+        const uint64_t staying = *size == ONS_UNTOUCHED
+                                     ? p->request->model->index.frames.items[tensor->frame].size
+                                     : *size;
+        ONS_TRY(move_out(p, index, layout->choice.thrifty ? staying : UINT64_MAX));
     }
-    slot->reason = reason_for(p, index, selected);
+    slot->reason = reason_for(layout, index, selected);
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_lay_out(ons_planner *p, const ons_choice *choice)
+static bool is_in_safetensors(const ons_layout *layout, const ons_slot *slot)
 {
-    onnxsize_plan *plan = p->plan;
-    plan->outputs.count = 0;
-    p->named_shard = UINT64_MAX;
-    ons_arena_free(p->heap, &plan->names);
-    ons_map_free(p->heap, &p->files);
-    const char *name =
-        ons_arena_copy(p->heap, &plan->names, p->options.name, strlen(p->options.name));
-    if (!name || !ONS_RESERVE(p->heap, plan->outputs, 1))
-        return ONS_NO_MEMORY(p->error);
-    plan->outputs.items[plan->outputs.count++] = (ons_output){.name = name};
+    return slot->output != ONS_NONE && layout->namer.outputs.items[slot->output].safetensors;
+}
 
-    shard current = {0, 0, ONS_NONE};
-    ons_sizes_clear(p->model, p->sizes);
-    for (size_t i = 0; i < plan->count; i++)
-        ONS_TRY(lay_out_tensor(p, choice, i, &current));
-    plan->outputs.items[0].bytes = ons_sizes_resize(p->model, p->sizes);
+/* Gives the tensors of safetensors files their offsets after the header, and each file's `shards`
+ * entry its sizes. */
+static onnxsize_status pack_tensors(ons_layout *layout, shard *files)
+{
+    const ons_request *r = layout->request;
+    for (uint64_t unit = LARGE_ALIGNMENT; unit; unit /= 2) {
+        for (size_t i = 0; i < r->count; i++) {
+            ons_slot *slot = &layout->slots[i];
+            if (!is_in_safetensors(layout, slot) || slot->shares != ONS_NONE ||
+                packed_alignment(r, &r->tensors[i]) != unit)
+                continue;
+            shard *file = &files[slot->output];
+            uint64_t entry = 0;
+            ONS_TRY(ons_safetensors_entry_size(&layout->safetensors, i, file->bytes, &entry));
+            slot->offset = file->bytes;
+            file->bytes += r->tensors[i].bytes;
+            file->header += entry;
+            file->padding = ons_max(file->padding, ons_max(unit, SMALL_ALIGNMENT));
+        }
+    }
     return ONNXSIZE_OK;
+}
+
+/* Replaces the offsets that the pass gave the tensors of safetensors files. */
+static onnxsize_status pack_safetensors(ons_layout *layout)
+{
+    const ons_request *r = layout->request;
+    shard *files = ons_allocate_zeroed(r->heap, layout->namer.outputs.count, sizeof *files);
+    const onnxsize_status status = files ? pack_tensors(layout, files) : ONS_NO_MEMORY(r->error);
+    for (size_t i = 0; status == ONNXSIZE_OK && i < r->count; i++) {
+        ons_slot *slot = &layout->slots[i];
+        if (!is_in_safetensors(layout, slot))
+            continue;
+        const shard *file = &files[slot->output];
+        const uint64_t start = ons_round_up(ONS_SAFETENSORS_START + file->header, file->padding);
+        layout->namer.outputs.items[slot->output].bytes = start + file->bytes;
+        slot->offset =
+            slot->shares == ONS_NONE ? start + slot->offset : layout->slots[slot->shares].offset;
+        layout->sizes[r->tensors[i].frame] = size_outside(layout, i, slot);
+    }
+    ons_free(r->heap, files);
+    return status;
+}
+
+onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
+{
+    const ons_request *r = layout->request;
+    if (layout->candidates.equals && !layout->homes &&
+        !(layout->homes = ons_allocate(r->heap, r->count, sizeof *layout->homes)))
+        return ONS_NO_MEMORY(r->error);
+    layout->choice = *choice;
+    ONS_TRY(ons_namer_restart(&layout->namer));
+    ons_sizes_clear(r->model, layout->sizes);
+    pass p = {.layout = layout,
+              .request = r,
+              .current = {.output = ONS_NONE},
+              .named = UINT64_MAX,
+              .shard_size = ons_min(r->options.shard_size, ONS_MAX_BYTES),
+              .safetensors = r->options.shard_size && ons_is_safetensors_name(r->options.location)};
+    if (r->options.target == ONNXSIZE_TARGET_WEB && (!p.shard_size || p.shard_size > ONS_WEB_BYTES))
+        p.shard_size = ONS_WEB_BYTES;
+    for (size_t i = 0; i < r->count; i++)
+        ONS_TRY(lay_out_tensor(&p, i));
+    ons_output *outputs = layout->namer.outputs.items;
+    for (size_t i = 1; i < layout->namer.outputs.count; i++) {
+        if (outputs[i].safetensors) {
+            ONS_TRY(pack_safetensors(layout));
+            break;
+        }
+    }
+    outputs[0].bytes = ons_sizes_resize(r->model, layout->sizes);
+    return ONNXSIZE_OK;
+}
+
+static bool copy_name(const onnxsize_allocator *heap, onnxsize_plan *plan, const char **name)
+{
+    *name = ons_arena_copy(heap, &plan->arena, *name, strlen(*name));
+    return *name;
+}
+
+/* Sets `*number` to a candidates' file's place among the plan's, adding it if it has none. */
+static bool publish_file(const ons_layout *layout, onnxsize_plan *plan, uint32_t *number,
+                         uint32_t file)
+{
+    if (*number != ONS_NONE)
+        return true;
+    *number = (uint32_t)plan->files.count;
+    ons_needed_file *copy = &plan->files.items[plan->files.count++];
+    *copy = layout->candidates.files.items[file];
+    return copy_name(layout->request->heap, plan, &copy->name);
+}
+
+onnxsize_status ons_layout_publish(const ons_layout *layout, onnxsize_plan *plan)
+{
+    const ons_request *r = layout->request;
+    const ons_outputs *outputs = &layout->namer.outputs;
+    const ons_needed_files *files = &layout->candidates.files;
+    plan->outputs.count = plan->files.count = 0;
+    uint32_t *numbers = ons_allocate(r->heap, files->count, sizeof *numbers);
+    bool done = numbers && ONS_RESERVE(r->heap, plan->outputs, outputs->count) &&
+                (!files->count || ONS_RESERVE(r->heap, plan->files, files->count));
+    if (done)
+        memset(numbers, 0xff, files->count * sizeof *numbers);
+    for (size_t i = 0; done && i < outputs->count; i++) {
+        plan->outputs.items[plan->outputs.count++] = outputs->items[i];
+        done = copy_name(r->heap, plan, &plan->outputs.items[i].name);
+    }
+    for (size_t i = 0; done && files->count && i < r->count; i++) {
+        ons_slot *slot = &plan->slots[i];
+        if (slot->file == ONS_NONE)
+            continue;
+        done = publish_file(layout, plan, &numbers[slot->file], slot->file);
+        slot->file = numbers[slot->file];
+        uint64_t *bytes = &plan->files.items[slot->file].bytes;
+        *bytes = ons_max(*bytes, r->tensors[i].bytes ? slot->offset + r->tensors[i].bytes : 0);
+    }
+    for (uint32_t i = 0; done && i < files->count; i++)
+        if (files->items[i].kind == ONNXSIZE_FILE_SIDE)
+            done = publish_file(layout, plan, &numbers[i], i);
+    ons_free(r->heap, numbers);
+    return done ? ONNXSIZE_OK : ONS_NO_MEMORY(r->error);
 }

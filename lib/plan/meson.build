@@ -1,9 +1,13 @@
 sources += files(
+  'candidates.c',
+  'create.c',
   'dedup.c',
-  'explain.c',
+  'fit.c',
   'layout.c',
   'naming.c',
-  'place.c',
   'plan.c',
+  'safetensors.c',
   'splice.c',
+  'too_large.c',
+  'warnings.c',
 )

@@ -1,26 +1,37 @@
-/* The names of data files: inside the model's folder, fit for every file system, and distinct even
- * where letter case is ignored. */
-#include "plan/planner.h"
+/* Making a name, asking the caller for one, and checking it against those that are taken. */
+#include "plan/naming.h"
 
 #include "index/location.h"
+#include "plan/safetensors.h"
 
-/* In `files`, for names that are taken but are no data output. */
+/* In `taken`, for names that are no data output's. */
 #define THE_MODEL 0
-#define KEPT_FILE (ONS_NONE - 1)
+#define NEEDED_FILE (ONS_NONE - 1)
 #define A_FOLDER (ONS_NONE - 2)
 
 enum { LONGEST_TENSOR_PART = 64 };
 
-static bool append(ons_planner *p, ons_text text)
+bool ons_names_are_ours(const ons_request *request)
 {
-    return ons_bytes_append(p->heap, &p->name, text.data, text.size);
+    const onnxsize_plan_options *options = &request->options;
+    return !options->location && !options->locate && options->target != ONNXSIZE_TARGET_WEB;
+}
+
+static bool append(ons_namer *n, ons_text text)
+{
+    return ons_bytes_append(n->request->heap, &n->name, text.data, text.size);
+}
+
+static bool append_number(ons_namer *n, const char *before, uint64_t number)
+{
+    char digits[ONS_MAX_DIGITS];
+    return append(n, ons_text_of(before)) && append(n, ons_decimal(number, digits));
 }
 
 /* ".7-fc_weight". The index keeps names distinct, whatever is lost from the tensor's own. */
-static bool append_tensor_part(ons_planner *p, size_t index)
+static bool append_tensor_part(ons_namer *n, size_t index)
 {
-    const ons_text name = ons_tensor_name(&p->plan->tensors[index]);
-    char digits[ONS_MAX_DIGITS];
+    const ons_text name = ons_tensor_name(&n->request->tensors[index]);
     char part[LONGEST_TENSOR_PART] = "-";
     size_t size = 1;
     for (; size < sizeof part && size <= name.size; size++) {
@@ -28,144 +39,185 @@ static bool append_tensor_part(ons_planner *p, size_t index)
         const bool plain = (unsigned)((c | 0x20) - 'a') < 26 || (unsigned)(c - '0') < 10;
         part[size] = (char)(plain ? c : '_');
     }
-    return append(p, ons_text_of(".")) && append(p, ons_decimal(index, digits)) &&
-           append(p, (ons_text){part, size});
+    return append_number(n, ".", index) && append(n, (ons_text){part, size});
 }
 
-/* Ends `name` with a NUL that it does not count. */
-static bool terminate(ons_planner *p)
+/* Ends `name` with `ending`, and a NUL that it does not count. */
+static bool finish(ons_namer *n, const char *ending)
 {
-    if (!ONS_RESERVE(p->heap, p->name, 1))
+    if (!append(n, (ons_text){ending, strlen(ending) + 1}))
         return false;
-    p->name.items[p->name.count] = '\0';
+    n->name.count--;
     return true;
 }
 
-static bool make_default_name(ons_planner *p, size_t tensor, uint64_t shard)
+static bool make_default_name(ons_namer *n, size_t tensor, uint64_t shard)
 {
-    const onnxsize_plan_options *options = &p->options;
-    char digits[ONS_MAX_DIGITS];
-    p->name.count = 0;
-    bool made = options->location
-                    ? append(p, ons_text_of(options->location))
-                    : append(p, ons_text_of(options->name)) && append(p, ons_text_of(".data"));
+    const onnxsize_plan_options *options = &n->request->options;
+    const ons_text stem =
+        options->location ? ons_location_stem(options->location) : ons_text_of(options->name);
+    n->name.count = 0;
+    bool made = append(n, stem) && (!n->series || append_number(n, ".", n->series + 1));
+    if (!options->location)
+        made = made &&
+               append(n, ons_text_of(options->target == ONNXSIZE_TARGET_WEB ? "_data" : ".data"));
     if (options->flags & ONNXSIZE_PLAN_FILE_PER_TENSOR)
-        made = made && append_tensor_part(p, tensor);
+        made = made && append_tensor_part(n, tensor);
     else if (shard)
-        made = made && append(p, ons_text_of("_")) && append(p, ons_decimal(shard, digits));
-    return made && terminate(p);
+        made = made && append_number(n, "_", shard);
+    return made && finish(n, stem.data + stem.size);
 }
 
-static onnxsize_status ask_for_name(ons_planner *p, size_t index, uint64_t shard)
+static onnxsize_status ask_for_name(ons_namer *n, size_t index, uint64_t shard)
 {
-    const onnxsize_tensor tensor = ons_tensor_describe(p->model, &p->plan->tensors[index], index);
-    const char *location = p->name.items;
-    ONS_TRY(ons_callback(p->options.locate(p->options.user, &tensor, shard, &location), "locate",
-                         p->error));
+    const ons_request *r = n->request;
+    const onnxsize_tensor tensor = ons_tensor_describe(r->model, &r->tensors[index], index);
+    const char *location = n->name.items;
+    ONS_TRY(ons_callback(r->options.locate(r->options.user, &tensor, shard, &location), "locate",
+                         r->error));
     /* The answer may point into the default, so it is copied to the other buffer. */
-    const ons_bytes offered = p->name;
-    p->name = p->key;
-    p->key = offered;
-    p->name.count = 0;
-    return append(p, ons_text_of(location ? location : "")) && terminate(p)
-               ? ONNXSIZE_OK
-               : ONS_NO_MEMORY(p->error);
+    const ons_bytes offered = n->name;
+    n->name = n->key;
+    n->key = offered;
+    n->name.count = 0;
+    return finish(n, location ? location : "") ? ONNXSIZE_OK : ONS_NO_MEMORY(r->error);
 }
 
-static onnxsize_status refuse_name(ons_planner *p, const char *why)
+static onnxsize_status refuse_name(const ons_namer *n, const char *why)
 {
-    return ONS_FAIL(p->error, ONNXSIZE_ERROR_REFUSED,
-                    "a data file cannot be named %s, which %s; choose another location",
-                    ONS_QUOTE(((ons_text){p->name.items, p->name.count})), why);
+    return ONS_FAIL(n->request->error, ONNXSIZE_ERROR_REFUSED,
+                    "a data file cannot be named %s, which %s; choose another location "
+                    "(--location)",
+                    ONS_QUOTE(((ons_text){n->name.items, n->name.count})), why);
 }
 
-static onnxsize_status check_name(ons_planner *p)
+/* onnx takes '#' for data in memory, and Windows drops a dot or a space that ends a part. */
+bool ons_name_is_usable(const char *name)
 {
-    char *name = p->name.items;
-    const uint8_t form = ons_location_normalize(name, &p->name.count);
-    const size_t size = p->name.count;
-    name[size] = '\0';
-    if (form & ONS_LOCATION_ESCAPES)
-        return refuse_name(p, "is outside the model's folder");
-    /* onnx takes '#' for data in memory, and Windows drops a dot or a space that ends a part. */
-    bool portable = !(form & ONS_LOCATION_INVALID) && name[0] != '#';
-    for (size_t i = 0, length = 0; portable && i < size; i += length) {
+    const size_t size = strlen(name);
+    bool usable = name[0] != '#';
+    for (size_t i = 0, length = 0; usable && i < size; i += length) {
         const bool ends_part = name[i + 1] == '/' || !name[i + 1];
         length = ons_utf8_length((ons_text){name + i, size - i});
-        portable = length && (uint8_t)name[i] >= ' ' && name[i] != '*' &&
-                   !(ends_part && (name[i] == '.' || name[i] == ' '));
+        usable = length && (uint8_t)name[i] >= ' ' && name[i] != '*' && name[i] != '\\' &&
+                 !(ends_part && (name[i] == '.' || name[i] == ' '));
     }
-    return portable ? ONNXSIZE_OK : refuse_name(p, "is not a name that every reader can open");
+    return usable;
 }
 
-/* The entry in `files` for a name, made if it is new. NULL if memory runs out. */
-static ons_map_entry *file_entry(ons_planner *p, ons_text name)
+static onnxsize_status check_name(ons_namer *n)
 {
-    p->key.count = 0;
-    if (!ons_bytes_append(p->heap, &p->key, name.data, name.size))
+    const unsigned form = ons_location_normalize(n->name.items, &n->name.count);
+    n->name.items[n->name.count] = '\0';
+    if (form & ONS_LOCATION_ESCAPES)
+        return refuse_name(n, "is outside the model's folder");
+    if (form & ONS_LOCATION_INVALID || !ons_name_is_usable(n->name.items))
+        return refuse_name(n, "is not a name that every reader can open");
+    return ONNXSIZE_OK;
+}
+
+/* The entry in `taken` for a name, made if it is new. NULL if memory runs out. */
+static ons_map_entry *entry_for(ons_namer *n, ons_text name)
+{
+    n->key.count = 0;
+    if (!ons_bytes_append(n->request->heap, &n->key, name.data, name.size))
         return NULL;
-    for (size_t i = 0; i < p->key.count; i++)
-        if ((unsigned)(p->key.items[i] - 'A') < 26)
-            p->key.items[i] |= 0x20;
-    return ons_map_add(p->heap, &p->files, 0, (ons_text){p->key.items, p->key.count});
+    for (size_t i = 0; i < n->key.count; i++)
+        n->key.items[i] = ons_lower(n->key.items[i]);
+    return ons_map_add(n->request->heap, &n->taken, 0, (ons_text){n->key.items, n->key.count});
 }
 
-static bool take_name(ons_planner *p, const char *name, uint32_t value)
+static bool take_name(ons_namer *n, const char *name, uint32_t value)
 {
-    ons_map_entry *entry = file_entry(p, ons_text_of(name));
+    ons_map_entry *entry = entry_for(n, ons_text_of(name));
     if (entry)
         entry->value = value;
     return entry;
 }
 
-static bool reserve_names(ons_planner *p)
+static bool reserve_names(ons_namer *n)
 {
-    bool done = take_name(p, p->options.name, THE_MODEL);
-    for (size_t i = 0; done && p->options.flags & ONNXSIZE_PLAN_KEEP_REFS && i < p->plan->count;
-         i++) {
-        const ons_tensor *tensor = &p->plan->tensors[i];
-        if (p->rules[i] == ONS_KEEPS && tensor->storage == ONNXSIZE_STORAGE_EXTERNAL)
-            done = take_name(p, p->model->index.files.items[tensor->file].location, KEPT_FILE);
-    }
+    bool done = take_name(n, n->request->options.name, THE_MODEL);
+    for (size_t i = 0; done && i < n->needed->count; i++)
+        done = take_name(n, n->needed->items[i].name, NEEDED_FILE);
     return done;
 }
 
-onnxsize_status ons_name_file(ons_planner *p, size_t tensor, uint64_t shard, uint32_t *output)
+/* Sets `*output` to what has `name` already, and notes the folders in it. */
+static onnxsize_status look_up_name(ons_namer *n, uint32_t *output)
 {
-    if ((!p->files.entries.count && !reserve_names(p)) || !make_default_name(p, tensor, shard))
-        return ONS_NO_MEMORY(p->error);
-    if (p->options.locate)
-        ONS_TRY(ask_for_name(p, tensor, shard));
-    ONS_TRY(check_name(p));
-    ons_map_entry *entry = NULL;
-    for (size_t end = 1; end <= p->name.count; end++) {
-        const bool folder = p->name.items[end] == '/';
-        if (!folder && end < p->name.count)
+    for (size_t end = 1; end <= n->name.count; end++) {
+        const bool folder = n->name.items[end] == '/';
+        if (!folder && end < n->name.count)
             continue;
-        entry = file_entry(p, (ons_text){p->name.items, end});
+        ons_map_entry *entry = entry_for(n, (ons_text){n->name.items, end});
         if (!entry)
-            return ONS_NO_MEMORY(p->error);
+            return ONS_NO_MEMORY(n->request->error);
         if (entry->value != ONS_NONE && folder != (entry->value == A_FOLDER))
-            return refuse_name(p, "needs one name for both a file and a folder");
+            return refuse_name(n, "needs one name for both a file and a folder");
         entry->value = folder ? A_FOLDER : entry->value;
         *output = entry->value;
     }
-    if (*output == THE_MODEL)
-        return refuse_name(p, "is the model's own name");
-    if (*output == KEPT_FILE)
-        return refuse_name(p, "holds tensors that keep_refs leaves there");
-    if (*output != ONS_NONE && strcmp(p->plan->outputs.items[*output].name, p->name.items) != 0)
-        return refuse_name(p, "differs from another only in letter case");
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_add_file(ons_planner *p, uint32_t *output)
+onnxsize_status ons_namer_name(ons_namer *namer, size_t tensor, uint64_t shard, uint32_t *output)
 {
-    onnxsize_plan *plan = p->plan;
-    const char *name = ons_arena_copy(p->heap, &plan->names, p->name.items, p->name.count);
-    *output = (uint32_t)plan->outputs.count;
-    if (!name || !ONS_RESERVE(p->heap, plan->outputs, 1) || !take_name(p, name, *output))
-        return ONS_NO_MEMORY(p->error);
-    plan->outputs.items[plan->outputs.count++] = (ons_output){.name = name};
+    const ons_request *r = namer->request;
+    if (!namer->taken.entries.count && !reserve_names(namer))
+        return ONS_NO_MEMORY(r->error);
+    for (;; namer->series++) {
+        if (!make_default_name(namer, tensor, shard))
+            return ONS_NO_MEMORY(r->error);
+        if (r->options.locate)
+            ONS_TRY(ask_for_name(namer, tensor, shard));
+        ONS_TRY(check_name(namer));
+        ONS_TRY(look_up_name(namer, output));
+        if (*output != NEEDED_FILE || !ons_names_are_ours(r))
+            break;
+    }
+    if (*output == THE_MODEL)
+        return refuse_name(namer, "is the model's own name");
+    if (*output == NEEDED_FILE)
+        return refuse_name(namer, "the new model goes on referring to, as with keep_refs");
+    if (*output != ONS_NONE && strcmp(namer->outputs.items[*output].name, namer->name.items) != 0)
+        return refuse_name(namer, "differs from another only in letter case");
     return ONNXSIZE_OK;
+}
+
+static onnxsize_status add_output(ons_namer *n, const char *name)
+{
+    name = ons_arena_copy(n->request->heap, &n->names, name, strlen(name));
+    if (!name || !ONS_RESERVE(n->request->heap, n->outputs, 1))
+        return ONS_NO_MEMORY(n->request->error);
+    const bool safetensors = n->outputs.count && ons_is_safetensors_name(name);
+    n->outputs.items[n->outputs.count++] = (ons_output){.name = name, .safetensors = safetensors};
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_namer_add(ons_namer *namer, uint32_t *output)
+{
+    *output = (uint32_t)namer->outputs.count;
+    if (!take_name(namer, namer->name.items, *output))
+        return ONS_NO_MEMORY(namer->request->error);
+    return add_output(namer, namer->name.items);
+}
+
+onnxsize_status ons_namer_restart(ons_namer *namer)
+{
+    namer->outputs.count = 0;
+    namer->series = namer->first_series;
+    ons_arena_free(namer->request->heap, &namer->names);
+    ons_map_free(namer->request->heap, &namer->taken);
+    return add_output(namer, namer->request->options.name);
+}
+
+void ons_namer_free(ons_namer *namer)
+{
+    const onnxsize_allocator *heap = namer->request->heap;
+    ons_free(heap, namer->outputs.items);
+    ons_arena_free(heap, &namer->names);
+    ons_map_free(heap, &namer->taken);
+    ons_free(heap, namer->name.items);
+    ons_free(heap, namer->key.items);
 }

@@ -3,6 +3,7 @@
 #ifndef ONS_PLAN_PLAN_H
 #define ONS_PLAN_PLAN_H
 
+#include "data/typed_reader.h"
 #include "model/model.h"
 
 enum { ONS_FROM_SOURCE, ONS_FROM_FRESH, ONS_FROM_TENSOR };
@@ -20,12 +21,26 @@ typedef struct ons_output {
     uint64_t bytes;
     size_t first; /* of its extents */
     size_t count;
+    bool safetensors;
 } ons_output;
+
+/* A file that the new model needs and the plan does not hold. */
+typedef struct ons_needed_file {
+    const char *name;
+    uint64_t bytes;  /* the end of the last range that is referred to */
+    uint64_t stamp;  /* as the destination gave it, or 0 */
+    uint32_t listed; /* the model's own file, for a kept reference or a side file; or ONS_NONE */
+    uint8_t kind;    /* ONNXSIZE_FILE_* */
+} ons_needed_file;
+
+typedef ONS_ARRAY(ons_needed_file) ons_needed_files;
+typedef ONS_ARRAY(ons_output) ons_outputs;
 
 /* Where one tensor goes. */
 typedef struct ons_slot {
-    uint64_t offset; /* in `output` or the file that it keeps, or its address */
+    uint64_t offset; /* in `output` or in `file`, or its address */
     uint32_t output; /* ONS_NONE if no output holds its raw bytes */
+    uint32_t file;   /* the needed file that holds them instead, or ONS_NONE */
     uint32_t shares; /* ONS_NONE unless it refers to another tensor's bytes */
     uint8_t placement;
     uint8_t reason;
@@ -36,8 +51,10 @@ struct onnxsize_plan {
     size_t count; /* of tensors and slots */
     ons_tensor *tensors;
     ons_slot *slots;
-    ONS_ARRAY(ons_output) outputs;
-    ons_arena names;
+    const ons_typed_position **positions; /* by tensor; NULL if none has any */
+    ons_outputs outputs;
+    ons_needed_files files;
+    ons_arena arena; /* for names and positions */
     ONS_ARRAY(ons_extent) extents;
     ons_bytes fresh;
     bool lacks_data;
@@ -45,6 +62,9 @@ struct onnxsize_plan {
     bool keeps_refs;  /* the new model needs data files of the source */
     bool thread_safe; /* every callback that writing may call allows several threads */
 };
+
+/* The public view of a tensor's slot. */
+onnxsize_placement ons_plan_placement(const onnxsize_plan *plan, size_t index);
 
 /* The first of an output's extents that ends after `offset`, or the end of them. */
 const ons_extent *ons_plan_extent_at(const onnxsize_plan *plan, const ons_output *output,

@@ -1,6 +1,8 @@
-/* The one serializer. It makes the model's extents from untouched ranges of the source, with new
+/* Makes the model's extents from untouched ranges of the source, with new
  * lengths and tensor fields between them, and the data files' extents from the slots. */
-#include "plan/planner.h"
+#include "plan/splice.h"
+
+#include <stdlib.h>
 
 #include "index/tensor_scan.h"
 #include "model/measure.h"
@@ -12,7 +14,7 @@
 enum { SHORT_RANGE = 256 };
 
 typedef struct splicer {
-    ons_planner *planner;
+    const ons_layout *layout;
     onnxsize_plan *plan;
     onnxsize_error *error;
     ons_cursor cursor;
@@ -32,7 +34,7 @@ static uint64_t position(const splicer *s)
 static onnxsize_status add_extent(splicer *s, uint8_t kind, uint64_t from, uint64_t size)
 {
     onnxsize_plan *plan = s->plan;
-    if (s->fresh.failed || !ONS_RESERVE(s->planner->heap, plan->extents, 2))
+    if (s->fresh.failed || !ONS_RESERVE(s->fresh.heap, plan->extents, 2))
         return ONS_NO_MEMORY(s->error);
     const uint64_t start = position(s);
     if (start > s->listed)
@@ -66,9 +68,9 @@ static onnxsize_status emit_data(splicer *s, uint32_t index)
     const ons_tensor *tensor = &s->plan->tensors[index];
     ons_slot *slot = &s->plan->slots[index];
     if (slot->placement != ONNXSIZE_PLACEMENT_INLINE) {
-        const char *location = slot->placement == ONNXSIZE_PLACEMENT_MEMORY
-                                   ? ONS_ADDRESS_LOCATION
-                                   : s->plan->outputs.items[slot->output].name;
+        const char *location = slot->placement == ONNXSIZE_PLACEMENT_MEMORY ? ONS_ADDRESS_LOCATION
+                               : slot->file != ONS_NONE ? s->plan->files.items[slot->file].name
+                                                        : s->plan->outputs.items[slot->output].name;
         ons_encode_reference(&s->fresh, location, slot->offset, tensor->bytes);
         return ONNXSIZE_OK;
     }
@@ -120,11 +122,11 @@ static onnxsize_status emit_frame(splicer *s, const ons_frame *frame, uint64_t s
 
 static onnxsize_status emit_added(splicer *s)
 {
-    const onnxsize_model *model = s->planner->model;
+    const onnxsize_model *model = s->plan->model;
     ONS_TRY(copy_until(s, model->index.anchor, model->index.anchor));
     for (size_t i = model->index.tensors.count; i < model->tensors.count; i++) {
         const ons_tensor *tensor = &s->plan->tensors[i];
-        ons_encode_head(&s->fresh, ONS_GRAPH_INITIALIZER, s->planner->sizes[tensor->frame]);
+        ons_encode_head(&s->fresh, ONS_GRAPH_INITIALIZER, s->layout->sizes[tensor->frame]);
         ons_encode_tensor_head(&s->fresh, tensor->type, ons_tensor_dims(tensor), tensor->rank,
                                ons_tensor_name(tensor));
         ONS_TRY(emit_data(s, (uint32_t)i));
@@ -145,8 +147,8 @@ static void note_untouched(const splicer *s, uint32_t index)
 
 static onnxsize_status splice_model(splicer *s)
 {
-    const onnxsize_model *model = s->planner->model;
-    const uint64_t *sizes = s->planner->sizes;
+    const onnxsize_model *model = s->plan->model;
+    const uint64_t *sizes = s->layout->sizes;
     bool to_add = model->tensors.count > model->index.tensors.count;
     for (size_t i = 0; i < model->index.frames.count; i++) {
         const ons_frame *frame = &model->index.frames.items[i];
@@ -177,21 +179,40 @@ static bool is_stored_in_file(const ons_slot *slot)
     return slot->output && slot->output != ONS_NONE && slot->shares == ONS_NONE;
 }
 
-static onnxsize_status list_data(ons_planner *p)
+static int by_start(const void *first, const void *second)
 {
-    onnxsize_plan *plan = p->plan;
+    const ons_extent *a = first;
+    const ons_extent *b = second;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+/* Puts a safetensors file's tensors in order, and its header in the extent before them. */
+static onnxsize_status add_header(splicer *s, const ons_output *output)
+{
+    ons_extent *header = &s->plan->extents.items[output->first];
+    qsort(header + 1, output->count - 1, sizeof *header, by_start);
+    *header = (ons_extent){0, header[1].start, s->fresh.bytes.count, ONS_FROM_FRESH};
+    return ons_safetensors_header(&s->layout->safetensors, header + 1, output->count - 1,
+                                  &s->fresh);
+}
+
+static onnxsize_status list_data(splicer *s)
+{
+    onnxsize_plan *plan = s->plan;
     ons_output *outputs = plan->outputs.items;
+    if (plan->outputs.count == 1)
+        return ONNXSIZE_OK;
     for (size_t i = 0; i < plan->count; i++)
         if (is_stored_in_file(&plan->slots[i]))
             outputs[plan->slots[i].output].count++;
     size_t total = plan->extents.count;
     for (size_t i = 1; i < plan->outputs.count; i++) {
         outputs[i].first = total;
-        total += outputs[i].count;
-        outputs[i].count = 0;
+        total += outputs[i].count + outputs[i].safetensors;
+        outputs[i].count = outputs[i].safetensors;
     }
-    if (!ONS_RESERVE(p->heap, plan->extents, total - plan->extents.count))
-        return ONS_NO_MEMORY(p->error);
+    if (!ONS_RESERVE(s->fresh.heap, plan->extents, total - plan->extents.count))
+        return ONS_NO_MEMORY(s->error);
     plan->extents.count = total;
     for (size_t i = 0; i < plan->count; i++) {
         const ons_slot *slot = &plan->slots[i];
@@ -199,18 +220,24 @@ static onnxsize_status list_data(ons_planner *p)
             plan->extents.items[outputs[slot->output].first + outputs[slot->output].count++] =
                 (ons_extent){slot->offset, plan->tensors[i].bytes, i, ONS_FROM_TENSOR};
     }
+    for (size_t i = 1; i < plan->outputs.count; i++)
+        if (outputs[i].safetensors)
+            ONS_TRY(add_header(s, &outputs[i]));
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_splice(ons_planner *planner)
+onnxsize_status ons_splice(const ons_layout *layout, onnxsize_plan *plan)
 {
-    splicer s = {.planner = planner,
-                 .plan = planner->plan,
-                 .error = planner->error,
-                 .cursor = ons_index_cursor(&planner->model->index),
-                 .fresh = {.heap = planner->heap}};
-    const onnxsize_status status = splice_model(&s);
-    planner->plan->fresh = s.fresh.bytes;
+    plan->extents.count = plan->fresh.count = 0;
+    splicer s = {.layout = layout,
+                 .plan = plan,
+                 .error = layout->request->error,
+                 .cursor = ons_index_cursor(&plan->model->index),
+                 .fresh = {.heap = layout->request->heap, .bytes = plan->fresh}};
+    onnxsize_status status = splice_model(&s);
+    if (status == ONNXSIZE_OK)
+        status = list_data(&s);
+    plan->fresh = s.fresh.bytes;
     ons_cursor_free(&s.cursor);
-    return status == ONNXSIZE_OK ? list_data(planner) : status;
+    return status;
 }

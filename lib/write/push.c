@@ -67,7 +67,8 @@ static onnxsize_status push_source(const pusher *p, uint64_t offset, uint64_t si
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status push_tensor(const pusher *p, const ons_tensor *tensor, uint64_t offset,
+static onnxsize_status push_tensor(const pusher *p, const ons_tensor *tensor,
+                                   const ons_typed_position *positions, uint64_t offset,
                                    uint64_t size)
 {
     if (tensor->flags & ONS_POINTER)
@@ -77,6 +78,7 @@ static onnxsize_status push_tensor(const pusher *p, const ons_tensor *tensor, ui
     const onnxsize_payload *payload = &tensors->bytes.in.payload;
     uint64_t done = 0;
     ONS_TRY(ons_tensor_reader_start(tensors, tensor, p->error));
+    ons_tensor_reader_set_positions(tensors, positions);
     const bool verbatim = ons_payload_reader_is_verbatim(&tensors->bytes);
     if (verbatim)
         ONS_TRY(offer(p, payload->source, payload->offset + offset, size, &done));
@@ -105,7 +107,9 @@ static onnxsize_status push_extents(const pusher *p, uint64_t at, uint64_t end)
         const uint64_t size = ons_min(end - at, extent->size - skip);
         const uint8_t *fresh = (const uint8_t *)plan->fresh.items;
         if (extent->kind == ONS_FROM_TENSOR)
-            ONS_TRY(push_tensor(p, &plan->tensors[extent->from], skip, size));
+            ONS_TRY(push_tensor(p, &plan->tensors[extent->from],
+                                plan->positions ? plan->positions[extent->from] : NULL, skip,
+                                size));
         else if (extent->kind == ONS_FROM_SOURCE)
             ONS_TRY(push_source(p, extent->from + skip, size));
         else
@@ -124,7 +128,7 @@ onnxsize_status ons_reader_push(onnxsize_reader *reader, uint64_t offset, uint64
         return ONNXSIZE_OK;
     reader->joined.count = 0;
     ONS_TRY(reader->plan ? push_extents(&p, offset, offset + size)
-                         : push_tensor(&p, &reader->tensor, offset, size));
+                         : push_tensor(&p, &reader->tensor, NULL, offset, size));
     return flush(&p);
 }
 

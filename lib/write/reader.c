@@ -1,7 +1,9 @@
 /* Opening readers, and pulling from them. */
 #include "write/reader.h"
 
+#include "base/abi.h"
 #include "model/binding.h"
+#include "model/origin.h"
 #include "model/verify.h"
 #include "write/push.h"
 
@@ -51,6 +53,37 @@ onnxsize_status onnxsize_reader_open_tensor(const onnxsize_model *model, uint64_
     (*reader)->tensor = *tensor;
     (*reader)->size = tensor->bytes;
     return ONNXSIZE_OK;
+}
+
+onnxsize_status onnxsize_reader_open_range(const onnxsize_model *model, uint64_t index,
+                                           onnxsize_range *range, onnxsize_reader **reader,
+                                           onnxsize_error *error)
+{
+    if (reader)
+        *reader = NULL;
+    if (!model || !range || !reader)
+        return ONS_NULL_ARGUMENT(error);
+    ONS_TRY(onnxsize_reader_open_tensor(model, index, reader, error));
+    onnxsize_reader *opened = *reader;
+    onnxsize_range found = {.size = opened->size};
+    ons_origin origin;
+    ons_origin_of(model, &opened->tensor, &origin);
+    onnxsize_status status = ONNXSIZE_OK;
+    if (opened->size && ons_origin_is_raw(&origin)) {
+        status = ons_tensor_reader_open_file(&opened->tensors, &opened->tensor, error);
+        if (origin.file != ONS_NONE)
+            origin.payload.source = &opened->tensors.file.source;
+        found.offset = origin.payload.offset;
+        found.source = origin.payload.source;
+        found.data = ons_origin_memory(&origin);
+    }
+    if (status == ONNXSIZE_OK)
+        status = ons_struct_out(range, &found, sizeof found, error);
+    if (status != ONNXSIZE_OK) {
+        onnxsize_reader_free(opened);
+        *reader = NULL;
+    }
+    return status;
 }
 
 void onnxsize_reader_free(onnxsize_reader *reader)

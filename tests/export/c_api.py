@@ -24,6 +24,7 @@ K = types.SimpleNamespace(
 SCALARS = {
     "void": None,
     "size_t": c.c_size_t,
+    "intptr_t": c.c_ssize_t,
     "onnxsize_status": c.c_int32,
     **{
         f"{kind}{n}_t": getattr(c, f"c_{kind}{n}") for kind in ("int", "uint") for n in (16, 32, 64)

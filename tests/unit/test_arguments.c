@@ -149,7 +149,7 @@ TEST(planning_refuses_null_and_out_of_range)
                                      rig.plan, rig.plan, rig.plan};
     wrong[0].flags = 1U << 31;
     wrong[1].external = -1;
-    wrong[2].external = ONNXSIZE_EXTERNAL_NEVER + 1;
+    wrong[2].external = ONNXSIZE_EXTERNAL_IF_ASKED + 1;
     wrong[3].reserved = 1;
     wrong[4].align = (1 << 30) + 1;
     wrong[5].name = "";

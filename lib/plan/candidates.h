@@ -1,0 +1,52 @@
+/* What may be done with each tensor. The callbacks are asked here, and each only once. */
+#ifndef ONS_PLAN_CANDIDATES_H
+#define ONS_PLAN_CANDIDATES_H
+
+#include "plan/request.h"
+
+enum {
+    ONS_STAYS, /* inline */
+    /* Three tiers, each of which moves only if those before it are not enough. */
+    ONS_MAY_MOVE,
+    ONS_MAY_MOVE_UNLOADED,
+    ONS_MAY_MOVE_ATTRIBUTE,
+    ONS_MOVES, /* the caller said so */
+    ONS_KEEPS, /* its reference */
+    ONS_ADDRESSED
+};
+
+enum { ONS_TIERS = 3 };
+
+typedef struct ons_candidate {
+    uint64_t offset; /* in `file` */
+    uint32_t file;   /* where its bytes can be referred to, or ONS_NONE */
+    uint8_t rule;
+    uint8_t reason; /* unless the rule is a tier, and the layout moves it or sees no need to */
+    uint8_t class_;
+    bool asked; /* where its bytes lie */
+} ons_candidate;
+
+/* Begins all zeros, which says that every tensor stays. */
+typedef struct ons_candidates {
+    ons_candidate *items;
+    uint32_t *equals;       /* the first tensor with the same bytes as each; NULL if all differ */
+    ons_needed_files files; /* that tensors may refer to, and the model's side files */
+    ons_map known;          /* their names, to them */
+    bool prepared;
+    uint64_t least; /* that it is prepared for */
+} ons_candidates;
+
+/* Lists the side files, which the new model needs whatever becomes of its tensors. */
+onnxsize_status ons_candidates_list_side_files(ons_candidates *candidates,
+                                               const ons_request *request);
+
+/* Gives each tensor its rule, unless that is done. It takes a walk over the nodes. */
+onnxsize_status ons_candidates_rule(ons_candidates *candidates, const ons_request *request);
+
+/* Also finds where the bytes already lie, and which are equal, for the tensors that must move and
+ * those of `least` bytes or more that may. */
+onnxsize_status ons_candidates_prepare(ons_candidates *candidates, const ons_request *request,
+                                       uint64_t least);
+void ons_candidates_free(ons_candidates *candidates, const onnxsize_allocator *heap);
+
+#endif

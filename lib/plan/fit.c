@@ -1,0 +1,142 @@
+/* Tries one file, then the threshold, then ever more tensors. Every answer is laid out in full. */
+#include "plan/fit.h"
+
+#include "plan/too_large.h"
+
+#define NO_TENSORS ((ons_cutoff){UINT64_MAX, 0})
+#define ALL_TENSORS ((ons_cutoff){0, 0})
+
+static bool fits(const ons_layout *layout)
+{
+    return ons_layout_model_bytes(layout) <= layout->request->options.limit;
+}
+
+/* Moves `*knob`, a part of `choice`, from `good`, which fits, as near to `bad` as still fits. */
+static onnxsize_status bisect(ons_layout *layout, ons_choice *choice, uint64_t *knob, uint64_t good,
+                              uint64_t bad)
+{
+    while (ons_max(good, bad) - ons_min(good, bad) > 1) {
+        *knob = ons_min(good, bad) + (ons_max(good, bad) - ons_min(good, bad)) / 2;
+        ONS_TRY(ons_lay_out(layout, choice));
+        *(fits(layout) ? &good : &bad) = *knob;
+    }
+    *knob = good;
+    return ONNXSIZE_OK;
+}
+
+/* `cutoff`, a part of `choice`, selects everything, and that fits. Narrows it to the fewest and
+ * largest tensors that do, though never past those of `always` bytes or more. This takes a
+ * logarithmic number of linear layouts, and so needs no sort. */
+static onnxsize_status narrow(ons_layout *layout, ons_choice *choice, ons_cutoff *cutoff,
+                              uint64_t always)
+{
+    uint64_t largest = 0;
+    for (size_t i = 0; i < layout->request->count; i++)
+        largest = ons_max(largest, layout->request->tensors[i].bytes);
+    /* Find the greatest size such that moving only larger tensors is enough. */
+    ONS_TRY(bisect(layout, choice, &cutoff->bytes, 0, ons_min(largest + 1, ons_max(always, 1))));
+    if (cutoff->bytes + 1 >= always || cutoff->bytes == largest)
+        return ONNXSIZE_OK;
+    /* Of those one byte larger, all together are enough, and none is not. */
+    cutoff->bytes++;
+    return bisect(layout, choice, &cutoff->ties, layout->request->count, 0);
+}
+
+/* Moves whole tiers until the model fits, and then takes back what it can. */
+static onnxsize_status escalate(ons_layout *layout, uint64_t smallest)
+{
+    const onnxsize_plan_options *options = &layout->request->options;
+    const bool last_resort = options->flags & ONNXSIZE_PLAN_LAST_RESORT;
+    const ons_choice safe = {{ALL_TENSORS, NO_TENSORS, NO_TENSORS}, true, false};
+    ons_choice choice = safe;
+    size_t tiers = 0;
+    ONS_TRY(ons_candidates_prepare(&layout->candidates, layout->request, 0));
+    do {
+        choice.tiers[tiers] = ALL_TENSORS;
+        ONS_TRY(ons_lay_out(layout, &choice));
+        if (!tiers++ || last_resort)
+            smallest = ons_min(smallest, ons_layout_model_bytes(layout));
+    } while (!fits(layout) && tiers < ONS_TIERS);
+
+    if (tiers > 1 && !last_resort) {
+        const char *advice =
+            fits(layout) ? "; with last_resort it fits (--last-resort), and ONNX Runtime loads it"
+                         : "; last_resort would not be enough";
+        ONS_TRY(ons_lay_out(layout, &safe));
+        return ons_too_large(layout, smallest, advice);
+    }
+    if (!fits(layout))
+        return ons_too_large(layout, smallest, "");
+    while (tiers--)
+        ONS_TRY(
+            narrow(layout, &choice, &choice.tiers[tiers], tiers ? UINT64_MAX : options->threshold));
+    return ons_lay_out(layout, &choice);
+}
+
+static bool asks_for_data_files(const ons_request *r)
+{
+    const onnxsize_plan_options *options = &r->options;
+    return options->location || options->shard_size || options->locate || ons_request_refers(r) ||
+           options->flags & ONNXSIZE_PLAN_FILE_PER_TENSOR;
+}
+
+static bool has_data_files(const ons_request *r)
+{
+    for (size_t i = 0; r->model->index.files.count && i < r->count; i++)
+        if (r->tensors[i].storage == ONNXSIZE_STORAGE_EXTERNAL)
+            return true;
+    return false;
+}
+
+/* The one place that decides whether there are data files: ALWAYS, NEVER, or AUTO for "if the model
+ * does not fit". */
+static int32_t need_for_data_files(const ons_request *r)
+{
+    const int32_t external = r->options.external;
+    if (external == ONNXSIZE_EXTERNAL_ALWAYS || external == ONNXSIZE_EXTERNAL_NEVER)
+        return external;
+    if (asks_for_data_files(r))
+        return ONNXSIZE_EXTERNAL_ALWAYS;
+    if (external == ONNXSIZE_EXTERNAL_IF_ASKED)
+        return ONNXSIZE_EXTERNAL_NEVER;
+    return has_data_files(r) ? ONNXSIZE_EXTERNAL_ALWAYS : ONNXSIZE_EXTERNAL_AUTO;
+}
+
+static onnxsize_status fit_model(ons_layout *layout)
+{
+    const ons_request *r = layout->request;
+    const onnxsize_plan_options *options = &r->options;
+    const int32_t need = need_for_data_files(r);
+    ons_choice choice = {{NO_TENSORS, NO_TENSORS, NO_TENSORS}, false, true};
+    uint64_t smallest = UINT64_MAX;
+    ONS_TRY(ons_candidates_list_side_files(&layout->candidates, r));
+    if (need != ONNXSIZE_EXTERNAL_ALWAYS) {
+        /* Rules take a walk over the nodes, which a plain single file can do without. */
+        if (options->place || options->flags & (ONNXSIZE_PLAN_KEEP_REFS | ONNXSIZE_PLAN_ADDRESSES))
+            ONS_TRY(ons_candidates_prepare(&layout->candidates, r, UINT64_MAX));
+        ONS_TRY(ons_lay_out(layout, &choice));
+        if (fits(layout))
+            return ONNXSIZE_OK;
+        smallest = ons_layout_model_bytes(layout);
+        if (need == ONNXSIZE_EXTERNAL_NEVER)
+            return ons_too_large(layout, smallest,
+                                 options->external == need
+                                     ? "; external (--external) is never, so allow data files"
+                                     : "; one stream cannot take data files, so save to a path");
+    }
+    choice.tiers[0] = (ons_cutoff){options->threshold, UINT64_MAX};
+    choice.single_file = false;
+    ONS_TRY(ons_candidates_prepare(&layout->candidates, r, options->threshold));
+    ONS_TRY(ons_lay_out(layout, &choice));
+    if (fits(layout))
+        return ONNXSIZE_OK;
+    return escalate(layout, ons_min(smallest, ons_layout_model_bytes(layout)));
+}
+
+onnxsize_status ons_fit(ons_layout *layout)
+{
+    ONS_TRY(fit_model(layout));
+    if (layout->request->options.target == ONNXSIZE_TARGET_WEB)
+        return ons_check_web_files(layout);
+    return ONNXSIZE_OK;
+}

@@ -1,0 +1,51 @@
+/* For one choice of which tensors move, gives each its file and offset, and sizes every output. */
+#ifndef ONS_PLAN_LAYOUT_H
+#define ONS_PLAN_LAYOUT_H
+
+#include "plan/candidates.h"
+#include "plan/naming.h"
+#include "plan/safetensors.h"
+
+/* Selects the tensors that are larger than `bytes`, and those as large with an index below `ties`.
+ */
+typedef struct ons_cutoff {
+    uint64_t bytes;
+    uint64_t ties;
+} ons_cutoff;
+
+/* Which tensors to move. */
+typedef struct ons_choice {
+    ons_cutoff tiers[ONS_TIERS];
+    bool thrifty;     /* leave any tensor inline whose reference would be larger */
+    bool single_file; /* none is selected, since one file is wanted */
+} ons_choice;
+
+/* It must not move. Only layout.c writes it, but for the candidates and the namer, which their own
+ * functions change. */
+typedef struct ons_layout {
+    const ons_request *request;
+    ons_candidates candidates;
+    ons_namer namer; /* has the outputs */
+    ons_safetensors safetensors;
+    ons_choice choice;
+    ons_slot *slots; /* by tensor, and borrowed; a `file` is one of the candidates' */
+    uint64_t *sizes; /* by frame */
+    uint32_t *homes; /* by the first of equal tensors: the one whose bytes are stored */
+} ons_layout;
+
+/* The caller then sets `slots`, and `sizes`, which is freed with the layout. */
+void ons_layout_init(ons_layout *layout, const ons_request *request);
+void ons_layout_free(ons_layout *layout);
+
+/* Replaces the last layout. */
+onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice);
+
+static inline uint64_t ons_layout_model_bytes(const ons_layout *layout)
+{
+    return layout->namer.outputs.items[0].bytes;
+}
+
+/* Gives the plan, whose slots these are, the outputs and the files that the last layout uses. */
+onnxsize_status ons_layout_publish(const ons_layout *layout, onnxsize_plan *plan);
+
+#endif

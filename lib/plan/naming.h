@@ -1,0 +1,46 @@
+/* The names of data files: inside the model's folder, fit for every file system, and distinct from
+ * each other and from the files that the model needs, even where letter case is ignored. */
+#ifndef ONS_PLAN_NAMING_H
+#define ONS_PLAN_NAMING_H
+
+#include "plan/request.h"
+
+/* Begins as `{.request = request, .needed = files}`. */
+typedef struct ons_namer {
+    const ons_request *request;
+    const ons_needed_files *needed; /* no output may take one of their names */
+    ons_outputs outputs;            /* the model, then the data files */
+    ons_arena names;
+    ons_map taken;  /* names in lower case, to outputs */
+    ons_bytes name; /* the last that was made */
+    ons_bytes key;
+    /* Default names come in series: "m.onnx.data" is 0, "m.onnx.2.data" is 1, and so on. */
+    uint64_t first_series;
+    uint64_t series;
+} ons_namer;
+
+/* Whether the caller has left the data files' names to us. */
+bool ons_names_are_ours(const ons_request *request);
+
+/* Whether every reader can open a normalized location, given that the file is there. */
+bool ons_name_is_usable(const char *name);
+
+/* Forgets every data file, for a new layout. */
+onnxsize_status ons_namer_restart(ons_namer *namer);
+
+/* Sets `name` to the location for a tensor in this shard, and `*output` to the output that has it
+ * already, or to ONS_NONE. */
+onnxsize_status ons_namer_name(ons_namer *namer, size_t tensor, uint64_t shard, uint32_t *output);
+
+/* Adds an output for the name that was last made. */
+onnxsize_status ons_namer_add(ons_namer *namer, uint32_t *output);
+
+/* Gives up the default names of the last layout. */
+static inline void ons_namer_skip(ons_namer *namer)
+{
+    namer->first_series = namer->series + 1;
+}
+
+void ons_namer_free(ons_namer *namer);
+
+#endif

@@ -1,0 +1,46 @@
+/* What a plan is made from. The steps of planning read it, and none writes it. */
+#ifndef ONS_PLAN_REQUEST_H
+#define ONS_PLAN_REQUEST_H
+
+#include "plan/plan.h"
+
+/* Where the new model's readers find a tensor's raw bytes already. */
+typedef struct ons_referral {
+    const char *location; /* NULL if nowhere; copied before the next call */
+    uint64_t offset;
+    uint64_t stamp; /* tells later whether the file is still the same; 0 if nothing does */
+} ons_referral;
+
+/* What the folder that a plan is made for has to say. Either function may be NULL. */
+typedef struct ons_destination {
+    /* For NO_COPY and `share`. Asked at most once for a tensor, with `referral` zeroed. */
+    onnxsize_status (*refer)(void *user, const ons_tensor *tensor, ons_referral *referral,
+                             onnxsize_error *error);
+    void *refer_user;
+    /* Asked of a finished plan whose data files have names of our choosing. On false, the next
+     * names are tried. */
+    onnxsize_status (*names_are_free)(void *user, const onnxsize_plan *plan, bool *free,
+                                      onnxsize_error *error);
+    void *user;
+} ons_destination;
+
+typedef struct ons_request {
+    const onnxsize_model *model;
+    const onnxsize_allocator *heap;
+    const ons_tensor *tensors;
+    size_t count;
+    onnxsize_plan_options options; /* checked, with `name` set and the target's limit applied */
+    ons_destination destination;
+    onnxsize_error *error;
+} ons_request;
+
+/* The most bytes in a browser's buffer, and the most data files that transformers.js loads. */
+#define ONS_WEB_BYTES UINT64_C(0x7fe00000)
+enum { ONS_WEB_FILES = 100 };
+
+static inline bool ons_request_refers(const ons_request *request)
+{
+    return request->options.refer || request->destination.refer;
+}
+
+#endif
