@@ -33,8 +33,8 @@ static onnxsize_status check_regular(int code, const ons_stat *found, const char
                     ONS_QUOTE_PATH(name));
 }
 
-onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path, const char *name,
-                              onnxsize_source *source, onnxsize_error *error)
+onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *path, const char *real,
+                                 const char *name, onnxsize_source *source, onnxsize_error *error)
 {
     ons_stat found;
     int code = ons_sys_stat(path, false, &found);
@@ -46,15 +46,26 @@ onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path, 
         ons_error_append(error, "; it is a link to a file that is gone");
     ONS_TRY(status);
 
+    const bool resolves = is_link && !real;
+    real = real ? real : path;
     const size_t path_size = strlen(path) + 1;
     const size_t name_size = strlen(name) + 1;
-    ons_disk_file *file = ons_allocate(heap, 1, sizeof *file + path_size + name_size);
+    const size_t real_size = resolves ? sizeof(ons_path) : strlen(real) + 1;
+    ons_disk_file *file = ons_allocate(heap, 1, sizeof *file + path_size + name_size + real_size);
     if (!file)
         return ONS_NO_MEMORY(error);
     file->heap = *heap;
+    file->handle = ONS_CLOSED;
     memcpy(file->path, path, path_size);
     name = memcpy(file->path + path_size, name, name_size);
-    code = ons_sys_open(path, ONS_TO_READ, &file->handle);
+    char *real_copy = file->path + path_size + name_size;
+    if (resolves)
+        code = ons_sys_real_path(path, (ons_path *)real_copy);
+    else
+        memcpy(real_copy, real, real_size);
+    file->real = code ? NULL : real_copy;
+    if (!code || code == ENOENT)
+        code = ons_sys_open(path, ONS_TO_READ, &file->handle);
     if (!code)
         code = ons_sys_stat_open(file->handle, &file->stat);
     status = check_regular(code, &file->stat, name, error);
@@ -67,7 +78,9 @@ onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path, 
                                 .size = file->stat.size,
                                 .name = name,
                                 .read = read_file,
-                                .user = file};
+                                .user = file,
+                                .path = file->real,
+                                .handle = file->real ? file->handle : 0};
     if (is_link || file->stat.links > 1)
         source->flags |= ONNXSIZE_SOURCE_LINK;
     return ONNXSIZE_OK;
@@ -76,9 +89,15 @@ onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path, 
 onnxsize_status ons_disk_open_given(const onnxsize_allocator *heap, const char *path,
                                     onnxsize_source *source, onnxsize_error *error)
 {
-    ons_path entry;
-    ONS_TRY(ons_path_status(*path ? ons_path_entry(path, &entry) : ENOENT, "open", path, error));
-    return ons_disk_open(heap, entry.text, path, source, error);
+    ons_path *entry = ons_allocate(heap, 1, sizeof *entry);
+    if (!entry)
+        return ONS_NO_MEMORY(error);
+    onnxsize_status status =
+        ons_path_status(*path ? ons_path_entry(path, entry) : ENOENT, "open", path, error);
+    if (status == ONNXSIZE_OK)
+        status = ons_disk_open(heap, entry->text, path, source, error);
+    ons_free(heap, entry);
+    return status;
 }
 
 void ons_disk_free(ons_disk_file *file)
@@ -101,13 +120,19 @@ onnxsize_status ons_disk_check(const ons_disk_file *file, bool by_path, onnxsize
     const int code =
         by_path ? ons_path_look(file->path, true, &now) : ons_sys_stat_open(file->handle, &now);
     ONS_TRY(ons_path_status(code, "examine", file->path, error));
-    if (ons_is_same_file(&now, &file->stat) && now.size == file->stat.size &&
-        now.modified == file->stat.modified)
+    return ons_disk_check_stat(&file->stat, &now, file->path, error);
+}
+
+onnxsize_status ons_disk_check_stat(const ons_stat *before, const ons_stat *now, const char *path,
+                                    onnxsize_error *error)
+{
+    if (ons_is_same_file(now, before) && now->size == before->size &&
+        now->modified == before->modified)
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
                     "%s has been replaced or changed since it was opened, so its graph and its "
                     "weights may no longer belong together; open the model again",
-                    ONS_QUOTE_PATH(file->path));
+                    ONS_QUOTE_PATH(path));
 }
 
 onnxsize_status onnxsize_source_open_file(const char *path, const onnxsize_allocator *allocator,

@@ -8,13 +8,22 @@
 typedef struct ons_disk_file {
     onnxsize_allocator heap;
     ons_handle handle;
-    ons_stat stat; /* as it was opened */
-    char path[];   /* absolute, with links followed in all but its last part */
+    ons_stat stat;    /* as it was opened */
+    const char *real; /* with every link followed; NULL if it is known only by a descriptor */
+    char path[];      /* absolute, and its last part may be a link */
 } ons_disk_file;
 
-/* Opens `path`, which messages call `name`. Anything but a regular file is refused unopened. */
-onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path, const char *name,
-                              onnxsize_source *source, onnxsize_error *error);
+/* Opens `path`, which messages call `name`. `real` is that path without links, or NULL if only its
+ * last part can be one. Anything but a regular file is refused unopened. */
+onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *path, const char *real,
+                                 const char *name, onnxsize_source *source, onnxsize_error *error);
+
+static inline onnxsize_status ons_disk_open(const onnxsize_allocator *heap, const char *path,
+                                            const char *name, onnxsize_source *source,
+                                            onnxsize_error *error)
+{
+    return ons_disk_open_at(heap, path, NULL, name, source, error);
+}
 
 /* The same for a path as a caller gave it. */
 onnxsize_status ons_disk_open_given(const onnxsize_allocator *heap, const char *path,
@@ -28,5 +37,9 @@ ons_disk_file *ons_disk_of(const onnxsize_source *source);
 /* Fails if the file has been written to since it was opened or, `by_path`, if its path no longer
  * leads to it. */
 onnxsize_status ons_disk_check(const ons_disk_file *file, bool by_path, onnxsize_error *error);
+
+/* Fails unless `now` is the same file as `before`, with the same size and time. */
+onnxsize_status ons_disk_check_stat(const ons_stat *before, const ons_stat *now, const char *path,
+                                    onnxsize_error *error);
 
 #endif

@@ -4,17 +4,27 @@
 
 #include "base/abi.h"
 #include "files/file.h"
+#include "files/hub_cache.h"
 #include "files/stage.h"
-#include "model/model.h"
+#include "index/location.h"
+#include "model/data_file.h"
 
-/* The folders that a location may lead into. */
-enum { MODEL_FOLDER, TARGET_FOLDER /* where the model file really lives */, ALLOWED_FOLDER, ROOTS };
+enum {
+    MODEL_FOLDER,
+    TARGET_FOLDER, /* where the model file really lives */
+    ALLOWED_FOLDER,
+    ROOTS, /* a location may lead into the folders above */
+    MOVED_FILE = ROOTS,
+    PATHS
+};
 
 typedef struct folder_resolver {
     onnxsize_allocator heap;
     const ons_disk_file *model; /* or NULL */
-    const char *roots[ROOTS];   /* real paths, or "" */
-    char text[];
+    const char *paths[PATHS];   /* absolute, or "" */
+    const char *moved;          /* the spelling that MOVED_FILE stands in for, or NULL */
+    ons_map blobs;              /* further real paths that a location may lead to */
+    ons_arena arena;
 } folder_resolver;
 
 const char *ons_folder_locate(ons_path *path, const char *folder, const char *location)
@@ -23,27 +33,85 @@ const char *ons_folder_locate(ons_path *path, const char *folder, const char *lo
     return ons_path_join(path, absolute ? "" : folder, location);
 }
 
+static unsigned locate_as(ons_path *path, const char *folder, const char *spelled, bool windows)
+{
+    size_t size = strlen(ons_path_set(path, ons_text_of(spelled)));
+    if (size == ONS_PATH_TOO_LONG) /* it was cut, and must not become short enough to open */
+        return 0;
+    const unsigned form = ons_location_normalize_as(path->text, &size, windows);
+    path->text[size] = '\0';
+    if (path->text[0] != '/' && !(ONS_WINDOWS && form & ONS_LOCATION_DRIVE))
+        ons_path_prefix(path, folder);
+    return form;
+}
+
+unsigned ons_folder_find(ons_path *path, const char *folder, const char *spelled)
+{
+    const unsigned form = locate_as(path, folder, spelled, true);
+    if (ONS_WINDOWS || !(form & ONS_LOCATION_WINDOWS_ONLY))
+        return form;
+    const unsigned plain = locate_as(path, folder, spelled, false);
+    ons_stat found;
+    const int code = ons_path_look(path->text, false, &found);
+    /* After another failure, opening this path reports it. */
+    if (code ? code != ENAMETOOLONG && code != EINVAL : found.kind != ONS_ABSENT)
+        return plain | ONS_FOUND_AS_SPELLED;
+    return locate_as(path, folder, spelled, true);
+}
+
 static bool is_permitted(const folder_resolver *resolver, const char *real)
 {
     for (int i = 0; i < ROOTS; i++)
-        if (ons_path_is_under(real, resolver->roots[i]))
+        if (ons_path_is_under(real, resolver->paths[i]))
             return true;
-    return false;
+    return ons_map_find(&resolver->blobs, 0, ons_text_of(real));
 }
 
-static onnxsize_status open_location(const folder_resolver *resolver, const char *location,
-                                     onnxsize_source *source, onnxsize_error *error)
+/* onnx takes "a/.." out of a location by its spelling, and ONNX Runtime asks the system, which
+ * follows "a" if it is a link. `path` is onnx's reading. */
+static onnxsize_status compare_readings(const char *folder, const char *spelled, const char *path,
+                                        ons_path *scratch, uint32_t *found, onnxsize_error *error)
 {
-    ons_path path;
-    ons_path real;
-    ons_folder_locate(&path, resolver->roots[MODEL_FOLDER], location);
+    ons_stat by_spelling;
+    ons_stat by_system;
+    ons_folder_locate(scratch, folder, spelled);
+    ONS_TRY(ons_path_status(ons_path_look(path, true, &by_spelling), "examine", path, error));
+    ONS_TRY(ons_path_status(ons_path_look(scratch->text, true, &by_system), "examine",
+                            scratch->text, error));
+    *found |= by_system.kind == ONS_ABSENT ? ONS_FOUND_MISSING_FOLDER : 0;
+    if (by_system.kind == ONS_ABSENT || ons_is_same_file(&by_spelling, &by_system))
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                    "the location %s has \"..\" after a link, so onnx and ONNX Runtime look for "
+                    "different files; correct it, or name the right file (--data, base_dir)",
+                    ONS_QUOTE_PATH(spelled));
+}
+
+static onnxsize_status open_location(const folder_resolver *resolver, const char *spelled,
+                                     ons_path scratch[2], onnxsize_source *source,
+                                     onnxsize_error *error)
+{
+    const char *folder = resolver->paths[MODEL_FOLDER];
+    ons_path *path = &scratch[0];
+    ons_path *real = &scratch[1];
+    if (spelled == resolver->moved) {
+        ONS_TRY(
+            ons_disk_open(&resolver->heap, resolver->paths[MOVED_FILE], spelled, source, error));
+        source->flags |= ONS_FOUND_MOVED;
+        return ONNXSIZE_OK;
+    }
+    const unsigned form = ons_folder_find(path, folder, spelled);
+    uint32_t found = form & ONS_FOUND_AS_SPELLED;
+    ONS_TRY(ons_location_allowed(spelled, form, *resolver->paths[ALLOWED_FOLDER], error));
+    if (!ONS_WINDOWS && form & ONS_LOCATION_CLIMBS && !(form & ONS_LOCATION_BACKSLASHES))
+        ONS_TRY(compare_readings(folder, spelled, path->text, real, &found, error));
     /* Windows would log in to a stranger's share just to tell where it leads. */
-    const bool remote = ONS_WINDOWS && path.text[0] == '/' && !is_permitted(resolver, path.text);
-    const int code = remote ? 0 : ons_sys_real_path(path.text, &real);
-    const char *target = remote ? path.text : real.text;
+    const bool remote = ONS_WINDOWS && path->text[0] == '/' && !is_permitted(resolver, path->text);
+    const int code = remote ? 0 : ons_sys_real_path(path->text, real);
+    const char *target = remote ? path->text : real->text;
     if (code) {
         const onnxsize_status status =
-            ons_path_status(code, "open the data file", path.text, error);
+            ons_path_status(code, "open the data file", path->text, error);
         if (code == ENOENT)
             ons_error_append(error, "; a model's data files must be copied or downloaded with it");
         return status;
@@ -51,20 +119,31 @@ static onnxsize_status open_location(const folder_resolver *resolver, const char
     if (!is_permitted(resolver, target))
         return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
                         "the data file %s leads to %s, outside the model's folder; if you trust "
-                        "the model, allow that folder",
-                        ONS_QUOTE_PATH(location), ONS_QUOTE_PATH(target));
-    return ons_disk_open(&resolver->heap, path.text, location, source, error);
+                        "the model, allow that folder (--allow-folder)",
+                        ONS_QUOTE_PATH(spelled), ONS_QUOTE_PATH(target));
+    ONS_TRY(ons_disk_open_at(&resolver->heap, path->text, target, spelled, source, error));
+    if (form & ONS_LOCATION_ESCAPES)
+        found |= ONS_FOUND_OUTSIDE;
+    else if (ons_path_find_folder(path, strlen(folder), ons_path_is_link))
+        found |= ONS_FOUND_LINKED_FOLDER;
+    source->flags |= found;
+    return ONNXSIZE_OK;
 }
 
-static int32_t resolve_in_folder(void *user, const char *location, onnxsize_source *source,
+static int32_t resolve_in_folder(void *user, const char *spelled, onnxsize_source *source,
                                  onnxsize_error *error)
 {
     const folder_resolver *resolver = user;
-    const onnxsize_status status = open_location(resolver, location, source, error);
+    ons_path *scratch = ons_allocate(&resolver->heap, 2, sizeof *scratch);
+    if (!scratch)
+        return ONS_NO_MEMORY(error);
+    const onnxsize_status status = open_location(resolver, spelled, scratch, source, error);
+    ons_free(&resolver->heap, scratch);
     if (!resolver->model)
         return status;
     /* A save moves the model away before it touches a data file, and puts it back only after it has
-     * put those back. So a data file that is in place before and after the model is, is its own. */
+     * put those back. So if the model is still in place, and the data file that we opened is too
+     * after that, the two belong together. */
     onnxsize_status current = ons_disk_check(resolver->model, true, error);
     if (status != ONNXSIZE_OK)
         return current != ONNXSIZE_OK ? current : status;
@@ -81,38 +160,94 @@ static void close_in_folder(void *user, onnxsize_source *source)
     ons_disk_close(source);
 }
 
-const char *ons_folder_of(const onnxsize_model *model)
+static const folder_resolver *resolver_of(const onnxsize_model *model)
 {
-    const folder_resolver *resolver =
-        model->resolver.resolve == resolve_in_folder ? model->resolver.user : NULL;
-    return resolver ? resolver->roots[MODEL_FOLDER] : NULL;
+    return model->resolver.resolve == resolve_in_folder ? model->resolver.user : NULL;
 }
 
-/* Fills in the real folders. With no `folder`, a model keeps its own, if it has one. */
-static onnxsize_status find_roots(const onnxsize_model *model, const char *folder,
-                                  const char *allowed, ons_path roots[ROOTS], onnxsize_error *error)
+const char *ons_folder_of(const onnxsize_model *model)
 {
-    const ons_disk_file *file = ons_disk_of(&model->index.source);
-    for (int i = 0; i < ROOTS; i++)
-        roots[i].text[0] = '\0';
-    if (file) {
-        ons_path real;
-        ons_path_folder(&roots[MODEL_FOLDER], file->path);
-        /* A file known only by its descriptor has no real path. */
-        const int code = ons_sys_real_path(file->path, &real);
-        if (code != ENOENT)
-            ONS_TRY(ons_path_status(code, "open", file->path, error));
-        if (!code)
-            ons_path_folder(&roots[TARGET_FOLDER], real.text);
+    const folder_resolver *resolver = resolver_of(model);
+    return resolver ? resolver->paths[MODEL_FOLDER] : NULL;
+}
+
+const char *ons_folder_moved(const onnxsize_model *model, const char *spelled)
+{
+    const folder_resolver *resolver = resolver_of(model);
+    return resolver && resolver->moved == spelled ? resolver->paths[MOVED_FILE] : NULL;
+}
+
+static void free_resolver(const onnxsize_allocator *heap, void *user)
+{
+    folder_resolver *resolver = user;
+    ons_map_free(heap, &resolver->blobs);
+    ons_arena_free(heap, &resolver->arena);
+    ons_free(heap, resolver);
+}
+
+/* Finds the one data file of a model, which the caller says is at `path`. */
+static onnxsize_status find_moved(const onnxsize_model *model, const char *path, const char **moved,
+                                  onnxsize_error *error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < model->index.files.count; i++) {
+        const ons_file *file = &model->index.files.items[i];
+        if (file->kind == ONNXSIZE_FILE_DATA && file->location[0] != '#') {
+            *moved = file->spelled;
+            count++;
+        }
     }
-    if (folder)
-        ONS_TRY(ons_path_real_folder(folder, &roots[MODEL_FOLDER], error));
-    else if (ons_folder_of(model))
-        ons_path_set(&roots[MODEL_FOLDER], ons_text_of(ons_folder_of(model)));
-    else if (!file)
+    if (count <= 1)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                    "%s is one file, but the model has %s data files; give the folder that holds "
+                    "them (--data, base_dir)",
+                    ONS_QUOTE_PATH(path), ONS_COUNT(count));
+}
+
+/* With no folder `given`, a model keeps its own, and its moved file. `paths` begin as "". */
+static onnxsize_status set_up_resolver(folder_resolver *resolver, const onnxsize_model *model,
+                                       const char *given, const char *allowed,
+                                       ons_path paths[PATHS], onnxsize_error *error)
+{
+    const ons_disk_file *file = resolver->model;
+    const folder_resolver *last = resolver_of(model);
+    ons_stat found = {0};
+    if (given && *given)
+        ONS_TRY(ons_path_status(ons_path_look(given, true, &found), "examine", given, error));
+    if (found.kind == ONS_REGULAR) {
+        ONS_TRY(find_moved(model, given, &resolver->moved, error));
+        ONS_TRY(ons_path_status(ons_path_entry(given, &paths[MOVED_FILE]), "open", given, error));
+    } else if (!given && last) {
+        resolver->moved = last->moved;
+        ons_path_set(&paths[MOVED_FILE], ons_text_of(last->paths[MOVED_FILE]));
+    }
+    if (given && found.kind != ONS_REGULAR)
+        ONS_TRY(ons_path_real_folder(given, &paths[MODEL_FOLDER], error));
+    else if (last)
+        ons_path_set(&paths[MODEL_FOLDER], ons_text_of(last->paths[MODEL_FOLDER]));
+    else if (file || given)
+        ons_path_folder(&paths[MODEL_FOLDER], file ? file->path : paths[MOVED_FILE].text);
+    else
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
                         "this model did not come from a file, so it needs a folder");
-    return allowed ? ons_path_real_folder(allowed, &roots[ALLOWED_FOLDER], error) : ONNXSIZE_OK;
+    if (allowed)
+        ONS_TRY(ons_path_real_folder(allowed, &paths[ALLOWED_FOLDER], error));
+    const char *target = file ? file->real : NULL;
+    /* Readers refuse the cache's links beside a model file that is not one of them. */
+    if (model->index.files.count && (given || !target || strcmp(target, file->path) != 0))
+        ONS_TRY(
+            ons_hub_cache_blobs(&model->heap, paths[MODEL_FOLDER].text, &resolver->blobs, error));
+    /* The folder of a blob also holds those of other repositories. */
+    if (target && !ons_map_find(&resolver->blobs, 0, ons_text_of(target)))
+        ons_path_folder(&paths[TARGET_FOLDER], target);
+    for (int i = 0; i < PATHS; i++) {
+        resolver->paths[i] =
+            ons_arena_copy(&model->heap, &resolver->arena, paths[i].text, strlen(paths[i].text));
+        if (!resolver->paths[i])
+            return ONS_NO_MEMORY(error);
+    }
+    return ONNXSIZE_OK;
 }
 
 onnxsize_status onnxsize_model_set_folder(onnxsize_model *model, const char *folder,
@@ -120,28 +255,26 @@ onnxsize_status onnxsize_model_set_folder(onnxsize_model *model, const char *fol
 {
     if (!model)
         return ONS_NULL_ARGUMENT(error);
-    ons_path roots[ROOTS];
-    ONS_TRY(find_roots(model, folder, allowed, roots, error));
-    size_t size = sizeof(folder_resolver);
-    for (int i = 0; i < ROOTS; i++)
-        size += strlen(roots[i].text) + 1;
-    folder_resolver *resolver = ons_allocate(&model->heap, 1, size);
+    const onnxsize_allocator *heap = &model->heap;
+    folder_resolver *resolver = ons_allocate(heap, 1, sizeof *resolver);
     if (!resolver)
         return ONS_NO_MEMORY(error);
-    resolver->heap = model->heap;
-    resolver->model = ons_disk_of(&model->index.source);
-    char *next = resolver->text;
-    for (int i = 0; i < ROOTS; i++, next += size) {
-        size = strlen(roots[i].text) + 1;
-        resolver->roots[i] = memcpy(next, roots[i].text, size);
-    }
-    ons_model_set_resolver(model, &(ons_resolver){.resolve = resolve_in_folder,
-                                                  .close = close_in_folder,
-                                                  .user = resolver,
-                                                  .free = ons_free,
-                                                  .any_location = allowed != NULL,
-                                                  .thread_safe = true});
-    return ONNXSIZE_OK;
+    *resolver = (folder_resolver){.heap = *heap, .model = ons_disk_of(&model->index.source)};
+    ons_path *paths = ons_allocate_zeroed(heap, PATHS, sizeof *paths);
+    const onnxsize_status status =
+        paths ? set_up_resolver(resolver, model, folder, allowed, paths, error)
+              : ONS_NO_MEMORY(error);
+    ons_free(heap, paths);
+    if (status != ONNXSIZE_OK)
+        free_resolver(heap, resolver);
+    else
+        ons_model_set_resolver(model, &(ons_resolver){.resolve = resolve_in_folder,
+                                                      .close = close_in_folder,
+                                                      .user = resolver,
+                                                      .free = free_resolver,
+                                                      .any_location = allowed != NULL,
+                                                      .thread_safe = true});
+    return status;
 }
 
 /* NFS and older Windows keep a removed file for as long as it is open, and with it the stage of the
@@ -150,9 +283,8 @@ static void close_model_file(const onnxsize_allocator *heap, void *state)
 {
     (void)heap;
     ons_disk_file *file = state;
-    ons_path folder;
     ons_path stage;
-    ons_stage_path(&stage, ons_path_folder(&folder, file->path), ons_path_name(file->path));
+    ons_stage_path(&stage, file->path);
     const bool replaced = ons_disk_check(file, true, NULL) != ONNXSIZE_OK;
     ons_disk_free(file);
     if (replaced)

@@ -1,6 +1,7 @@
 sources += files(
   'file.c',
   'folder.c',
+  'hub_cache.c',
   'overwrite_check.c',
   'plan_for_path.c',
   'refer.c',

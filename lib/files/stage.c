@@ -9,7 +9,6 @@
 #define NEW_PREFIX "new-"
 #define OLD_PREFIX "old-"
 #define NAMES_FILE "names"
-#define LOCK_FILE "lock"
 
 enum {
     /* The stage's name must fit wherever the model's does, even in eCryptfs's 143 bytes. Models
@@ -20,12 +19,14 @@ enum {
     LOCK_PAUSE_MILLISECONDS = 10
 };
 
-const char *ons_stage_path(ons_path *path, const char *folder, const char *name)
+const char *ons_stage_path(ons_path *path, const char *model)
 {
+    const char *name = ons_path_name(model);
     size_t size = ons_clamp(strlen(name), LONGEST_STAGE_STEM);
     while (size && ((uint8_t)name[size] & 0xc0) == 0x80)
         size--;
-    ons_path_join(path, folder, ".");
+    ons_path_set(path, (ons_text){model, (size_t)(name - model)});
+    ons_path_add(path, ons_text_of("."));
     ons_path_add(path, (ons_text){name, size});
     return ons_path_add(path, ons_text_of(STAGE_SUFFIX));
 }
@@ -317,6 +318,8 @@ static int remove_staged(void *user, const char *name)
 {
     const ons_stage *stage = user;
     ons_path path;
+    if (!strcmp(name, stage->lock.owner_name))
+        return 0;
     if (strncmp(name, NEW_PREFIX, strlen(NEW_PREFIX)) != 0 &&
         strncmp(name, OLD_PREFIX, strlen(OLD_PREFIX)) != 0 &&
         strncmp(name, NAMES_FILE, strlen(NAMES_FILE)) != 0)
@@ -335,18 +338,17 @@ static int empty_stage(ons_stage *stage)
 /* One try. Whatever it fails with may pass, since another save can be removing the stage. */
 static int try_lock(ons_stage *stage, bool made)
 {
-    ons_path lock;
     ons_stat found;
     int code = ons_sys_stat(stage->path.text, false, &found);
     if (!code && found.kind != ONS_FOLDER)
         code = ENOTDIR;
     if (!code)
-        code = ons_sys_lock(ons_path_join(&lock, stage->path.text, LOCK_FILE), &stage->lock);
+        code = ons_sys_lock(stage->path.text, false, &stage->lock);
     /* Without locks, having made the folder is the only proof that no other save is using it. */
     if (code == ENOLCK && made)
         return 0;
     if (code)
-        (void)ons_sys_close(&stage->lock);
+        (void)ons_sys_close(&stage->lock.file);
     return code;
 }
 
@@ -382,9 +384,10 @@ onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
                                 const onnxsize_write_options *options, uint64_t total,
                                 onnxsize_error *error)
 {
-    stage->lock = ONS_CLOSED;
+    stage->lock = (ons_lock){.file = ONS_CLOSED, .owner = ONS_CLOSED};
     stage->unfinished = true;
-    ons_stage_path(&stage->path, stage->folder, name);
+    ons_stage_path(&stage->path, name);
+    ons_path_prefix(&stage->path, stage->folder);
     ONS_TRY(take_lock(stage, name, options, total, error));
     char *names = NULL;
     const onnxsize_status status = finish_killed_save(stage, &names, error);
@@ -398,11 +401,10 @@ onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
 int ons_stage_end(ons_stage *stage)
 {
     ons_free(stage->heap, stage->files.items);
-    if (stage->lock == ONS_CLOSED)
+    if (stage->lock.file == ONS_CLOSED)
         return 0;
     const int code = stage->unfinished ? 0 : empty_stage(stage);
-    ons_path lock;
-    ons_sys_unlock(ons_path_join(&lock, stage->path.text, LOCK_FILE), &stage->lock);
+    ons_sys_unlock(stage->path.text, &stage->lock);
     (void)ons_sys_remove_folder(stage->path.text);
     return code;
 }
@@ -412,7 +414,7 @@ onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error)
     ons_path folder;
     ons_path stage;
     ons_stat found;
-    ons_stage_path(&stage, ons_path_folder(&folder, model), ons_path_name(model));
+    ons_stage_path(&stage, model);
     if (ons_sys_stat(stage.text, false, &found))
         return ONNXSIZE_ERROR_NOT_FOUND;
     if (ons_sys_stat(ons_path_join(&folder, stage.text, NAMES_FILE), false, &found) == ENOENT) {
@@ -436,16 +438,16 @@ onnxsize_status onnxsize_recover(const char *path, const onnxsize_allocator *all
     ons_path given;
     ons_path folder;
     bool there = false;
-    ONS_TRY(is_there(ons_stage_path(&folder, ons_path_folder(&given, path), name), &there, error));
+    ONS_TRY(is_there(ons_stage_path(&folder, path), &there, error));
     if (!there)
         return ONNXSIZE_OK;
-    ONS_TRY(ons_path_real_folder(given.text, &folder, error));
+    ONS_TRY(ons_path_real_folder(ons_path_folder(&given, path), &folder, error));
     const onnxsize_allocator heap = ons_heap(allocator);
     const onnxsize_write_options quiet = {0};
     ons_stage stage = {.heap = &heap, .folder = folder.text};
     onnxsize_error cause;
     const onnxsize_status status = ons_stage_begin(&stage, name, &quiet, 0, &cause);
-    const bool running = status == ONNXSIZE_ERROR_REFUSED && stage.lock == ONS_CLOSED;
+    const bool running = status == ONNXSIZE_ERROR_REFUSED && stage.lock.file == ONS_CLOSED;
     (void)ons_stage_end(&stage);
     if (status == ONNXSIZE_OK || running)
         return ONNXSIZE_OK;

@@ -26,14 +26,14 @@ typedef struct ons_stage {
     const onnxsize_allocator *heap;
     const char *folder; /* the model's, as a real path; borrowed */
     ons_path path;
-    ons_handle lock;
+    ons_lock lock;
     ONS_ARRAY(ons_staged) files;
     bool sync;
     bool unfinished; /* it holds files that the model's path still needs */
 } ons_stage;
 
-/* The stage of the model `name` in `folder`. */
-const char *ons_stage_path(ons_path *path, const char *folder, const char *name);
+/* The stage of the model at a path. */
+const char *ons_stage_path(ons_path *path, const char *model);
 
 /* For a model that is missing: ONNXSIZE_ERROR_INTERRUPTED if a save left it so. */
 onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error);

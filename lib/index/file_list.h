@@ -5,9 +5,10 @@
 #include "base/error.h"
 #include "base/map.h"
 
-/* A data file that the source refers to. */
+/* A file that the source refers to. */
 typedef struct ons_file {
     const char *location;     /* normalized */
+    const char *spelled;      /* as in the model, if that can lead elsewhere; or else `location` */
     uint64_t bytes;           /* the end of its last range */
     uint8_t form;             /* ONS_LOCATION_* of index/location.h */
     uint8_t kind;             /* ONNXSIZE_FILE_* */

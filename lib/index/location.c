@@ -1,53 +1,64 @@
-/* Normalizing a location, the same way on every system. */
+/* Normalizing a location, and noting what in its spelling matters to readers. */
 #include "index/location.h"
 
-static bool is_slash(char c)
+static bool has_drive(const char *location, size_t size)
 {
-    return c == '/' || c == '\\';
+    return size > 1 && location[1] == ':' && (unsigned)((location[0] | 0x20) - 'a') < 26;
 }
 
-/* The length of what makes a location absolute: one or two slashes, or a drive. */
-static size_t root_length(const char *location, size_t size)
+/* Windows drops the dots and spaces that end a part, so it reads such a part as "." or "..". */
+static bool is_only_dots(ons_text part)
 {
-    const bool drive =
-        size > 1 && location[1] == ':' && (unsigned)((location[0] | 0x20) - 'a') < 26;
-    size_t length = drive ? 2 : size && is_slash(location[0]);
-    if (length && length < size && is_slash(location[length]))
-        length++;
-    return length;
+    for (size_t i = 0; i < part.size; i++)
+        if (part.data[i] != '.' && part.data[i] != ' ')
+            return false;
+    return true;
 }
 
-uint8_t ons_location_normalize(char *location, size_t *size)
+uint8_t ons_location_normalize_as(char *location, size_t *size, bool windows)
 {
     unsigned form = 0;
     for (size_t i = 0; i < *size; i++) {
-        form |= location[i] == '\\' ? ONS_LOCATION_BACKSLASHES : 0;
         form |= !location[i] ? ONS_LOCATION_INVALID : 0;
-        if (is_slash(location[i]))
+        if (windows && location[i] == '\\') {
+            form |= ONS_LOCATION_BACKSLASHES;
             location[i] = '/';
+        }
     }
-    const size_t root = root_length(location, *size);
+    /* What makes it absolute: one or two slashes, or a drive with or without one. */
+    size_t root = windows && has_drive(location, *size) ? 2 : *size && location[0] == '/';
+    root += root && root < *size && location[root] == '/';
     size_t fixed = root; /* what ".." cannot take back */
     size_t out = root;
-    for (size_t at = root, end = 0; at < *size; at = end + 1) {
+    size_t dots_end = 0; /* of the first part of only dots that is still in the result */
+    bool named = true;   /* the last part so far is a name */
+    for (size_t at = root, end = 0; at <= *size; at = end + 1) {
         for (end = at; end < *size && location[end] != '/';)
             end++;
         const ons_text part = {location + at, end - at};
         const bool up = ons_text_is(part, "..");
+        named = !up && part.size && !ons_text_is(part, ".");
+        const bool dots = named && is_only_dots(part);
         if (up && out > fixed) {
+            form |= ONS_LOCATION_CLIMBS;
             while (out > fixed && location[--out] != '/')
                 continue;
-        } else if (part.size && !ons_text_is(part, ".")) {
+            dots_end = out < dots_end ? 0 : dots_end;
+        } else if (named || up) {
             if (out > root)
                 location[out++] = '/';
             memmove(location + out, part.data, part.size);
             out += part.size;
             fixed = up ? out : fixed;
+            dots_end = dots && !dots_end ? out : dots_end;
         }
     }
-    /* Taking "./" off "./c:x" uncovers a drive. */
-    form |= fixed || root_length(location, out) ? ONS_LOCATION_ESCAPES : 0;
+    /* Asked of the result, since taking "./" off "./c:x" uncovers a drive. */
+    form |= windows && has_drive(location, out) ? ONS_LOCATION_DRIVE | ONS_LOCATION_ESCAPES : 0;
+    form |= fixed ? ONS_LOCATION_ESCAPES : 0;
     form |= out == fixed ? ONS_LOCATION_INVALID : 0;
+    form |= named ? 0 : ONS_LOCATION_FOLDER_END;
+    form |= dots_end ? ONS_LOCATION_DOTS_PART : 0;
     *size = out;
     return (uint8_t)form;
 }

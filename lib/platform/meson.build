@@ -2,5 +2,7 @@ sources += files(
   'mapped_write.c',
   'path.c',
   'posix.c',
+  'posix_lock.c',
+  'posix_permissions.c',
   'windows.c',
 )

@@ -35,6 +35,19 @@ const char *ons_path_join(ons_path *path, const char *folder, const char *name)
     return ons_path_add(path, ons_text_of(name));
 }
 
+const char *ons_path_prefix(ons_path *path, const char *folder)
+{
+    const size_t size = ons_clamp(strlen(folder), ONS_PATH_TOO_LONG - 1);
+    const size_t start = size + (size && !is_slash(folder[size - 1]));
+    const size_t kept = ons_clamp(strlen(path->text), ONS_PATH_TOO_LONG - start);
+    memmove(path->text + start, path->text, kept);
+    path->text[start + kept] = '\0';
+    memcpy(path->text, folder, size);
+    if (start > size)
+        path->text[size] = '/';
+    return path->text;
+}
+
 /* Where the part that ends at `end` begins. */
 static size_t part_start(const char *path, size_t end)
 {
@@ -60,15 +73,48 @@ const char *ons_path_folder(ons_path *folder, const char *path)
 
 int ons_path_entry(const char *path, ons_path *entry)
 {
+    char *text = entry->text;
+    if (path != text)
+        ons_path_set(entry, ons_text_of(path));
+    if (strlen(text) == ONS_PATH_TOO_LONG)
+        return ENAMETOOLONG;
     ons_path real;
-    for (size_t start = strlen(path);; start--) {
-        start = part_start(path, start);
-        const int code = ons_sys_real_path(folder_before(entry, path, start), &real);
-        if (!code)
-            ons_path_join(entry, real.text, path + start);
+    for (size_t start = strlen(text);; start--) {
+        start = part_start(text, start);
+        const char first = text[start];
+        text[start] = '\0';
+        const int code = ons_sys_real_path(start ? text : ".", &real);
+        text[start] = first;
+        if (!code) {
+            memmove(text, text + start, strlen(text + start) + 1);
+            ons_path_prefix(entry, real.text);
+        }
         if (code != ENOENT || !start)
             return code;
     }
+}
+
+bool ons_path_find_folder(ons_path *path, size_t from, bool (*test)(const char *folder))
+{
+    for (char *slash = path->text + from; *slash && (slash = strchr(slash + 1, '/')) != NULL;) {
+        *slash = '\0';
+        if (test(path->text))
+            return true;
+        *slash = '/';
+    }
+    return false;
+}
+
+bool ons_path_is_link(const char *path)
+{
+    ons_stat found;
+    return !ons_sys_stat(path, false, &found) && found.kind == ONS_LINK;
+}
+
+bool ons_is_same_file(const ons_stat *a, const ons_stat *b)
+{
+    return a->kind != ONS_ABSENT && a->kind == b->kind &&
+           !memcmp(a->identity, b->identity, sizeof a->identity);
 }
 
 onnxsize_status ons_path_real_folder(const char *folder, ons_path *real, onnxsize_error *error)

@@ -10,15 +10,24 @@ const char *ons_path_set(ons_path *path, ons_text text);
 const char *ons_path_add(ons_path *path, ons_text text);
 const char *ons_path_join(ons_path *path, const char *folder, const char *name);
 
+/* Makes `path`, which is relative, a path in `folder`. */
+const char *ons_path_prefix(ons_path *path, const char *folder);
+
 /* The last part of a path, and the folder before it ("." if there is none). */
 const char *ons_path_name(const char *path);
 const char *ons_path_folder(ons_path *folder, const char *path);
 
-/* Where a path's entry really is, or would be: links are followed in all but its last part. */
+/* Where a path's entry really is, or would be: links are followed in all but its last part. `path`
+ * may be the text of `entry`. */
 int ons_path_entry(const char *path, ons_path *entry);
 
 /* The real path of a folder that must exist. */
 onnxsize_status ons_path_real_folder(const char *folder, ons_path *real, onnxsize_error *error);
+
+/* Calls `test` with the path of each folder that lies between the first `from` bytes of `path` and
+ * its last part, until one gives true. Then `path` is left cut to that folder. */
+bool ons_path_find_folder(ons_path *path, size_t from, bool (*test)(const char *folder));
+bool ons_path_is_link(const char *path);
 
 /* Whether one real path lies below another. Nothing lies below "". */
 bool ons_path_is_under(const char *path, const char *folder);
@@ -26,11 +35,7 @@ bool ons_path_is_under(const char *path, const char *folder);
 /* As ons_sys_stat, but a path that leads to nothing is ONS_ABSENT and no failure. */
 int ons_path_look(const char *path, bool follow, ons_stat *stat);
 
-static inline bool ons_is_same_file(const ons_stat *a, const ons_stat *b)
-{
-    return a->kind != ONS_ABSENT && a->kind == b->kind && a->identity[0] == b->identity[0] &&
-           a->identity[1] == b->identity[1];
-}
+bool ons_is_same_file(const ons_stat *a, const ons_stat *b);
 
 /* Turns an errno value into a status, with the message `cannot <verb> "<path>": <reason>`. */
 void ons_path_error(int code, const char *verb, const char *path, onnxsize_error *error);

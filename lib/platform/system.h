@@ -1,4 +1,4 @@
-/* The operating system, as posix.c and windows.c each provide it. Paths are UTF-8. A function that
+/* The operating system, as posix*.c and windows.c provide it. Paths are UTF-8. A function that
  * returns an int gives 0 or an errno value, and is repeated if a signal interrupts it. */
 #ifndef ONS_PLATFORM_SYSTEM_H
 #define ONS_PLATFORM_SYSTEM_H
@@ -8,22 +8,29 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "platform/features.h"
+
 #ifdef _WIN32
 enum { ONS_WINDOWS = 1 };
-typedef void *ons_thread_id;
-typedef void *ons_mutex; /* an SRWLOCK */
-#define ONS_MUTEX_INIT NULL
 #else
-#include <pthread.h>
 enum { ONS_WINDOWS = 0 };
+#endif
+
+#if ONS_HAVE_THREADS && !defined(_WIN32)
+#include <pthread.h>
 typedef pthread_t ons_thread_id;
 typedef pthread_mutex_t ons_mutex;
 #define ONS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+#else
+typedef void *ons_thread_id;
+typedef void *ons_mutex; /* on Windows, an SRWLOCK */
+#define ONS_MUTEX_INIT NULL
 #endif
 
 /* Every call refuses a path of this many bytes, so one that was cut to fit never names a file. */
 enum { ONS_PATH_TOO_LONG = 4096 };
 
+/* Of a thread's 32 KiB, a chain of calls may hold three of these; put others on the heap. */
 typedef struct ons_path {
     char text[ONS_PATH_TOO_LONG + 1];
 } ons_path;
@@ -43,9 +50,10 @@ typedef enum ons_entry_kind {
 typedef struct ons_stat {
     ons_entry_kind kind;
     uint32_t links;
-    uint64_t identity[2]; /* the volume, and the file on it */
+    uint64_t identity[3]; /* the volume, and the file on it, in 128 bits */
     uint64_t size;
     uint64_t modified;
+    bool shared; /* a folder in which other users may rename any file */
 } ons_stat;
 
 /* After a failure `result` is all zeros. */
@@ -56,9 +64,11 @@ int ons_sys_stat_open(ons_handle handle, ons_stat *result);
 int ons_sys_real_path(const char *path, ons_path *real);
 
 typedef enum ons_access {
-    ONS_TO_READ,  /* never waits, even for a pipe */
-    ONS_TO_WRITE, /* creates the file if need be; others may write it too */
-    ONS_TO_STREAM /* an existing pipe or device; waits, and gives EINTR */
+    ONS_TO_READ,          /* does not wait for a pipe's writer, but does for a lease to end */
+    ONS_TO_WRITE,         /* creates the file if need be; others may write it too */
+    ONS_TO_WRITE_PRIVATE, /* the same, but only its owner can open a file that this creates */
+    ONS_TO_OVERWRITE,     /* creates or empties the file, which is then written at ONS_NEXT */
+    ONS_TO_STREAM         /* an existing pipe or device; EINTR while a pipe has no reader */
 } ons_access;
 
 int ons_sys_open(const char *path, ons_access access, ons_handle *handle);
@@ -66,7 +76,8 @@ int ons_sys_open(const char *path, ons_access access, ons_handle *handle);
 /* Accepts ONS_CLOSED, and leaves it behind. */
 int ons_sys_close(ons_handle *handle);
 
-/* Each lowers `*size` to what it moved. A write may give EINTR; at ONS_NEXT it goes to a stream. */
+/* Each lowers `*size` to what it moved. A write gives EINTR after a signal, or after waiting a
+ * moment for a full pipe. At ONS_NEXT it follows the last one. */
 #define ONS_NEXT UINT64_MAX
 int ons_sys_read(ons_handle handle, uint64_t offset, void *buffer, size_t *size);
 int ons_sys_write(ons_handle handle, uint64_t offset, const void *bytes, size_t *size);
@@ -91,6 +102,14 @@ int ons_sys_sync_folder(const char *path);
 /* Gives the file at `path`, open as `handle`, the permissions of the file at `like`. */
 int ons_sys_copy_permissions(ons_handle handle, const char *path, const char *like);
 
+/* Opens a folder to all who can write to its `parent`, and a file to all who can reach it. Where
+ * the system refuses, they stay as they are. */
+void ons_sys_share_folder(const char *path, const char *parent);
+void ons_sys_share_file(ons_handle handle);
+
+/* Whether something is mounted on this entry, as far as the system can tell. */
+bool ons_sys_is_mount_point(const char *path);
+
 /* Replaces `to` in one step. */
 int ons_sys_rename(const char *from, const char *to);
 int ons_sys_remove(const char *path);
@@ -100,10 +119,20 @@ int ons_sys_remove_folder(const char *path);
 /* Calls `visit`, which may remove the entry, with each name until it returns non-zero. */
 int ons_sys_list(const char *folder, int (*visit)(void *user, const char *name), void *user);
 
-/* Creates and locks a file, until ons_sys_unlock removes it or the process ends. EBUSY if another
- * holds it. ENOLCK, with the file open, if the file system has no locks. */
-int ons_sys_lock(const char *path, ons_handle *handle);
-void ons_sys_unlock(const char *path, ons_handle *handle);
+#define ONS_LOCK_FILE "lock"
+
+/* Both handles begin as ONS_CLOSED, and the name as "". */
+typedef struct ons_lock {
+    ons_handle file;
+    ons_handle owner;    /* a second file in the folder, which shows that the holder is alive */
+    char owner_name[32]; /* of that file */
+} ons_lock;
+
+/* Locks a folder, by files in it, until ons_sys_unlock removes them or the process ends. EBUSY if
+ * another holds it. ENOLCK, with `file` open, if the file system has no locks. With `shared`, other
+ * users can take over from a process that has ended. */
+int ons_sys_lock(const char *folder, bool shared, ons_lock *lock);
+void ons_sys_unlock(const char *folder, ons_lock *lock);
 
 void ons_sys_sleep(uint32_t milliseconds);
 uint32_t ons_sys_processors(void);

@@ -13,6 +13,7 @@
 #include <wchar.h>
 
 #include "base/arith.h"
+#include "platform/path.h"
 
 #define SHARE_ALL (FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE)
 
@@ -27,6 +28,21 @@ enum { DRIVE_PREFIX = 4, SHARE_PREFIX = 8, SUFFIX_ROOM = 24 };
 typedef struct wide_path {
     wchar_t text[SHARE_PREFIX + ONS_PATH_TOO_LONG + SUFFIX_ROOM];
 } wide_path;
+
+/* Wide paths are too large for a small stack. They come from the heap on which Windows itself
+ * converts each path. NULL if there is no memory. */
+static wide_path *new_wide_paths(size_t count)
+{
+    return HeapAlloc(GetProcessHeap(), 0, count * sizeof(wide_path));
+}
+
+/* Frees them, and passes `code` on. */
+static int free_wide_paths(wide_path *paths, int code)
+{
+    if (paths)
+        (void)HeapFree(GetProcessHeap(), 0, paths);
+    return code;
+}
 
 static int last_errno(void)
 {
@@ -73,10 +89,12 @@ static int errno_unless(BOOL succeeded)
     return succeeded ? 0 : last_errno();
 }
 
-/* The absolute UTF-16 form of a path, which may be long. */
+/* The absolute UTF-16 form of a path, which may be long. Uses `wide[1]` as room to work in. */
 static int widen(const char *path, wide_path *wide)
 {
-    wchar_t given[ONS_PATH_TOO_LONG];
+    if (!wide)
+        return ENOMEM;
+    wchar_t *given = wide[1].text;
     if (!*path)
         return ENOENT;
     if (strlen(path) >= ONS_PATH_TOO_LONG)
@@ -108,14 +126,13 @@ static int narrow(const wchar_t *wide, ons_path *path)
 static int create_file(const char *path, DWORD access, DWORD disposition, DWORD flags,
                        ons_handle *handle)
 {
-    wide_path wide;
-    *handle = ONS_CLOSED;
-    const int code = widen(path, &wide);
-    if (code)
-        return code;
+    wide_path *wide = new_wide_paths(2);
+    const int code = widen(path, wide);
     const DWORD share = flags & FILE_FLAG_DELETE_ON_CLOSE ? 0 : SHARE_ALL;
-    *handle = (ons_handle)CreateFileW(wide.text, access, share, NULL, disposition, flags, NULL);
-    return errno_unless(*handle != ONS_CLOSED);
+    *handle =
+        code ? ONS_CLOSED
+             : (ons_handle)CreateFileW(wide->text, access, share, NULL, disposition, flags, NULL);
+    return free_wide_paths(wide, code ? code : errno_unless(*handle != ONS_CLOSED));
 }
 
 /* Opens a file, a folder or a link itself, without access to its contents. */
@@ -141,15 +158,24 @@ int ons_sys_stat_open(ons_handle handle, ons_stat *result)
     if (!GetFileInformationByHandle((HANDLE)handle, &found))
         return last_errno();
     /* Other reparse points, such as cloud placeholders, are the files that they appear to be. */
+    enum { NAMES_ANOTHER_FILE = 0x20000000 };
     FILE_ATTRIBUTE_TAG_INFO tag = {0};
     if (found.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT)
         (void)GetFileInformationByHandleEx((HANDLE)handle, FileAttributeTagInfo, &tag, sizeof tag);
-    result->kind = IsReparseTagNameSurrogate(tag.ReparseTag)           ? ONS_LINK
+    result->kind = tag.ReparseTag & NAMES_ANOTHER_FILE                 ? ONS_LINK
                    : found.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? ONS_FOLDER
                                                                        : ONS_REGULAR;
     result->links = found.nNumberOfLinks;
     result->identity[0] = found.dwVolumeSerialNumber;
     result->identity[1] = from_halves(found.nFileIndexHigh, found.nFileIndexLow);
+    /* On ReFS only the 128-bit ID is unique. FILE_ID_INFO is spelled out for older headers, and a
+     * file system without such IDs fails the call or gives zero. */
+    enum { FILE_ID_CLASS = 18 };
+    uint64_t id[3] = {0};
+    if (GetFileInformationByHandleEx((HANDLE)handle, (FILE_INFO_BY_HANDLE_CLASS)FILE_ID_CLASS, id,
+                                     sizeof id) &&
+        (id[1] | id[2]) && (id[1] & id[2]) != UINT64_MAX)
+        memcpy(&result->identity[1], &id[1], 2 * sizeof *id);
     result->size = from_halves(found.nFileSizeHigh, found.nFileSizeLow);
     result->modified =
         from_halves(found.ftLastWriteTime.dwHighDateTime, found.ftLastWriteTime.dwLowDateTime);
@@ -159,12 +185,12 @@ int ons_sys_stat_open(ons_handle handle, ons_stat *result)
 int ons_sys_stat(const char *path, bool follow, ons_stat *result)
 {
     *result = (ons_stat){0};
-    wide_path wide;
-    int code = widen(path, &wide);
+    wide_path *wide = new_wide_paths(2);
+    int code = widen(path, wide);
     /* Opening a device or a pipe, even to look at it, would connect to it. */
-    if (!code && !wcsncmp(wide.text, L"\\\\.\\", DRIVE_PREFIX) && !wcschr(wide.text, L':')) {
+    if (!code && !wcsncmp(wide->text, L"\\\\.\\", DRIVE_PREFIX) && !wcschr(wide->text, L':')) {
         result->kind = ONS_STREAM;
-        return 0;
+        return free_wide_paths(wide, 0);
     }
     ons_handle handle = ONS_CLOSED;
     if (!code)
@@ -172,25 +198,25 @@ int ons_sys_stat(const char *path, bool follow, ons_stat *result)
     if (!code)
         code = ons_sys_stat_open(handle, result);
     (void)ons_sys_close(&handle);
-    return code;
+    return free_wide_paths(wide, code);
 }
 
-int ons_sys_real_path(const char *path, ons_path *real)
+static int find_real_path(const char *path, wide_path *wide, ons_path *real)
 {
-    wide_path wide;
     ons_handle handle = ONS_CLOSED;
     int code = open_entry(path, 0, true, &handle);
     if (code)
         return code;
-    const DWORD length = GetFinalPathNameByHandleW((HANDLE)handle, wide.text, ONS_PATH_TOO_LONG, 0);
+    const DWORD length =
+        GetFinalPathNameByHandleW((HANDLE)handle, wide->text, ONS_PATH_TOO_LONG, 0);
     (void)ons_sys_close(&handle);
     /* Some virtual drives cannot tell, and have no links either. */
-    code = !length ? widen(path, &wide) : length >= ONS_PATH_TOO_LONG ? ENAMETOOLONG : 0;
+    code = !length ? widen(path, wide) : length >= ONS_PATH_TOO_LONG ? ENAMETOOLONG : 0;
     if (code)
         return code;
-    wchar_t *start = wide.text + DRIVE_PREFIX;
-    if (!wcsncmp(wide.text, LONG_SHARE, SHARE_PREFIX)) {
-        start = wide.text + SHARE_PREFIX - 2;
+    wchar_t *start = wide->text + DRIVE_PREFIX;
+    if (!wcsncmp(wide->text, LONG_SHARE, SHARE_PREFIX)) {
+        start = wide->text + SHARE_PREFIX - 2;
         *start = L'\\';
     }
     for (wchar_t *slash = start; (slash = wcschr(slash, L'\\')) != NULL;)
@@ -198,11 +224,23 @@ int ons_sys_real_path(const char *path, ons_path *real)
     return narrow(start, real);
 }
 
+int ons_sys_real_path(const char *path, ons_path *real)
+{
+    wide_path *wide = new_wide_paths(2);
+    return free_wide_paths(wide, wide ? find_real_path(path, wide, real) : ENOMEM);
+}
+
 int ons_sys_open(const char *path, ons_access access, ons_handle *handle)
 {
-    return create_file(path, access == ONS_TO_READ ? GENERIC_READ : GENERIC_WRITE,
-                       access == ONS_TO_WRITE ? OPEN_ALWAYS : OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL,
-                       handle);
+    const bool existing = access == ONS_TO_READ || access == ONS_TO_STREAM;
+    int code = create_file(path, access == ONS_TO_READ ? GENERIC_READ : GENERIC_WRITE,
+                           existing ? OPEN_EXISTING : OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, handle);
+    /* Not CREATE_ALWAYS, which refuses a hidden file. */
+    if (!code && access == ONS_TO_OVERWRITE)
+        code = errno_unless(SetEndOfFile((HANDLE)*handle));
+    if (code)
+        (void)ons_sys_close(handle);
+    return code;
 }
 
 int ons_sys_close(ons_handle *handle)
@@ -259,15 +297,18 @@ int ons_sys_reserve(ons_handle handle, uint64_t size)
 
 uint64_t ons_sys_free_space(const char *folder)
 {
-    wide_path wide;
+    wide_path *wide = new_wide_paths(2);
     ULARGE_INTEGER available;
-    if (widen(folder, &wide))
-        return UINT64_MAX;
-    /* A share is known only with its last backslash. */
-    wchar_t *end = wide.text + wcslen(wide.text);
-    if (end[-1] != L'\\')
-        wmemcpy(end, L"\\", 2);
-    return GetDiskFreeSpaceExW(wide.text, &available, NULL, NULL) ? available.QuadPart : UINT64_MAX;
+    bool known = !widen(folder, wide);
+    if (known) {
+        /* A share is known only with its last backslash. */
+        wchar_t *end = wide->text + wcslen(wide->text);
+        if (end[-1] != L'\\')
+            wmemcpy(end, L"\\", 2);
+        known = GetDiskFreeSpaceExW(wide->text, &available, NULL, NULL);
+    }
+    (void)free_wide_paths(wide, 0);
+    return known ? available.QuadPart : UINT64_MAX;
 }
 
 void ons_sys_start_sync(ons_handle handle, uint64_t offset, uint64_t size)
@@ -292,141 +333,181 @@ int ons_sys_sync_folder(const char *path)
     return 0;
 }
 
+/* Calls `act` with the wide forms of one or two paths, and one more as room to work in. */
+static int with_wide_paths(const char *first, const char *second, int (*act)(wide_path wide[3]))
+{
+    wide_path *wide = new_wide_paths(3);
+    int code = widen(first, wide);
+    if (!code && second)
+        code = widen(second, wide + 1);
+    return free_wide_paths(wide, code ? code : act(wide));
+}
+
+static int copy_wide_permissions(wide_path wide[3])
+{
+    const DWORD attributes = GetFileAttributesW(wide[0].text);
+    const DWORD kept = attributes & (FILE_ATTRIBUTE_READONLY | FILE_ATTRIBUTE_HIDDEN);
+    if (attributes == INVALID_FILE_ATTRIBUTES ||
+        (kept && !SetFileAttributesW(wide[1].text, kept | FILE_ATTRIBUTE_ARCHIVE)))
+        return last_errno();
+    /* Not every file system has access lists. There is room for one of some 200 entries. */
+    DWORD needed = 0;
+    if (GetFileSecurityW(wide[0].text, DACL_SECURITY_INFORMATION, &wide[2], sizeof *wide, &needed))
+        (void)SetFileSecurityW(wide[1].text, DACL_SECURITY_INFORMATION, &wide[2]);
+    return 0;
+}
+
 int ons_sys_copy_permissions(ons_handle handle, const char *path, const char *like)
 {
     (void)handle;
-    wide_path from;
-    wide_path to;
-    int code = widen(like, &from);
-    if (!code)
-        code = widen(path, &to);
-    if (code)
-        return code;
-    const DWORD attributes = GetFileAttributesW(from.text);
-    const DWORD kept = attributes & (FILE_ATTRIBUTE_READONLY | FILE_ATTRIBUTE_HIDDEN);
-    if (attributes == INVALID_FILE_ATTRIBUTES ||
-        (kept && !SetFileAttributesW(to.text, kept | FILE_ATTRIBUTE_ARCHIVE)))
-        return last_errno();
-    /* Not every file system has access lists. This holds one of some 200 entries. */
-    uint64_t list[ONS_KIB];
-    DWORD needed = 0;
-    if (GetFileSecurityW(from.text, DACL_SECURITY_INFORMATION, list, sizeof list, &needed))
-        (void)SetFileSecurityW(to.text, DACL_SECURITY_INFORMATION, list);
-    return 0;
+    return with_wide_paths(like, path, copy_wide_permissions);
+}
+
+/* A new folder and its files inherit the access list of its parent. */
+void ons_sys_share_folder(const char *path, const char *parent)
+{
+    (void)path, (void)parent;
+}
+
+void ons_sys_share_file(ons_handle handle)
+{
+    (void)handle;
+}
+
+/* A volume that is mounted on a folder is a link here, which paths are checked for anyway. */
+bool ons_sys_is_mount_point(const char *path)
+{
+    (void)path;
+    return false;
 }
 
 /* From Windows 10 on, NTFS can replace a file that is open or read-only. The structure and its
  * numbers are spelled out because older headers lack them. */
-static bool rename_over_open_file(const char *from, const wide_path *to)
+static bool rename_over_open_file(const char *from, const char *to)
 {
     enum { RENAME_INFO_EX = 22, REPLACE = 1, POSIX_SEMANTICS = 2, IGNORE_READONLY = 0x40 };
+    wide_path *room = new_wide_paths(3);
     struct {
         DWORD flags;
         HANDLE root;
         DWORD name_bytes;
-        wide_path name;
-    } request = {REPLACE | POSIX_SEMANTICS | IGNORE_READONLY, NULL,
-                 (DWORD)(wcslen(to->text) * sizeof(wchar_t)), *to};
+        wide_path name[2];
+    } *request = (void *)room;
     ons_handle handle = ONS_CLOSED;
-    const bool done =
-        !open_entry(from, DELETE, false, &handle) &&
-        SetFileInformationByHandle((HANDLE)handle, (FILE_INFO_BY_HANDLE_CLASS)RENAME_INFO_EX,
-                                   &request, sizeof request);
+    bool done = room && !widen(to, request->name) && !open_entry(from, DELETE, false, &handle);
+    if (done) {
+        request->flags = REPLACE | POSIX_SEMANTICS | IGNORE_READONLY;
+        request->root = NULL;
+        request->name_bytes = (DWORD)(wcslen(request->name->text) * sizeof(wchar_t));
+        done = SetFileInformationByHandle((HANDLE)handle, (FILE_INFO_BY_HANDLE_CLASS)RENAME_INFO_EX,
+                                          request, sizeof *request);
+    }
     (void)ons_sys_close(&handle);
-    return done;
+    return free_wide_paths(room, done);
+}
+
+static int rename_wide(wide_path wide[3])
+{
+    return errno_unless(MoveFileExW(wide[0].text, wide[1].text, MOVEFILE_REPLACE_EXISTING));
 }
 
 int ons_sys_rename(const char *from, const char *to)
 {
-    wide_path wide_from;
-    wide_path wide_to;
-    int code = widen(from, &wide_from);
-    if (!code)
-        code = widen(to, &wide_to);
-    if (code)
-        return code;
-    code = errno_unless(MoveFileExW(wide_from.text, wide_to.text, MOVEFILE_REPLACE_EXISTING));
-    return code == EACCES && rename_over_open_file(from, &wide_to) ? 0 : code;
+    const int code = with_wide_paths(from, to, rename_wide);
+    return code == EACCES && rename_over_open_file(from, to) ? 0 : code;
+}
+
+static bool has_unique_name(const wide_path *wide)
+{
+    return wcschr(wcsrchr(wide->text, L'\\'), L'~');
 }
 
 /* A removed file can keep its name for as long as it is open, so it first gets one of its own. */
-static void free_the_name(const char *path, wide_path *wide)
+static void give_unique_name(const char *path, wide_path wide[2])
 {
     ons_stat found;
-    if (ons_sys_stat(path, false, &found) || wcschr(wcsrchr(wide->text, L'\\'), L'~'))
+    if (ons_sys_stat(path, false, &found) || has_unique_name(wide))
         return;
-    wide_path unique = *wide;
-    wchar_t *end = unique.text + wcslen(unique.text);
+    wide[1] = wide[0];
+    wchar_t *end = wide[1].text + wcslen(wide[1].text);
     *end++ = L'~';
     for (uint64_t rest = found.identity[1]; rest; rest /= 10)
         *end++ = (wchar_t)(L'0' + rest % 10);
     *end = L'\0';
-    if (MoveFileExW(wide->text, unique.text, 0))
-        *wide = unique;
+    if (MoveFileExW(wide[0].text, wide[1].text, 0))
+        wide[0] = wide[1];
 }
 
 int ons_sys_remove(const char *path)
 {
-    wide_path wide;
-    int code = widen(path, &wide);
+    wide_path *wide = new_wide_paths(2);
+    int code = widen(path, wide);
     if (code)
-        return code;
-    free_the_name(path, &wide);
-    code = errno_unless(DeleteFileW(wide.text));
-    if (code == EACCES && SetFileAttributesW(wide.text, FILE_ATTRIBUTE_NORMAL))
-        code = errno_unless(DeleteFileW(wide.text));
+        return free_wide_paths(wide, code);
+    give_unique_name(path, wide);
+    code = errno_unless(DeleteFileW(wide->text));
+    if (code == EACCES && SetFileAttributesW(wide->text, FILE_ATTRIBUTE_NORMAL))
+        code = errno_unless(DeleteFileW(wide->text));
     /* Under its own name it is in nobody's way, and a later removal tries again. */
-    return wcschr(wcsrchr(wide.text, L'\\'), L'~') ? 0 : code;
+    return free_wide_paths(wide, has_unique_name(wide) ? 0 : code);
+}
+
+static int make_wide_folder(wide_path wide[3])
+{
+    return errno_unless(CreateDirectoryW(wide->text, NULL));
 }
 
 int ons_sys_make_folder(const char *path, bool owner_only)
 {
     (void)owner_only; /* files take their access lists from the folder, so it keeps its parent's */
-    wide_path wide;
-    const int code = widen(path, &wide);
-    return code ? code : errno_unless(CreateDirectoryW(wide.text, NULL));
+    return with_wide_paths(path, NULL, make_wide_folder);
+}
+
+static int remove_wide_folder(wide_path wide[3])
+{
+    return errno_unless(RemoveDirectoryW(wide->text));
 }
 
 int ons_sys_remove_folder(const char *path)
 {
-    wide_path wide;
-    const int code = widen(path, &wide);
-    return code ? code : errno_unless(RemoveDirectoryW(wide.text));
+    return with_wide_paths(path, NULL, remove_wide_folder);
 }
 
 int ons_sys_list(const char *folder, int (*visit)(void *user, const char *name), void *user)
 {
-    wide_path pattern;
-    int code = widen(folder, &pattern);
+    wide_path *pattern = new_wide_paths(2);
+    int code = widen(folder, pattern);
     if (code)
-        return code;
-    wmemcpy(pattern.text + wcslen(pattern.text), L"\\*", ONS_LENGTH(L"\\*"));
+        return free_wide_paths(pattern, code);
+    wmemcpy(pattern->text + wcslen(pattern->text), L"\\*", ONS_LENGTH(L"\\*"));
     WIN32_FIND_DATAW entry;
-    HANDLE listing = FindFirstFileW(pattern.text, &entry);
+    HANDLE listing = FindFirstFileW(pattern->text, &entry);
     if (listing == INVALID_HANDLE_VALUE)
-        return last_errno();
+        return free_wide_paths(pattern, last_errno());
+    ons_path *name = (ons_path *)&pattern[1];
     do {
-        ons_path name;
-        code = narrow(entry.cFileName, &name);
+        code = narrow(entry.cFileName, name);
         if (!code)
-            code = visit(user, name.text);
+            code = visit(user, name->text);
     } while (!code && FindNextFileW(listing, &entry));
     if (!code && GetLastError() != ERROR_NO_MORE_FILES)
         code = last_errno();
     (void)FindClose(listing);
-    return code;
+    return free_wide_paths(pattern, code);
 }
 
-int ons_sys_lock(const char *path, ons_handle *handle)
+int ons_sys_lock(const char *folder, bool shared, ons_lock *lock)
 {
-    return create_file(path, GENERIC_WRITE | DELETE, OPEN_ALWAYS, FILE_FLAG_DELETE_ON_CLOSE,
-                       handle);
+    (void)shared;
+    ons_path path;
+    return create_file(ons_path_join(&path, folder, ONS_LOCK_FILE), GENERIC_WRITE | DELETE,
+                       OPEN_ALWAYS, FILE_FLAG_DELETE_ON_CLOSE, &lock->file);
 }
 
-void ons_sys_unlock(const char *path, ons_handle *handle)
+void ons_sys_unlock(const char *folder, ons_lock *lock)
 {
-    (void)path;
-    (void)ons_sys_close(handle);
+    (void)folder;
+    (void)ons_sys_close(&lock->file);
 }
 
 void ons_sys_sleep(uint32_t milliseconds)
