@@ -6,7 +6,7 @@
 static int32_t read_file(void *user, uint64_t offset, void *buffer, size_t *size)
 {
     const ons_disk_file *file = user;
-    return ons_sys_read(file->handle, offset, buffer, size);
+    return file->handle == ONS_CLOSED ? EBADF : ons_sys_read(file->handle, offset, buffer, size);
 }
 
 ons_disk_file *ons_disk_of(const onnxsize_source *source)

@@ -279,16 +279,28 @@ onnxsize_status onnxsize_model_set_folder(onnxsize_model *model, const char *fol
 
 /* NFS and older Windows keep a removed file for as long as it is open, and with it the stage of the
  * save that replaced it. Only an empty stage can be removed, and that does no save any harm. */
-static void close_model_file(const onnxsize_allocator *heap, void *state)
+static void close_model_file(ons_disk_file *file)
+{
+    if (file->handle == ONS_CLOSED)
+        return;
+    ons_path stage;
+    const bool replaced = ons_disk_check(file, true, NULL) != ONNXSIZE_OK;
+    (void)ons_sys_close(&file->handle);
+    if (replaced)
+        (void)ons_sys_remove_folder(ons_stage_path(&stage, file->path));
+}
+
+static void free_model_file(const onnxsize_allocator *heap, void *file)
 {
     (void)heap;
-    ons_disk_file *file = state;
-    ons_path stage;
-    ons_stage_path(&stage, file->path);
-    const bool replaced = ons_disk_check(file, true, NULL) != ONNXSIZE_OK;
+    close_model_file(file);
     ons_disk_free(file);
-    if (replaced)
-        (void)ons_sys_remove_folder(stage.text);
+}
+
+void onnxsize_model_close_file(onnxsize_model *model)
+{
+    if (model && model->free_source == free_model_file)
+        close_model_file(model->source_owner);
 }
 
 onnxsize_status onnxsize_model_open_file(const char *path, const onnxsize_open_options *options,
@@ -311,7 +323,7 @@ onnxsize_status onnxsize_model_open_file(const char *path, const onnxsize_open_o
         ons_disk_close(&source);
         return status;
     }
-    ons_model_own_source(*model, source.user, close_model_file);
+    ons_model_own_source(*model, source.user, free_model_file);
     if (!known.resolve)
         status = onnxsize_model_set_folder(*model, NULL, NULL, error);
     if (status != ONNXSIZE_OK) {

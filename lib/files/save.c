@@ -138,15 +138,8 @@ onnxsize_status onnxsize_model_save(const onnxsize_model *model, const char *pat
         *plan = NULL;
     if (!model || !path)
         return ONS_NULL_ARGUMENT(error);
-    onnxsize_plan_options named;
-    onnxsize_plan_options_init(&named, sizeof named);
-    ONS_TRY(ons_struct_in(&named, sizeof named, plan_options, error));
-    named.name = ons_path_name(path);
-    if (strspn(named.name, ".") == strlen(named.name))
-        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "%s names no file; give the path of the model to be", ONS_QUOTE_PATH(path));
     onnxsize_plan *made = NULL;
-    ONS_TRY(onnxsize_plan_create(model, &named, &made, error));
+    ONS_TRY(onnxsize_model_plan(model, path, plan_options, &made, error));
     ons_path folder;
     const onnxsize_status status =
         onnxsize_plan_save(made, ons_path_folder(&folder, path), write_options, error);
