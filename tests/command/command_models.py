@@ -18,6 +18,13 @@ def weight(name, count, first=0):
     return numpy_helper.from_array(np.arange(first, first + count, dtype=np.float32), name)
 
 
+def reference(name, location, offset, length):
+    tensor = TensorProto(name=name, data_type=1, dims=[length // 4], data_location=1)
+    for key, text in [("location", location), ("offset", offset), ("length", length)]:
+        tensor.external_data.add(key=key, value=str(text))
+    return tensor
+
+
 def model_of(initializers=(), nodes=(), inputs=(), outputs=(), **fields):
     graph = helper.make_graph(nodes, "g", inputs, outputs, initializers, **fields)
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
@@ -48,18 +55,22 @@ def write(path, model):
     return path
 
 
-def write_split(path, model, **options):
-    onnx.save(model, path, save_as_external_data=True, location="weights", **options)
+def write_split(path, model, location="weights", **options):
+    onnx.save(model, path, save_as_external_data=True, location=location, **options)
     return path
 
 
+def header(number, size):
+    """The start of a length-delimited field, for what protobuf itself refuses to write."""
+    head = [number << 3 | 2]
+    while size >= 0x80:
+        head.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*head, size])
+
+
 def field(number, content):
-    """A length-delimited field, for what protobuf itself refuses to write."""
-    head, rest = [number << 3 | 2], len(content)
-    while rest >= 0x80:
-        head.append(rest & 0x7F | 0x80)
-        rest >>= 7
-    return bytes([*head, rest]) + content
+    return header(number, len(content)) + content
 
 
 def with_names(*names):

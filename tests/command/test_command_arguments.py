@@ -62,9 +62,22 @@ def test_a_size_that_is_wrong_or_ambiguous_is_refused(cli, model, text):
     [
         ("", "Usage: onnxsize COMMAND"),
         ("model.onnx", "onnxsize size model.onnx"),
-        ("shrink model.onnx", "size, plan, save and check"),
+        ("shrink model.onnx", "size, plan, save, check and diff"),
         ("size", "needs a model"),
-        ("size model.onnx model.onnx", "takes one model"),
+        ("plan -o x model.onnx model.onnx", "takes one model"),
+        ("save model.onnx -o x --share a b", "each other needs a --share"),
+        ("diff model.onnx", "two models"),
+        ("diff model.onnx model.onnx model.onnx", "two models"),
+        ("diff - -", "only one can be -"),
+        ("diff model.onnx model.onnx --limit 1", "not of diff"),
+        ("check model.onnx --data a --data b", "once for each model"),
+        ("check model.onnx --target phone", "default|web|buffers"),
+        ("size model.onnx --target web", "not of size"),
+        ("plan model.onnx --force", "option of save"),
+        ("save model.onnx -output=x", "did you mean --output?"),
+        ("save model.onnx -o x --nocopy", "did you mean --no-copy?"),
+        ("save model.onnx -o x --shared a", "did you mean --share?"),
+        ("save model.onnx -o /dev/stdout --json", "standard output"),
         ("save model.onnx", "needs -o OUT"),
         ("save model.onnx out.onnx", "-o out.onnx"),
         ("save model.onnx -o", "needs a value"),
@@ -88,6 +101,32 @@ def test_wrong_usage_gets_a_hint_and_changes_nothing(cli, model, line, hint):
     assert hint in done.stderr.decode()
     assert not done.stdout
     assert os.listdir(model.parent) == ["model.onnx"]
+
+
+def options_with_values(cli):
+    shown = "".join(cli.run(command, "--help").stdout.decode() for command in ("save", "size"))
+    return set(re.findall(r"^ +(?:-\w, )?(--[-a-z]+) [^ ]", shown, re.M))
+
+
+@pytest.mark.parametrize("mistaken", ["-q", "-v", "-h", "-qv", "-x", "-json", "--force", "--"])
+def test_an_option_is_never_taken_for_a_value(cli, model, mistaken):
+    options = options_with_values(cli)
+    assert options > {"--output", "--location", "--share", "--data", "--limit", "--target"}
+    for option in ["-o", *options]:
+        done = cli.run("save", model, "-o", "x", option, mistaken, cwd=model.parent, status=2)
+        assert b"needs a value" in done.stderr
+    done = cli.run("plan", model, "--location", "-oout.onnx", status=2)
+    assert b"write --location=-oout.onnx" in done.stderr
+    assert os.listdir(model.parent) == ["model.onnx"]
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [("--output=-q", "-q"), ("-o ./-q", "-q"), ("-o -out.onnx", "-out.onnx"), ("-o=x", "x")],
+)
+def test_a_file_may_still_have_an_odd_name(cli, model, words, name):
+    cli.run("save", model, *words.split(), cwd=model.parent)
+    assert model.with_name(name).read_bytes() == model.read_bytes()
 
 
 def test_options_go_anywhere_and_end_at_two_dashes(cli, model):
@@ -129,24 +168,35 @@ def test_a_refusal_names_the_flag_that_lifts_it(cli, tmp_path):
     indices = numpy_helper.from_array(np.arange(1000))
     sparse = helper.make_sparse_tensor(models.weight("w", 1000), indices, [5000])
     path = models.write(tmp_path / "m.onnx", models.model_of(sparse_initializer=[sparse]))
-    assert b"with --last-resort it fits" in cli.run("plan", path, "--limit=9KB", status=1).stderr
+    assert b"(--last-resort) it fits" in cli.run("plan", path, "--limit=9KB", status=1).stderr
     assert placed(cli, path, "--limit=9KB", "--last-resort")["w"]["reason"] == "last_resort"
 
 
 @pytest.mark.parametrize(
-    ("options", "words"),
+    "options",
     [
-        ("--max-depth 2", "raise --max-depth"),
-        ("--max-tensors 3", "raise --max-tensors"),
-        ("--max-location 3", "raise --max-location"),
-        ("--shard-size 1k", "larger than --shard-size"),
-        ("--keep-refs --external never", "--keep-refs keeps data files, and --external is never"),
-        ("--location model.onnx", "another --location"),
+        "--max-depth 2",
+        "--max-tensors 3",
+        "--max-location 3",
+        "--shard-size 1k",
+        "--keep-refs --external never",
+        "--external never --limit 1k",
+        "--location model.onnx",
     ],
 )
-def test_messages_name_options_as_flags(cli, tmp_path, options, words):
+def test_a_message_about_an_option_names_its_flag(cli, tmp_path, options):
     path = models.write_split(tmp_path / "model.onnx", models.sample())
-    assert words in cli.run("plan", path, *options.split(), status=None).stderr.decode()
+    flag = options.split()[0]
+    assert flag in cli.run("plan", path, *options.split(), status=None).stderr.decode()
+
+
+@pytest.mark.parametrize("name", ["keep_refs_v2.onnx", "max_depth", "external is .onnx"])
+def test_a_message_is_printed_as_the_library_wrote_it(cli, tmp_path, name):
+    (tmp_path / name).write_bytes(models.sample().SerializeToString()[:99])
+    (problem,) = cli.json("check", name, cwd=tmp_path, status=1)["problems"]
+    assert name in problem["message"]
+    done = cli.run("size", name, cwd=tmp_path, status=1)
+    assert done.stderr.decode() == f"error: {problem['message']}\n"
 
 
 def test_a_name_that_looks_like_an_option_is_left_alone(cli, tmp_path):

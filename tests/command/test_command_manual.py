@@ -11,7 +11,7 @@ import onnx
 import onnxruntime
 import pytest
 
-COMMANDS = ["size", "plan", "save", "check"]
+COMMANDS = ["size", "plan", "save", "check", "diff"]
 
 
 def shell(cli, script, folder):
@@ -57,10 +57,15 @@ def test_the_manual_names_every_json_key(cli, root, tmp_path):
         [models.weight("a", 999), models.weight("b", 999)], doc_string="x" * 999
     )
     path = models.write_split(tmp_path / "m.onnx", twins)
-    printed = b"".join(
-        cli.run(*line, path, "--json", status=None).stdout
-        for line in (["size"], ["plan", "--dedup"], ["check", "--limit", "1"])
-    )
+    other = models.write(tmp_path / "other.onnx", models.sample())
+    lines = [
+        ["size", other, "absent.onnx"],
+        ["plan", "--dedup", "--target", "web"],
+        ["check", other, "--limit", "1"],
+        ["diff", other],
+    ]
+    printed = b"".join(cli.run(*line, path, "--json", status=None).stdout for line in lines)
+    assert all(key in printed for key in (b'"error"', b'"shares"', b'"severity"', b'"difference"'))
     named = re.findall(r"`(\w+)`", (root / "docs/command.md").read_text())
     assert set(re.findall(r'"(\w+)": ', printed.decode())) <= set(named)
 

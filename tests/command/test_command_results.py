@@ -1,5 +1,6 @@
 """What each subcommand prints, as text and as JSON."""
 
+import collections
 import json
 import os
 import random
@@ -7,9 +8,10 @@ import re
 import unicodedata
 
 import command_models as models
+import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 
 @pytest.fixture
@@ -40,6 +42,11 @@ def test_size_gives_every_figure(cli, model):
         "other_tensor_bytes": 0,
         "external_bytes": 0,
         "missing_bytes": 0,
+        "types": [
+            {"type": "float", "count": 3, "bytes": 8192 + 4 + 32768},
+            {"type": "int64", "count": 1, "bytes": 16},
+        ],
+        "files": [],
         "bulk": [],
         "warnings": [],
     }
@@ -53,6 +60,8 @@ def test_size_gives_every_figure(cli, model):
         "type": "float",
         "shape": [4, 2048],
         "storage": "raw",
+        "node": "a",
+        "op_type": "Add",
     }
     assert [t["index"] for t in cli.json("size", model, "--top", 2)["tensors"]] == [2, 0]
 
@@ -73,8 +82,8 @@ def test_size_shows_kinds_and_the_largest_tensors(cli, model):
     assert f"{whole:,} B" in shown
     assert re.search(rf"Constant nodes +8.00 KiB  █+\S? +{8192 / whole:.1%}", shown)
     assert re.search(
-        r"32.0 KiB  █{10} .* float\[4,2048\] +large\n"
-        r".*8.00 KiB  ██▌ .* float\[2048\] +constant\n +20 B .* in 2 more\n",
+        r"32.0 KiB  █{10} .* float\[4,2048\] +large  read by Add .a.\n"
+        r".*8.00 KiB  ██▌ .* float\[2048\] +constant  read by Add .b.\n +20 B .* in 2 more\n",
         shown,
     )
     assert cli.run("size", model, env={"LANG": "C"}).stdout.isascii()
@@ -87,6 +96,95 @@ def test_size_shows_kinds_and_the_largest_tensors(cli, model):
 )
 def test_sizes_round_to_three_digits(cli, model, limit, shown):
     assert re.search(rf"limit +{shown} .* {limit:,} B", text(cli, "size", model, "--limit", limit))
+
+
+def test_size_sums_each_element_type(cli, tmp_path):
+    chance = random.Random(0)
+    kinds = chance.choices("f4 f2 f8 i1 u1 i2 u2 i4 i8 ?".split(), k=200)
+    arrays = [np.zeros(chance.randint(1, 99), kind) for kind in kinds]
+    tensors = [numpy_helper.from_array(array, f"w{i}") for i, array in enumerate(arrays)]
+    expected = collections.defaultdict(lambda: [0, 0])
+    for tensor, array in zip(tensors, arrays):
+        total = expected[TensorProto.DataType.Name(tensor.data_type).lower()]
+        total[:] = total[0] + 1, total[1] + array.nbytes
+    path = models.write(tmp_path / "m.onnx", models.model_of(tensors))
+    types = cli.json("size", path, "--top", 1)["types"]
+    assert {each["type"]: [each["count"], each["bytes"]] for each in types} == expected
+    sizes = [each["bytes"] for each in types]
+    assert sizes == sorted(sizes, reverse=True)
+    shown = text(cli, "size", path)
+    assert re.search(rf"\n  double .* {expected['double'][0]} tensors\n", shown)
+    assert "in 3 more" in shown
+
+
+def test_size_names_the_first_node_that_reads_a_tensor(cli, tmp_path):
+    nodes = [
+        helper.make_node("MatMul", ["x", "val_219"], ["a"], "/layers.3/q_proj\x1b[2J"),
+        helper.make_node("Add", ["val_219", "val_7"], ["y"], "later"),
+    ]
+    weights = [models.weight(*each) for each in [("val_7", 8), ("unread", 9), ("val_219", 99)]]
+    path = models.write(tmp_path / "m.onnx", models.model_of(weights, nodes))
+    shown = text(cli, "size", path, "--top", 2)
+    assert 'val_219  read by MatMul "/layers.3/q_proj\\x1b[2J"\n' in shown
+    assert "  unread\n" in shown
+    listed = [(t.get("node"), t.get("op_type")) for t in cli.json("size", path)["tensors"]]
+    assert listed == [("later", "Add"), (None, None), (nodes[0].name, "MatMul")]
+
+
+def test_a_shared_range_counts_once_in_a_file(cli, tmp_path):
+    ranges = [(0, 4096), (0, 4096), (2048, 4096), (8192, 1024)]
+    tensors = [models.reference(f"w{i}", "data", *each) for i, each in enumerate(ranges)]
+    path = models.write(tmp_path / "m.onnx", models.model_of(tensors))
+    file = {"name": "data", "bytes": 9216, "kind": "data"}
+    result = cli.json("size", path)
+    assert (result["external_bytes"], result["files"]) == (13312, [{**file, "used_bytes": 7168}])
+    assert "counted once\n  7.00 KiB  data\n" in text(cli, "size", path)
+    (tmp_path / "data").write_bytes(bytes(10240))
+    assert cli.json("check", path)["files"] == [{**file, "unused_bytes": 3072}]
+    assert "data, of which this model does not use 3.00 KiB (30.0%)" in text(cli, "check", path)
+
+
+def test_every_report_lists_a_side_file(cli, tmp_path):
+    attributes = {"embed_mode": 0, "ep_cache_context": "compiled.bin"}
+    node = helper.make_node("EPContext", ["x"], ["y"], domain="com.microsoft", **attributes)
+    path = models.write(tmp_path / "m.onnx", models.model_of(nodes=[node]))
+    (tmp_path / "compiled.bin").write_bytes(bytes(4096))
+    (tmp_path / "out").mkdir()
+    save = ["save", "-o", tmp_path / "out" / "m.onnx"]
+    for line in (["size"], ["check"], ["plan"], save):
+        assert "compiled.bin  (a side file" in text(cli, *line, path)
+        result = cli.json(*line, path)
+        listed = result["files"] + result.get("needs", [])
+        assert [each["name"] for each in listed if each["kind"] == "side"] == ["compiled.bin"]
+    assert "with 1 side file in place" in text(cli, "check", path)
+    assert b"compiled.bin" in cli.run("save", path, "-o", "-").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "count"), [("", 0), ("--external always", 1), ("--shard-size 32K", 2)]
+)
+def test_the_web_target_reports_the_count_of_data_files(cli, model, options, count):
+    out = model.with_name("web.onnx")
+    for line in (
+        ["plan", model, "-o", out, *options.split()],
+        ["save", model, "-o", out, *options.split()],
+        ["check", out],
+    ):
+        assert cli.json(*line, "--target", "web")["use_external_data_format"] == count
+        assert f"use_external_data_format to {count}.\n" in text(cli, *line, "--target", "web")
+    assert "use_external_data_format" not in cli.json("check", out)
+    written = sorted(path.name for path in model.parent.glob("web.onnx?*"))
+    assert written == ["web.onnx_data", "web.onnx_data_1"][:count]
+
+
+def test_the_verdict_says_what_was_checked_and_promises_no_more(cli, tmp_path):
+    node = helper.make_node("NoSuchOperator", [], ["y"])
+    path = models.write(tmp_path / "m.onnx", models.model_of(nodes=[node]))
+    shown = text(cli, "check", path)
+    assert "Checked for onnx and ONNX Runtime: wire format, size, tensors and files" in shown
+    assert "Not checked: operators" in shown
+    assert "load" not in shown.replace(str(path), "")
+    assert "Checked for onnxruntime-web" in text(cli, "check", path, "--target", "web")
 
 
 def test_size_shows_bulk_that_is_not_a_tensor(cli, tmp_path):
@@ -123,8 +221,8 @@ def test_plan_writes_nothing_and_foretells_the_save(cli, model):
     assert os.listdir(model.parent) == ["model.onnx"]
     assert cli.json("save", *line, "--threads", 2, "--sync") == planned
     assert planned["files"] == [
-        {"name": name, "bytes": model.with_name(name).stat().st_size}
-        for name in ("out.onnx", "out.onnx.data")
+        {"name": name, "bytes": model.with_name(name).stat().st_size, "kind": kind}
+        for name, kind in [("out.onnx", "model"), ("out.onnx.data", "data")]
     ]
     written = onnx.load(out, load_external_data=False).graph.initializer[1]
     large = planned["tensors"][2]
@@ -145,8 +243,8 @@ def test_plan_sums_up_the_reasons_and_lists_them_when_asked(cli, model):
 
 def test_every_reason_has_words_of_its_own(root):
     reasons = re.findall(r"ONNXSIZE_REASON_\w+(?= =)", (root / "include/onnxsize.h").read_text())
-    worded = re.findall(r"\[(ONNXSIZE_REASON_\w+)\] =", (root / "tools/command/plan.c").read_text())
-    assert worded == reasons
+    source = (root / "tools/command/plan_report.c").read_text()
+    assert re.findall(r"\[(ONNXSIZE_REASON_\w+)\] =", source) == reasons
 
 
 def test_a_long_list_of_files_is_cut_short(cli, tmp_path):
@@ -171,19 +269,21 @@ def test_a_failure_prints_no_result(cli, model):
 
 def test_check_lists_files_and_problems(cli, tmp_path):
     path = models.write_split(tmp_path / "m.onnx", models.sample())
-    files = [{"name": "weights", "bytes": (tmp_path / "weights").stat().st_size}]
+    file = {"name": "weights", "bytes": (tmp_path / "weights").stat().st_size, "kind": "data"}
+    files = [{**file, "unused_bytes": 0}]
     assert cli.json("check", path) == {"ok": True, "problems": [], "files": files}
-    assert (
-        text(cli, "check", path) == f"{path} is OK: within the limit, with 1 data file in place\n"
+    assert text(cli, "check", path).startswith(
+        f"{path} is OK: within the limit, with 1 data file in place\n"
+        "  32.0 KiB  file      weights, all of it used\n"
     )
     assert text(cli, "check", path, "-q") == ""
-    assert re.search(r"external +large\n.*\n.* file +weights\n", text(cli, "check", path, "-v"))
+    assert re.search(r"external +large\n.*\n.* file +weights", text(cli, "check", path, "-v"))
 
     (tmp_path / "weights").unlink()
     result = cli.json("check", path, "--limit", 100, status=1)
-    assert (result["ok"], result["files"]) == (False, files)
+    assert (result["ok"], result["files"]) == (False, [{**file, "unused_bytes": None}])
     assert [problem["severity"] for problem in result["problems"]] == ["error", "error"]
-    assert text(cli, "check", path, "--limit", 100, status=1).endswith("the check: 2 errors\n")
+    assert "fails the check: 2 errors\n" in text(cli, "check", path, "--limit", 100, status=1)
 
 
 def test_a_model_that_does_not_open_is_a_problem_of_the_check(cli, tmp_path):
@@ -235,6 +335,9 @@ def test_paths_and_arguments_are_escaped_too(cli, model):
     assert r"\x1b[2J модель %n.onnx fits" in text(cli, "size", path)
     assert not has_controls(cli.run("size", path, "--\x1b[2J", status=2).stderr.decode())
     assert cli.json("plan", path, "-o", "модель.onnx")["files"][0]["name"] == "модель.onnx"
+    for command in ("size", "check", "diff"):
+        done = cli.run(command, path, path)
+        assert not has_controls((done.stdout + done.stderr).decode())
 
 
 @pytest.mark.slow

@@ -1,11 +1,14 @@
 """Pipes, terminals and signals."""
 
+import fcntl
 import os
 import re
 import resource
 import signal
+import socket
 import subprocess
 import time
+from pathlib import Path
 
 import command_models as models
 import pytest
@@ -54,7 +57,11 @@ def test_a_pipe_needs_a_temporary_folder_and_says_so(cli, model):
 def test_a_piped_model_looks_for_no_data_in_the_working_folder(cli, tmp_path):
     path = models.write_split(tmp_path / "m.onnx", models.sample())
     done = cli.run("save", "-", "-o", "out.onnx", input=path.read_bytes(), cwd=tmp_path, status=1)
-    assert done.stderr.endswith(b"open it from its path\n")
+    assert b"--data" in done.stderr
+    for data in (".", "weights"):
+        line = ["save", "-", "-o", "-", "--data", data]
+        done = cli.run(*line, input=path.read_bytes(), cwd=tmp_path)
+        assert done.stdout == models.sample().SerializeToString()
 
 
 def test_a_piped_model_may_be_larger_than_memory(cli):
@@ -70,6 +77,58 @@ LINES = [["size"], ["plan", "--json"], ["check"], ["save", "-o", "-"], ["save", 
 
 def run_into(stdout, cli, *args, **options):
     return subprocess.run([cli.path, *args], stdout=stdout, stderr=subprocess.PIPE, **options)
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "/dev/./stdout"])
+@pytest.mark.parametrize("kind", ["pipe", "file", "socket"])
+def test_standard_output_by_any_name_gets_only_the_model(cli, tmp_path, name, kind):
+    line = ["save", models.write_split(tmp_path / "m.onnx", models.sample()), "-o", name, "-v"]
+    if kind == "socket":
+        ours, theirs = socket.socketpair()
+        with ours, ours.makefile("rb") as file:
+            with theirs:
+                done = run_into(theirs, cli, *line)
+            written = file.read()
+    elif kind == "file":
+        with open(tmp_path / "out", "wb") as file:
+            done = run_into(file, cli, *line)
+        written = (tmp_path / "out").read_bytes()
+    else:
+        done = cli.run(*line)
+        written = done.stdout
+    assert (done.returncode, written) == (0, models.sample().SerializeToString())
+    assert done.stderr.startswith(b"Saved")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "-o /dev/fd/3 3>&1 | cat >out",
+        "-o link | cat >out",
+        "-o /dev/stderr 2>out",
+        "-o /dev/stdout >out 2>&1",
+        "-o - 2>&1 | cat >out",
+        "-o out --direct >out",
+    ],
+)
+def test_neither_report_nor_warning_lands_in_the_model(cli, model, ending):
+    model.with_name("link").symlink_to("/dev/stdout")
+    assert b"warning" in cli.run("save", model, "-o", "-", "--dedup").stderr
+    script = f'"$0" save model.onnx --dedup -v {ending}'
+    subprocess.run(["bash", "-o", "pipefail", "-c", script, cli.path], cwd=model.parent, check=True)
+    assert model.with_name("out").read_bytes() == model.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_standard_output_may_not_lead_into_the_source(cli, model, name):
+    with model.open("ab") as file:
+        assert run_into(file, cli, "save", model, "-o", name).returncode == 2
+    assert model.read_bytes() == models.sample().SerializeToString()
+
+
+def test_the_null_device_may_take_both_model_and_report(cli, model):
+    done = run_into(subprocess.DEVNULL, cli, "save", model, "-o", os.devnull, "--json")
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize("line", LINES, ids=" ".join)
@@ -169,6 +228,43 @@ def test_a_signal_cancels_a_save_and_cleans_up(cli, model, number):
     assert status == -number
     assert "Cancelled" in shown
     assert models.snapshot(model.parent) == before
+
+
+def signal_once_waiting(cli, number, *args, **options):
+    """The exit status after one signal, which is sent once the command sleeps in a system call."""
+    with subprocess.Popen([cli.path, *args], preexec_fn=models.default_signals, **options) as child:
+        try:
+            deadline = time.monotonic() + 60
+            while ") S " not in Path(f"/proc/{child.pid}/stat").read_text():
+                assert child.poll() is None and time.monotonic() < deadline
+                time.sleep(0.005)
+            child.send_signal(number)
+            return child.wait(60)
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("output", ["unopened", "unread", "-", "/dev/stdout"])
+def test_a_signal_ends_a_save_to_a_pipe_that_nobody_reads(cli, tmp_path, output, number):
+    path = models.write(tmp_path / "m.onnx", models.model_of([models.weight("w", MIB)]))
+    os.mkfifo(tmp_path / "unopened")
+    os.mkfifo(tmp_path / "unread")
+    with open(tmp_path / "unread", "r+b", buffering=0):
+        line = ["save", path, "-o", output]
+        status = signal_once_waiting(cli, number, *line, cwd=tmp_path, stdout=subprocess.PIPE)
+    assert status == -number
+
+
+def test_a_signal_cancels_a_save_whose_warnings_nobody_reads(cli, model):
+    before = models.snapshot(model.parent)
+    reading, writing = os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    line = ["save", model, "-o", model, "--shard-size", "1k"]
+    status = signal_once_waiting(cli, signal.SIGTERM, *line, stderr=writing)
+    os.close(reading)
+    os.close(writing)
+    assert (status, models.snapshot(model.parent)) == (-signal.SIGTERM, before)
 
 
 def test_nohup_is_respected(cli, model):

@@ -37,15 +37,23 @@ FORMAT(2) static bool refuse(parser *p, const char *format, ...)
 
 /* ---- Options -------------------------------------------------------------------------------- */
 
+/* How many letters two names begin with alike, whatever their dashes and underscores. */
+static size_t common_start(const char *a, const char *b)
+{
+    for (size_t same = 0;; same++, a++, b++) {
+        a += strspn(a, "-_");
+        b += strspn(b, "-_");
+        if (!*a || *a != *b)
+            return same;
+    }
+}
+
 static bool refuse_unknown(parser *p, const char *argument)
 {
-    const char *name = argument + strspn(argument, "-");
     const option *closest = NULL;
     size_t best = MIN_LIKENESS - 1;
     for (const option *o = options; o->name; o++) {
-        size_t same = 0;
-        while (name[same] && (name[same] == '_' ? '-' : name[same]) == o->name[same])
-            same++;
+        size_t same = common_start(argument, o->name);
         if (same > best) {
             best = same;
             closest = o;
@@ -250,6 +258,9 @@ static bool check_output(parser *p)
         is_dash(asked->output) || system_names_standard(asked->output, SYSTEM_OUTPUT);
     if (!asked->to_standard_output)
         return true;
+    const char *model = asked->models.items[0];
+    if (!is_dash(model) && system_names_standard(model, SYSTEM_OUTPUT))
+        return refuse(p, "standard output leads into %s; save in place with -o alone", model);
     if (asked->flags & WANTS_JSON)
         return refuse(p, "with -o %s the model takes standard output; get the JSON from plan",
                       asked->output);
