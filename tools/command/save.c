@@ -39,7 +39,7 @@ static bool plan_for_pipe(job *work, const input *in, onnxsize_plan **plan)
 {
     onnxsize_plan_options *wishes = &work->asked.plan;
     if (wishes->external == ONNXSIZE_EXTERNAL_AUTO)
-        wishes->external = ONNXSIZE_EXTERNAL_NEVER;
+        wishes->external = ONNXSIZE_EXTERNAL_IF_ASKED;
     if (onnxsize_plan_create(in->model, wishes, plan, &work->error))
         return false;
     if (onnxsize_plan_output_count(*plan) == 1)
