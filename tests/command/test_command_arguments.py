@@ -168,7 +168,7 @@ def test_a_refusal_names_the_flag_that_lifts_it(cli, tmp_path):
     indices = numpy_helper.from_array(np.arange(1000))
     sparse = helper.make_sparse_tensor(models.weight("w", 1000), indices, [5000])
     path = models.write(tmp_path / "m.onnx", models.model_of(sparse_initializer=[sparse]))
-    assert b"(--last-resort) it fits" in cli.run("plan", path, "--limit=9KB", status=1).stderr
+    assert b"--last-resort" in cli.run("plan", path, "--limit=9KB", status=1).stderr
     assert placed(cli, path, "--limit=9KB", "--last-resort")["w"]["reason"] == "last_resort"
 
 

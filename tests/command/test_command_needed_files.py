@@ -15,6 +15,8 @@ def folder(tmp_path, monkeypatch):
     models.write_split(tmp_path / "split.onnx", models.sample())
     only_constant = models.model_of([models.weight("renamed", 2048, 7)])
     models.write_split(tmp_path / "other.onnx", only_constant, "more")
+    only_large = models.model_of([models.weight("flat", 8192)])
+    models.write_split(tmp_path / "large.onnx", only_large, "large")
     return tmp_path
 
 
@@ -30,7 +32,7 @@ def weights(model):
         ("split.onnx --no-copy", ["split.onnx", "weights"]),
         ("split.onnx --keep-refs", ["weights"]),
         ("one.onnx --share other.onnx", ["more"]),
-        ("one.onnx --share other.onnx --share split.onnx", ["more", "weights"]),
+        ("one.onnx --share other.onnx --share large.onnx", ["large", "more"]),
         ("one.onnx --external always", []),
     ],
 )
@@ -77,13 +79,14 @@ def test_a_plan_with_no_output_says_why_it_copies(cli):
 @pytest.mark.parametrize(("data", "moved"), [("new.bin", "new.bin"), ("sub", "sub/weights")])
 def test_moved_data_is_found_by_every_command_and_repaired_without_a_copy(cli, data, moved):
     os.renames("weights", moved)
-    for line in (["check"], ["save", "-o", "-"], ["diff", "one.onnx"], ["plan", "--dedup"]):
-        if line[0] != "plan":
-            done = cli.run(*line, "split.onnx", status=1)
-            assert b"--data" in done.stdout + done.stderr
+    for line in (["check"], ["save", "-o", "-"], ["diff", "one.onnx"]):
+        done = cli.run(*line, "split.onnx", status=1)
+        assert b"--data" in done.stdout + done.stderr
         cli.run(*line, "split.onnx", "--data", data)
     cli.run("size", "split.onnx", "--data", data)
-    saved = cli.json("save", "split.onnx", "-o", "split.onnx", "--data", data, "--no-copy")
+    words = ["split.onnx", "-o", "split.onnx", "--data", data, "--no-copy"]
+    planned, saved = cli.json("plan", *words), cli.json("save", *words)
+    assert planned["needs"] == saved["needs"]
     assert [file["name"] for file in saved["needs"]] == [moved]
     assert sum(file["bytes"] for file in saved["files"]) < 32768
     assert weights(onnx.load("split.onnx")) == weights(models.sample())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import command_models as models
 import numpy as np
@@ -46,7 +47,8 @@ def test_a_model_that_fails_does_not_hide_the_others(cli):
 def test_a_file_that_several_models_need_counts_once(cli, folder):
     (folder / "linked").symlink_to(".")
     (folder / "other").mkdir()
-    models.write_split(folder / "other" / "split.onnx", models.sample())
+    for name in ("split.onnx", "weights"):
+        shutil.copy(name, "other")
     models.write(folder / "twin.onnx", models.model_of([models.reference("w", "weights", 0, 64)]))
     models.write(folder / "into.onnx", models.model_of([models.reference("w", "one.onnx", 0, 64)]))
     names = ["one.onnx", "into.onnx", "split.onnx", "linked/twin.onnx", "other/split.onnx"]
@@ -127,7 +129,7 @@ def test_diff_never_calls_the_same_what_it_cannot_read(cli, lost):
 
 def test_diff_warns_when_deleting_one_model_would_break_the_other(cli):
     cli.run("save", "one.onnx", "-o", "small.onnx", "--no-copy")
-    cli.run("save", "one.onnx", "-o", "second.onnx", "--share", "split.onnx")
+    shutil.copy("split.onnx", "second.onnx")
     os.symlink("one.onnx", "link.onnx")
     for a, b, common in [
         ("one.onnx", "small.onnx", "one.onnx"),
