@@ -9,6 +9,7 @@ import corpus
 import making
 import numpy as np
 import onnx
+import operand_search
 import pytest
 import readers
 from making import from_text, write
@@ -200,7 +201,7 @@ def test_an_external_operand_is_reported_and_comes_back_inline(cli, tmp_path, ro
     ["value = float[4] {1,1,2,2}", "value_floats = [1.0,1.0,2.0,2.0]"],
     ids=["value", "value_floats"],
 )
-def test_a_twin_of_an_operand_does_not_take_its_place(cli, tmp_path, attribute):
+def test_a_tensor_equal_to_an_operand_does_not_take_its_place(cli, tmp_path, attribute):
     """ONNX Runtime merges equal small constants. Which one it keeps depends on their names."""
     fatal = 0
     for a, b, s in itertools.permutations(["aa", "bb", "ss", "zz"], 3):
@@ -245,8 +246,8 @@ def test_one_name_in_two_branches_is_two_tensors(cli, tmp_path):
     )
     source = write(tmp_path / "in.onnx", proto)
     saved = save(cli, source, *EVERYTHING)
-    twins = [tensor for tensor in readers.tensors(saved.model) if tensor.name == "s"]
-    assert [readers.is_external(tensor) for tensor in twins] == [False, True]
+    both = [tensor for tensor in readers.tensors(saved.model) if tensor.name == "s"]
+    assert [readers.is_external(tensor) for tensor in both] == [False, True]
     assert readers.run in readers.assert_still_accepted(source, saved.path)
 
 
@@ -258,10 +259,11 @@ def test_a_function_that_calls_itself_does_not_hang_the_planner(cli, tmp_path):
     assert {each["name"] for each in report["tensors"] if each["placement"] == "inline"} == {"s"}
 
 
-def test_the_manual_lists_exactly_the_inputs_that_stay(cli, root, tmp_path):
-    """Asks of every operator that onnx or ONNX Runtime knows, in its own domain and in others."""
+@pytest.fixture
+def listed(root):
+    """The manual's table of operands, as "domain operator position"."""
     manual = (root / "docs/placement.md").read_text()
-    listed = {
+    return {
         f"{domain} {op_type} {position}"
         for domain, inputs, operators in re.findall(
             r"^\| (\S+) \| ([\d ]+) \| (.+) \|$", manual, re.M
@@ -269,11 +271,15 @@ def test_the_manual_lists_exactly_the_inputs_that_stay(cli, root, tmp_path):
         for op_type in operators.split(", ")
         for position in inputs.split()
     }
+
+
+def test_the_manual_lists_exactly_the_inputs_that_stay(cli, listed, tmp_path):
+    """Asks of every operator that onnx or ONNX Runtime knows, in its own domain and in others."""
     schemas = [*onnx.defs.get_all_schemas(), *get_all_operator_schema()]
     proto = making.holding()
-    for domain in ("ai.onnx", "com.microsoft", "custom"):
+    for domain in ("ai.onnx", "com.microsoft", "com.ms.internal.nhwc", "custom"):
         for op_type in {schema.name for schema in schemas}:
-            names = [f"{domain} {op_type} {position}" for position in range(9)]
+            names = [f"{domain} {op_type} {position}" for position in range(12)]
             proto.graph.node.add(op_type=op_type, domain=domain, input=names)
             for name in names:
                 proto.graph.initializer.add(name=name, data_type=making.FLOAT, raw_data=bytes(4))
@@ -281,6 +287,26 @@ def test_the_manual_lists_exactly_the_inputs_that_stay(cli, root, tmp_path):
     assert {
         each["name"] for each in report["tensors"] if each["reason"] == "shape_operand"
     } == listed
+
+
+@pytest.mark.slow
+def test_every_input_that_the_runtime_reads_while_loading_is_listed(listed, tmp_path):
+    """The runtime's own operators get more tries, since onnx's node tests cover the others."""
+    found = {
+        f"{schema.domain or 'ai.onnx'} {schema.name} {position}"
+        for schema in get_all_operator_schema()
+        for position in operand_search.search(
+            schema, tmp_path, 50 if schema.domain.startswith("com.") else 6
+        )
+    }
+    assert found <= listed
+    # The search is thorough enough to find the runtime's own again, but for those that are listed
+    # only because they share a row with onnx's operator of that name.
+    assert {row for row in listed - found if not row.startswith("ai.onnx ")} == {
+        "com.microsoft Pad 1",
+        "com.microsoft Pad 3",
+        "com.ms.internal.nhwc Resize 1",
+    }
 
 
 def test_check_finds_each_node_test_input_that_onnx_needs_inline(cli, build, tmp_path):

@@ -1,5 +1,5 @@
-/* The builder and the streams where only C can test them: at scale, short of memory, and in the
- * host's byte order. */
+/* The builder, tracing and the streams where only C can test them: at scale, short of memory, and
+ * in the host's byte order. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -127,7 +127,7 @@ static void nesting_is_limited_by_neither_the_stack_nor_max_depth(void **state)
     onnxsize_model_free(model);
 }
 
-/* A string of `count` bytes makes lanes long enough to be linked. */
+/* A string of `count` bytes makes a field long enough to be linked. */
 static void varied(onnxsize_builder *builder, size_t count)
 {
     enum { LONGEST = 2000 };
@@ -167,6 +167,57 @@ static void the_builder_survives_the_failure_of_each_allocation(void **state)
         if (!struck)
             break;
     }
+}
+
+/* In a subgraph, "w" is its own tensor and "s" the outer one, which Tile needs inline. */
+static const char nested_uses[] =
+    "ir_version:10 graph{ node{ op_type'If' attribute{ name'a' g{ "
+    "node{ 1'w' 1's' 2'y' op_type'Tile' } initializer{ " PAIR_FIELDS " } } } } "
+    "initializer{ " PAIR_FIELDS " } initializer{ data_type:1 name's' raw_data{ <00 00 00 00> } } }";
+
+static int32_t note_use(void *user, uint64_t index, const char *node, const char *op_type)
+{
+    assert_string_equal(node, "y");
+    assert_string_equal(op_type, "Tile");
+    *(unsigned *)user |= 1U << index;
+    return 0;
+}
+
+static void tracing_survives_the_failure_of_each_allocation(void **state)
+{
+    (void)state;
+    message bytes = {0};
+    message_write(&bytes, nested_uses);
+    onnxsize_status status = ONNXSIZE_ERROR_MEMORY;
+    for (uint64_t at = 1; status != ONNXSIZE_OK; at++) {
+        heap counts = {.fault.at = at};
+        const onnxsize_allocator allocator = heap_allocator(&counts);
+        onnxsize_open_options opening;
+        onnxsize_open_options_init(&opening, sizeof opening);
+        opening.allocator = &allocator;
+        onnxsize_plan_options planning;
+        onnxsize_plan_options_init(&planning, sizeof planning);
+        planning.external = ONNXSIZE_EXTERNAL_ALWAYS;
+        onnxsize_model *model = NULL;
+        onnxsize_plan *plan = NULL;
+        unsigned used = 0;
+        status = onnxsize_model_open_memory(bytes.data, bytes.size, &opening, &model, NULL);
+        if (status == ONNXSIZE_OK)
+            status = onnxsize_model_uses(model, note_use, &used, NULL);
+        if (status == ONNXSIZE_OK)
+            status = onnxsize_plan_create(model, &planning, &plan, NULL);
+        assert_int_equal(status, fault_struck(&counts.fault) ? ONNXSIZE_ERROR_MEMORY : ONNXSIZE_OK);
+        if (plan) {
+            onnxsize_placement placement = {.struct_size = sizeof placement};
+            assert_int_equal(onnxsize_plan_tensor(plan, 2, NULL, &placement, NULL), ONNXSIZE_OK);
+            assert_int_equal(placement.reason, ONNXSIZE_REASON_SHAPE_OPERAND);
+            assert_int_equal(used, 1U << 0 | 1U << 2);
+        }
+        onnxsize_plan_free(plan);
+        onnxsize_model_free(model);
+        assert_int_equal(counts.blocks, 0);
+    }
+    message_free(&bytes);
 }
 
 typedef struct reception {
@@ -238,6 +289,7 @@ int main(void)
         cmocka_unit_test(a_million_nodes_and_tensors_take_linear_memory),
         cmocka_unit_test(nesting_is_limited_by_neither_the_stack_nor_max_depth),
         cmocka_unit_test(the_builder_survives_the_failure_of_each_allocation),
+        cmocka_unit_test(tracing_survives_the_failure_of_each_allocation),
         cmocka_unit_test(streams_are_little_endian_and_memory_is_in_host_order),
         cmocka_unit_test(streams_survive_the_failure_of_each_allocation),
     };
