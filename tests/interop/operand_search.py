@@ -14,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 from readers import QUIET
 
+DATA_FILE = "data.bin"  # must exist in the working directory
 TYPES = ["float", "int64", "int32", "uint8", "int8", "float16", "bool"]  # in order of preference
 ATTRIBUTE_VALUES = {"INT": 1, "INTS": [1, 1], "FLOAT": 1.0, "FLOATS": [1.0], "STRING": "a"}
 
@@ -63,35 +64,33 @@ def random_model(schema, chance):
     return proto
 
 
-def complaint(proto, external, path, options):
+def complaint(proto, external, options):
     """What the runtime says when it loads the graph and infers its shapes; it makes no kernels."""
     copy = onnx.ModelProto()
     copy.CopyFrom(proto)
     for tensor in copy.graph.initializer:
         if tensor.name in external:
-            refer(tensor, location="ones.bin", length=len(tensor.raw_data))
-    path.write_bytes(copy.SerializeToString())
+            refer(tensor, location=DATA_FILE, length=len(tensor.raw_data))
     try:
-        runtime.InferenceSession(options, str(path), True, False)
+        runtime.InferenceSession(options, copy.SerializeToString(), False, False)
     except Exception as error:
         return str(error)
     return None
 
 
-def inputs_read(proto, *where):
+def inputs_read(proto, options):
     names = [tensor.name for tensor in proto.graph.initializer]
-    usual = complaint(proto, [], *where)
-    if complaint(proto, names, *where) == usual:
+    usual = complaint(proto, [], options)
+    if complaint(proto, names, options) == usual:
         return set()
-    return {int(name) for name in names if complaint(proto, [name], *where) != usual}
+    return {int(name) for name in names if complaint(proto, [name], options) != usual}
 
 
-def search(schema, folder, tries):
+def search(schema, tries):
     """The positions of the inputs that are read in any of `tries` seeded models."""
-    (folder / "ones.bin").write_bytes(bytes(1 << 16))
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = QUIET
     chance = random.Random(f"{schema.domain} {schema.name} {schema.since_version}")
     models = (random_model(schema, chance) for _ in range(tries))
-    return set().union(*(inputs_read(proto, folder / "m.onnx", options) for proto in models))
+    return set().union(*(inputs_read(proto, options) for proto in models))

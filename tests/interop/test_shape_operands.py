@@ -290,14 +290,14 @@ def test_the_manual_lists_exactly_the_inputs_that_stay(cli, listed, tmp_path):
 
 
 @pytest.mark.slow
-def test_every_input_that_the_runtime_reads_while_loading_is_listed(listed, tmp_path):
+def test_every_input_that_the_runtime_reads_while_loading_is_listed(listed, tmp_path, monkeypatch):
     """The runtime's own operators get more tries, since onnx's node tests cover the others."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / operand_search.DATA_FILE).write_bytes(bytes(1 << 16))
     found = {
         f"{schema.domain or 'ai.onnx'} {schema.name} {position}"
         for schema in get_all_operator_schema()
-        for position in operand_search.search(
-            schema, tmp_path, 50 if schema.domain.startswith("com.") else 6
-        )
+        for position in operand_search.search(schema, 90 if schema.domain.startswith("com.") else 6)
     }
     assert found <= listed
     # The search is thorough enough to find the runtime's own again, but for those that are listed
