@@ -72,6 +72,7 @@ def test_a_size_that_is_wrong_or_ambiguous_is_refused(cli, model, text):
         ("diff model.onnx model.onnx --limit 1", "not of diff"),
         ("check model.onnx --data a --data b", "once for each model"),
         ("check model.onnx --target phone", "default|web|buffers"),
+        ("check model.onnx --target web|buffers", "default|web|buffers"),
         ("size model.onnx --target web", "not of size"),
         ("plan model.onnx --force", "option of save"),
         ("save model.onnx -output=x", "did you mean --output?"),
@@ -101,6 +102,12 @@ def test_wrong_usage_gets_a_hint_and_changes_nothing(cli, model, line, hint):
     assert hint in done.stderr.decode()
     assert not done.stdout
     assert os.listdir(model.parent) == ["model.onnx"]
+
+
+@pytest.mark.parametrize("word", ["web", "Web", "WEB", " web ", "web\r"])
+def test_a_choice_is_read_in_any_case_and_without_spaces(cli, model, word):
+    planned = cli.json("plan", model, "--external", "always", "--target", word)
+    assert planned["files"][1]["name"] == "model.onnx_data"
 
 
 def options_with_values(cli):

@@ -100,7 +100,7 @@ def test_sizes_round_to_three_digits(cli, model, limit, shown):
 
 def test_size_sums_each_element_type(cli, tmp_path):
     chance = random.Random(0)
-    kinds = chance.choices("f4 f2 f8 i1 u1 i2 u2 i4 i8 ?".split(), k=200)
+    kinds = chance.choices(["f4", "f2", "f8", "i1", "u1", "i2", "u2", "i4", "i8", "?"], k=200)
     arrays = [np.zeros(chance.randint(1, 99), kind) for kind in kinds]
     tensors = [numpy_helper.from_array(array, f"w{i}") for i, array in enumerate(arrays)]
     expected = collections.defaultdict(lambda: [0, 0])

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "help.h"
-#include "number.h"
+#include "values.h"
 
 enum { MAX_COMPLAINT = 1024 }; /* a sentence that quotes an argument or two */
 enum { MIN_LIKENESS = 3 };     /* letters that a misspelt option must share with the real one */
@@ -102,18 +102,6 @@ static bool is_option_not_value(const char *argument, const option *after)
            find_name(argument + 1, &value) || (found && found != after);
 }
 
-static bool take_choice(parser *p, const option *o, const char *value, int32_t *choice)
-{
-    const char *word = o->value;
-    for (*choice = 0; *word; ++*choice) {
-        size_t length = strcspn(word, "|");
-        if (strlen(value) == length && strncmp(word, value, length) == 0)
-            return true;
-        word += length + (word[length] == '|');
-    }
-    return refuse(p, "--%s takes %s, not \"%s\"", o->name, o->value, value);
-}
-
 static bool take_number(parser *p, const option *o, const char *value, void *field)
 {
     char joined[MAX_COMPLAINT];
@@ -166,7 +154,8 @@ static bool take_option(parser *p, const char *argument)
     if (!value || !*value)
         return refuse(p, "--%s needs a value: %s", o->name, o->value);
     if (o->kind == OPTION_CHOICE)
-        return take_choice(p, o, value, field);
+        return parse_choice(value, o->value, field) ||
+               refuse(p, "--%s takes %s, not \"%s\"", o->name, o->value, value);
     if (!is_path)
         return take_number(p, o, value, field);
     if (o->kind == OPTION_LIST)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "array.h"
 #include "describe.h"
 #include "file_set.h"
 #include "subcommands.h"
@@ -22,21 +23,16 @@ typedef struct comparison {
     onnxsize_diff totals;
     difference *differences;
     size_t count;
-    size_t capacity;
 } comparison;
 
 static int32_t keep_difference(void *user, int32_t kind, const onnxsize_tensor *a,
                                const onnxsize_tensor *b)
 {
     comparison *c = user;
-    if (c->count == c->capacity) {
-        size_t capacity = 2 * c->capacity + 1;
-        difference *grown = realloc(c->differences, capacity * sizeof *grown);
-        if (!grown)
-            return ENOMEM;
-        c->differences = grown;
-        c->capacity = capacity;
-    }
+    difference *grown = array_grow(c->differences, c->count, sizeof *grown);
+    if (!grown)
+        return ENOMEM;
+    c->differences = grown;
     c->differences[c->count++] =
         (difference){{a ? a->index : ONNXSIZE_NONE, b ? b->index : ONNXSIZE_NONE}, kind};
     return 0;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array.h"
+
 /* A new string: the first `size` bytes of `folder`, a slash if `separate`, and `name`. */
 static char *join(const char *folder, size_t size, bool separate, const char *name)
 {
@@ -19,14 +21,10 @@ static char *join(const char *folder, size_t size, bool separate, const char *na
 
 static bool add_path(file_set *set, const char *path, uint64_t least_bytes)
 {
-    if (set->count == set->capacity) {
-        size_t capacity = 2 * set->capacity + 1;
-        set_file *items = realloc(set->items, capacity * sizeof *items);
-        if (!items)
-            return false;
-        set->items = items;
-        set->capacity = capacity;
-    }
+    set_file *grown = array_grow(set->items, set->count, sizeof *grown);
+    if (!grown)
+        return false;
+    set->items = grown;
     onnxsize_source source = {.struct_size = sizeof source};
     bool opened = !onnxsize_source_open_file(path, NULL, &source, NULL);
     set_file added = {.path = join("", 0, false, opened && source.path ? source.path : path),

@@ -14,14 +14,13 @@ typedef struct set_file {
 typedef struct file_set {
     set_file *items;
     size_t count;
-    size_t capacity;
     size_t models;
 } file_set;
 
 /* Adds a model's own file, and those in its list of needed files. */
 bool file_set_add(job *work, file_set *set, const input *in);
 
-/* Merges the entries of each file into one, and sets `common`. */
+/* Merges the entries of each file into one, and sets `common`. Add nothing afterwards. */
 void file_set_merge(file_set *set);
 void file_set_free(file_set *set);
 

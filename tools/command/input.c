@@ -87,9 +87,12 @@ bool input_list_files(job *work, input *in, bool with_sizes)
     free(in->files);
     in->files = calloc(count + 1, sizeof *in->files);
     in->file_count = 0;
-    uint64_t *sizes = used && with_sizes ? used + count : NULL;
-    bool ok = used && in->files ? !onnxsize_model_file_usage(in->model, used, sizes, &work->error)
-                                : job_no_memory(work);
+    if (!used || !in->files) {
+        free(used);
+        return job_no_memory(work);
+    }
+    uint64_t *sizes = with_sizes ? used + count : NULL;
+    bool ok = !onnxsize_model_file_usage(in->model, used, sizes, &work->error);
     for (size_t i = 0; ok && i < count; i++) {
         needed_file *next = &in->files[in->file_count];
         *next = (needed_file){.file.struct_size = sizeof next->file,

@@ -1,5 +1,6 @@
-/* Counts and sizes, in exact integer arithmetic. What could be read two ways is refused. */
-#include "number.h"
+/* Choices, and counts and sizes in exact integer arithmetic. What could be read two ways is
+ * refused. */
+#include "values.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -21,13 +22,25 @@ static const char *skip_spaces(const char *text)
     }
 }
 
-/* Is `text` this lower-case word, in any case, and then nothing but spaces? */
+/* Is `text` this lower-case word, which ends at a NUL or a '|', in any case, and then only spaces?
+ */
 static bool is_word(const char *text, const char *word)
 {
-    for (; *word; text++, word++)
+    for (; *word && *word != '|'; text++, word++)
         if (*text != *word && *text != *word - 'a' + 'A')
             return false;
     return !*skip_spaces(text);
+}
+
+bool parse_choice(const char *text, const char *words, int32_t *choice)
+{
+    for (*choice = 0; !is_word(skip_spaces(text), words); ++*choice) {
+        words = strchr(words, '|');
+        if (!words)
+            return false;
+        words++;
+    }
+    return true;
 }
 
 /* The bytes in the unit that `text` names, or 0. */
