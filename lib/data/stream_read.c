@@ -1,28 +1,28 @@
 /* Reads one tensor from a sequential stream into the caller's memory: raw bytes, or a TensorProto.
  * The stream is not trusted. No length in it is believed until its bytes arrive, and no more is
- * written than the shape asked room for. */
+ * written than the shape asked room for. A TensorProto is judged by the rules that judge one in
+ * a model, and must besides be readable in one pass. */
 #include "data/convert.h"
 #include "data/stream_input.h"
 #include "schema/fields.h"
+#include "schema/tensor_rules.h"
 #include "schema/types.h"
 
 enum { WIRE_BITS = 3, WIRE_MASK = 7, VARINT_GOES_ON = 0x80, BYTE_BITS = 8 };
-
-typedef ONS_ARRAY(int64_t) numbers;
 
 typedef struct reading {
     ons_stream_input in;
     onnxsize_reserve_fn reserve;
     onnxsize_allocator heap;
-    numbers dims;
+    ONS_ARRAY(int64_t) dims;
     ons_bytes name;
-    int32_t type;
-    uint64_t location;
-    numbers groups; /* the numbers of open ones, whose fields are not the tensor's */
+    ons_tensor_fields fields;
     /* From the first data on. */
-    uint32_t data_field;
-    uint8_t *data;
+    bool shaped;
+    bool reserved;
+    uint64_t elements;
     uint64_t bytes;
+    uint8_t *data;
     uint64_t values; /* of a typed field: how many the shape needs */
     uint64_t stored;
 } reading;
@@ -63,7 +63,7 @@ static onnxsize_status mismatch(const reading *r, uint64_t found, uint64_t neede
                                 const char *things, onnxsize_error *error)
 {
     return ONS_FAIL(error, found ? ONNXSIZE_ERROR_FORMAT : ONNXSIZE_ERROR_NO_DATA,
-                    "%s%s needs %s %s but the TensorProto has %s%s", ons_type_name(r->type),
+                    "%s%s needs %s %s but the TensorProto has %s%s", ons_type_name(r->fields.type),
                     ONS_SHAPE(r->dims.items, r->dims.count), ONS_COUNT(needed), things,
                     found > needed ? "at least " : "", ONS_COUNT(found));
 }
@@ -80,12 +80,18 @@ static onnxsize_status take_varint(reading *r, uint64_t end, uint64_t *value, on
     return malformed(r, "a number does not end", error);
 }
 
-static onnxsize_status push(reading *r, numbers *list, uint64_t value, onnxsize_error *error)
+static onnxsize_status take_dims(reading *r, const ons_field *field, onnxsize_error *error)
 {
-    int64_t *item = ONS_PUSH(&r->heap, *list);
-    if (!item)
-        return ONS_NO_MEMORY(error);
-    *item = (int64_t)value;
+    uint64_t value = field->value;
+    for (bool more = field->offset < field->end; more;
+         more = ons_stream_input_offset(&r->in) < field->end) {
+        if (field->wire == ONS_DELIMITED)
+            ONS_TRY(take_varint(r, field->end, &value, error));
+        int64_t *dim = ONS_PUSH(&r->heap, r->dims);
+        if (!dim)
+            return ONS_NO_MEMORY(error);
+        *dim = (int64_t)value;
+    }
     return ONNXSIZE_OK;
 }
 
@@ -104,46 +110,36 @@ static onnxsize_status take_name(reading *r, uint64_t size, onnxsize_error *erro
     return ONNXSIZE_OK;
 }
 
-/* Works out from the type and shape what the data must hold. A type from a later ONNX has as many
- * bytes as its raw_data, of `raw_size`. */
-static onnxsize_status size_data(reading *r, uint32_t field, uint64_t raw_size,
-                                 onnxsize_error *error)
+/* Works out from the type and shape what the data must hold. Neither may change after this. */
+static onnxsize_status fix_shape(reading *r, onnxsize_error *error)
 {
-    const ons_type type = ons_type_of(r->type);
-    uint64_t elements = 0;
-    if (r->type <= ONNXSIZE_TYPE_UNDEFINED)
+    const int32_t type = r->fields.type;
+    if (r->shaped)
+        return ONNXSIZE_OK;
+    r->shaped = true;
+    if (type <= ONNXSIZE_TYPE_UNDEFINED)
         return malformed(r, "no type precedes its data", error);
-    if (r->type == ONNXSIZE_TYPE_STRING)
+    if (type == ONNXSIZE_TYPE_STRING)
         return malformed(r, "strings have no raw form", error);
-    if (field != ONS_TENSOR_RAW && field != type.field)
-        return malformed(r, "its data is in the wrong field for its type", error);
-    if (!ons_type_size(r->type, r->dims.items, r->dims.count, &elements, &r->bytes))
+    if (!ons_type_size(type, r->dims.items, r->dims.count, &r->elements, &r->bytes))
         return malformed(r, "its shape is negative or too large", error);
-    if (!type.bits)
-        r->bytes = raw_size ? raw_size : elements > 0;
-    r->values = field == ONS_TENSOR_RAW ? 0 : ons_type_values(r->type, elements);
+    r->values = ons_type_values(type, r->elements);
     return ONNXSIZE_OK;
 }
 
-/* Prepares for `size` bytes of data in `field`. The first time, asks the caller for room. */
-static onnxsize_status begin_data(reading *r, uint32_t field, uint64_t size, onnxsize_error *error)
+/* Asks the caller for room, the first time. */
+static onnxsize_status reserve_room(reading *r, bool raw, onnxsize_error *error)
 {
-    const bool raw = field == ONS_TENSOR_RAW;
-    if (!r->data_field)
-        ONS_TRY(size_data(r, field, size, error));
-    else if (r->data_field != field)
-        return malformed(r, "it has data in two fields", error);
-    if (raw && size != r->bytes)
-        return mismatch(r, size, r->bytes, "bytes", error);
-    if (r->data_field)
+    if (r->reserved)
         return ONNXSIZE_OK;
+    r->reserved = true;
     /* Each value takes a byte at least, and the first may have been taken already. */
-    ONS_TRY(ons_stream_input_expect(&r->in, r->values ? r->values - 1 : 0, error));
+    ONS_TRY(ons_stream_input_expect(&r->in, !raw && r->values ? r->values - 1 : 0, error));
     if (r->bytes > SIZE_MAX)
         return ONS_NO_MEMORY(error);
     const onnxsize_tensor tensor = {
         .struct_size = sizeof tensor,
-        .type = r->type,
+        .type = r->fields.type,
         .kind = ONNXSIZE_KIND_OTHER,
         .storage = raw ? ONNXSIZE_STORAGE_RAW : ONNXSIZE_STORAGE_TYPED,
         .bytes = r->bytes,
@@ -155,7 +151,6 @@ static onnxsize_status begin_data(reading *r, uint32_t field, uint64_t size, onn
     };
     void *data = NULL;
     ONS_TRY(ons_callback(r->reserve(r->in.user, &tensor, &data), "reserve", error));
-    r->data_field = field;
     r->data = data;
     return data || !r->bytes ? ONNXSIZE_OK : ONS_NO_MEMORY(error);
 }
@@ -171,8 +166,11 @@ static onnxsize_status check_room(const reading *r, uint64_t count, onnxsize_err
 static onnxsize_status store(reading *r, uint64_t value, onnxsize_error *error)
 {
     ONS_TRY(check_room(r, 1, error));
-    const ons_type type = ons_type_of(r->type);
-    const unsigned bits = ons_type_values_unpacked(r->type) ? type.bits : type.unit * BYTE_BITS;
+    if (r->fields.type == ONNXSIZE_TYPE_BOOL && ons_bool_is_unclear((uint32_t)value))
+        return malformed(r, ONS_UNCLEAR_BOOL, error);
+    const ons_type type = ons_type_of(r->fields.type);
+    const unsigned bits =
+        ons_type_values_unpacked(r->fields.type) ? type.bits : type.unit * BYTE_BITS;
     const uint64_t first = r->stored++ * bits;
     const unsigned shift = first % BYTE_BITS;
     uint8_t *out = r->data + first / BYTE_BITS;
@@ -187,118 +185,153 @@ static onnxsize_status store(reading *r, uint64_t value, onnxsize_error *error)
 static void store_ahead(reading *r, uint64_t end)
 {
     ons_view *ahead = &r->in.ahead;
-    if (r->stored == r->values || !ahead->size || ons_type_values_unpacked(r->type))
+    if (r->stored == r->values || !ahead->size || ons_type_values_unpacked(r->fields.type))
         return;
-    const size_t unit = ons_type_of(r->type).unit;
+    const size_t unit = ons_type_of(r->fields.type).unit;
     ons_view run = {ahead->data, ons_clamp(end - ons_stream_input_offset(&r->in), ahead->size)};
+    /* Only a bool of more than one byte can be unclear. */
+    for (size_t i = 0; r->fields.type == ONNXSIZE_TYPE_BOOL && i < run.size; i++)
+        run.size = run.data[i] < VARINT_GOES_ON ? run.size : i;
     r->stored += ons_varints_decode(&run, r->data + r->stored * unit,
                                     ons_clamp(r->values - r->stored, run.size), unit);
     *ahead = (ons_view){run.data, ahead->size - (size_t)(run.data - ahead->data)};
 }
 
-/* One varint, `value`, or the `size` bytes of a packed run or a fixed number. */
-static onnxsize_status take_values(reading *r, uint32_t field, uint64_t size, uint64_t value,
-                                   onnxsize_error *error)
+/* One value, or a packed run of them, in the field that the type calls for. */
+static onnxsize_status take_values(reading *r, const ons_field *field, onnxsize_error *error)
 {
-    ONS_TRY(begin_data(r, field, size, error));
-    const size_t unit = ons_type_of(r->type).unit;
-    if (ons_typed_wire(field) != ONS_VARINT) {
-        if (size % unit)
-            return malformed(r, "a run of numbers ends inside one", error);
-        ONS_TRY(check_room(r, size / unit, error));
+    ONS_TRY(reserve_room(r, false, error));
+    const size_t unit = ons_type_of(r->fields.type).unit;
+    if (ons_typed_wire(field->number) != ONS_VARINT) {
+        ONS_TRY(check_room(r, field->value / unit, error));
         uint8_t *out = r->data + r->stored * unit;
-        r->stored += size / unit;
-        return ons_stream_input_take(&r->in, out, size, error);
+        r->stored += field->value / unit;
+        return ons_stream_input_take(&r->in, out, field->value, error);
     }
-    const uint64_t end = ons_stream_input_offset(&r->in) + size;
+    uint64_t value = field->value;
     do {
-        if (size)
-            ONS_TRY(take_varint(r, end, &value, error));
+        if (field->wire == ONS_DELIMITED)
+            ONS_TRY(take_varint(r, field->end, &value, error));
         ONS_TRY(store(r, value, error));
-        store_ahead(r, end);
-    } while (ons_stream_input_offset(&r->in) < end);
+        store_ahead(r, field->end);
+    } while (ons_stream_input_offset(&r->in) < field->end);
     return ONNXSIZE_OK;
 }
 
-/* The `size` bytes that remain of a field, and a varint's `value`. As in protobuf, a field with the
- * wrong wire type is an unknown one. */
-static onnxsize_status take_content(reading *r, uint32_t field, unsigned wire, uint64_t size,
-                                    uint64_t value, onnxsize_error *error)
+/* Stores a field of data if it could be the tensor's. If not it is left, and the final verdict
+ * says why, unless a later raw_data takes its place. */
+static onnxsize_status take_data(reading *r, const ons_field *field, onnxsize_error *error)
 {
-    const bool varint = wire == ONS_VARINT;
-    const bool delimited = wire == ONS_DELIMITED;
-    const uint64_t end = ons_stream_input_offset(&r->in) + size;
-    switch (field) {
-    case ONS_TENSOR_DIMS:
-    case ONS_TENSOR_TYPE:
-        if (!varint && !(delimited && size && field == ONS_TENSOR_DIMS))
-            break;
-        if (r->data_field)
-            return malformed(r, "its type or shape follows its data", error);
-        if (field == ONS_TENSOR_TYPE) {
-            r->type = (int32_t)(uint32_t)value;
-            break;
-        }
-        do {
-            if (size)
-                ONS_TRY(take_varint(r, end, &value, error));
-            ONS_TRY(push(r, &r->dims, value, error));
-        } while (ons_stream_input_offset(&r->in) < end);
+    ONS_TRY(fix_shape(r, error));
+    const ons_type type = ons_type_of(r->fields.type);
+    if (field->number != ONS_TENSOR_RAW)
+        return field->number == type.field ? take_values(r, field, error) : ONNXSIZE_OK;
+    /* A type from a later ONNX has as many bytes as its raw_data. */
+    if (!type.bits && !r->reserved)
+        r->bytes = field->value;
+    if (field->value != r->bytes || r->fields.typed_runs)
         return ONNXSIZE_OK;
-    case ONS_TENSOR_NAME:
-        if (delimited)
-            return take_name(r, size, error);
-        break;
-    case ONS_TENSOR_RAW:
-        if (!delimited)
-            break;
-        ONS_TRY(begin_data(r, field, size, error));
-        return ons_stream_input_take(&r->in, r->data, size, error);
-    case ONS_TENSOR_FLOATS:
-    case ONS_TENSOR_INT32S:
-    case ONS_TENSOR_INT64S:
-    case ONS_TENSOR_DOUBLES:
-    case ONS_TENSOR_UINT64S:
-        if (delimited ? size > 0 : wire == ons_typed_wire(field))
-            return take_values(r, field, size, value, error);
-        break;
-    case ONS_TENSOR_SEGMENT:
-        if (delimited)
-            return malformed(r, "it is only a segment of a tensor", error);
-        break;
-    case ONS_TENSOR_LOCATION:
-        if (varint && value <= ONS_LOCATION_EXTERNAL)
-            r->location = value;
-        break;
-    default:
-        break;
-    }
-    return ons_stream_input_take(&r->in, NULL, size, error);
+    ONS_TRY(reserve_room(r, true, error));
+    return ons_stream_input_take(&r->in, r->data, r->bytes, error);
 }
 
-static onnxsize_status take_field(reading *r, onnxsize_error *error)
+/* One tag, and a varint or a length after it, in a message that ends at `end`. */
+static onnxsize_status take_head(reading *r, uint64_t end, ons_field *field, onnxsize_error *error)
 {
     uint64_t tag = 0;
-    uint64_t value = 0;
-    ONS_TRY(take_varint(r, ONNXSIZE_NONE, &tag, error));
-    const unsigned wire = tag & WIRE_MASK;
-    const uint32_t field = (uint32_t)(tag >> WIRE_BITS);
-    if (!field || tag > UINT32_MAX || wire > ONS_FIXED32 ||
-        (wire == ONS_GROUP_END &&
-         (!r->groups.count || r->groups.items[--r->groups.count] != field)))
+    *field = (ons_field){.start = ons_stream_input_offset(&r->in)};
+    ONS_TRY(take_varint(r, end, &tag, error));
+    if (!ons_tag_is_valid(tag))
         return malformed(r, "a field has no valid tag", error);
+    const uint8_t wire = field->wire = tag & WIRE_MASK;
+    field->number = (uint32_t)(tag >> WIRE_BITS);
+    field->offset = ons_stream_input_offset(&r->in);
+    field->value = wire == ONS_FIXED32   ? sizeof(uint32_t)
+                   : wire == ONS_FIXED64 ? sizeof(uint64_t)
+                                         : 0;
     if (wire == ONS_VARINT || wire == ONS_DELIMITED)
-        ONS_TRY(take_varint(r, ONNXSIZE_NONE, &value, error));
-    const uint64_t size = wire == ONS_DELIMITED ? value
-                          : wire == ONS_FIXED32 ? sizeof(uint32_t)
-                          : wire == ONS_FIXED64 ? sizeof(uint64_t)
-                                                : 0;
-    if (size > ONS_MAX_BYTES)
+        ONS_TRY(take_varint(r, end, &field->value, error));
+    field->end = ons_stream_input_offset(&r->in);
+    if (wire == ONS_VARINT)
+        return ONNXSIZE_OK;
+    if (field->value > ons_min(ONS_MAX_BYTES, end - field->end))
         return malformed(r, "a field is impossibly long", error);
-    ONS_TRY(ons_stream_input_expect(&r->in, size, error));
-    if (wire == ONS_GROUP)
-        return push(r, &r->groups, field, error);
-    return take_content(r, r->groups.count ? 0 : field, wire, size, value, error);
+    field->offset = field->end;
+    field->end += field->value;
+    return ons_stream_input_expect(&r->in, field->value, error);
+}
+
+static onnxsize_status skip_to(reading *r, uint64_t offset, onnxsize_error *error)
+{
+    return ons_stream_input_take(&r->in, NULL, offset - ons_stream_input_offset(&r->in), error);
+}
+
+/* The same as take_head, and passes over a group. */
+static onnxsize_status take_field(reading *r, uint64_t end, ons_field *field, onnxsize_error *error)
+{
+    uint32_t open[ONS_PROTOBUF_DEPTH];
+    for (size_t depth = 0;;) {
+        ONS_TRY(take_head(r, end, field, error));
+        if (field->wire == ONS_GROUP && depth == ONS_LENGTH(open))
+            return malformed(r, "groups nest too deeply", error);
+        if (field->wire == ONS_GROUP)
+            open[depth++] = field->number;
+        if (field->wire == ONS_GROUP_END && (!depth || open[--depth] != field->number))
+            return malformed(r, "a tag ends a group that did not begin", error);
+        if (!depth)
+            return ONNXSIZE_OK;
+        ONS_TRY(skip_to(r, field->end, error));
+        ONS_TRY(ons_stream_input_peek(&r->in, error));
+        if (!r->in.ahead.size)
+            return malformed(r, "a group does not end", error);
+    }
+}
+
+/* As much of a known field's content as is needed. */
+static onnxsize_status take_content(reading *r, uint8_t number, const ons_field *field,
+                                    onnxsize_error *error)
+{
+    if (number == ONS_TENSOR_NAME)
+        return take_name(r, field->value, error);
+    if (number == ONS_TENSOR_SEGMENT)
+        return malformed(r, "it is only a segment of a tensor", error);
+    if (field->offset == field->end || number == ONS_TENSOR_LOCATION)
+        return ONNXSIZE_OK;
+    if (number == ONS_TENSOR_DIMS || number == ONS_TENSOR_TYPE) {
+        if (r->shaped)
+            return malformed(r, "its type or shape follows its data", error);
+        return number == ONS_TENSOR_DIMS ? take_dims(r, field, error) : ONNXSIZE_OK;
+    }
+    if (number != ONS_TENSOR_EXTERNAL)
+        return ons_tensor_field_role(field) == ONS_FIELD_DATA ? take_data(r, field, error)
+                                                              : ONNXSIZE_OK;
+    for (ons_field part = {0}; part.end < field->end;) {
+        ONS_TRY(take_field(r, field->end, &part, error));
+        ONS_TRY(skip_to(r, part.end, error));
+    }
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status conclude(reading *r, onnxsize_error *error)
+{
+    if (r->fields.external)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_NO_DATA,
+                        "the TensorProto only refers to its data; open it as a model to read that");
+    ONS_TRY(fix_shape(r, error));
+    const ons_verdict verdict = ons_tensor_judge(&r->fields, r->elements, r->bytes);
+    const bool typed = verdict.storage == ONNXSIZE_STORAGE_TYPED;
+    if (verdict.defect == ONS_TWO_PLACES)
+        return malformed(r, "it has data in two fields", error);
+    if (verdict.defect == ONS_WRONG_FIELD || (typed && verdict.flags & ONS_UNSIZED))
+        return malformed(r, "its data is in the wrong field for its type", error);
+    if (typed && r->stored != r->values)
+        return mismatch(r, r->stored, r->values, "values", error);
+    const uint64_t needed = verdict.flags & ONS_UNSIZED && !r->bytes ? r->elements > 0 : r->bytes;
+    if (!typed && r->fields.raw_size != needed)
+        return mismatch(r, r->fields.raw_size, needed, "bytes", error);
+    ONS_TRY(reserve_room(r, true, error));
+    to_host_order(r->fields.type, r->data, r->bytes);
+    return ONNXSIZE_OK;
 }
 
 static onnxsize_status take_tensor(reading *r, onnxsize_error *error)
@@ -306,20 +339,15 @@ static onnxsize_status take_tensor(reading *r, onnxsize_error *error)
     for (;;) {
         ONS_TRY(ons_stream_input_peek(&r->in, error));
         if (!r->in.ahead.size)
-            break;
-        ONS_TRY(take_field(r, error));
+            return conclude(r, error);
+        ons_field field;
+        uint8_t number = 0;
+        ONS_TRY(take_field(r, ONNXSIZE_NONE, &field, error));
+        ONS_TRY(ons_tensor_note(&r->fields, &field, &number, error));
+        if (number)
+            ONS_TRY(take_content(r, number, &field, error));
+        ONS_TRY(skip_to(r, field.end, error));
     }
-    if (r->groups.count)
-        return malformed(r, "a group does not end", error);
-    if (r->location == ONS_LOCATION_EXTERNAL)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_NO_DATA,
-                        "the TensorProto only refers to its data; open it as a model to read that");
-    if (!r->data_field)
-        return begin_data(r, ONS_TENSOR_RAW, 0, error);
-    if (r->stored != r->values)
-        return mismatch(r, r->stored, r->values, "values", error);
-    to_host_order(r->type, r->data, r->bytes);
-    return ONNXSIZE_OK;
 }
 
 onnxsize_status onnxsize_stream_read_proto(uint64_t size, onnxsize_reserve_fn reserve,
@@ -336,7 +364,6 @@ onnxsize_status onnxsize_stream_read_proto(uint64_t size, onnxsize_reserve_fn re
     if (r.name.count)
         ons_about_tensor(status, (ons_text){r.name.items, r.name.count}, error);
     ons_free(&r.heap, r.dims.items);
-    ons_free(&r.heap, r.groups.items);
     ons_free(&r.heap, r.name.items);
     return status;
 }

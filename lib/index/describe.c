@@ -114,7 +114,14 @@ static void describe_bulk(const ons_index *index, ons_bulk *bulk)
     bulk->described.path = index->scopes.items[scoped ? frame->item : 0].path;
 }
 
-onnxsize_status ons_index_describe(ons_index *index, onnxsize_error *error)
+onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error)
+{
+    for (size_t i = 0; i < index->tensors.count; i++)
+        ONS_TRY(describe_tensor(index, &index->tensors.items[i], error));
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_describe_places(ons_index *index, onnxsize_error *error)
 {
     const ons_frame *frames = index->frames.items;
     for (size_t i = 1; i < index->scopes.count; i++) {
@@ -126,9 +133,6 @@ onnxsize_status ons_index_describe(ons_index *index, onnxsize_error *error)
         if (!scope->path)
             return ONS_NO_MEMORY(error);
     }
-
-    for (size_t i = 0; i < index->tensors.count; i++)
-        ONS_TRY(describe_tensor(index, &index->tensors.items[i], error));
     for (size_t i = 0; i < index->bulk_count; i++)
         describe_bulk(index, &index->bulk[i]);
     return ONNXSIZE_OK;

@@ -4,6 +4,10 @@
 
 #include "index/records.h"
 
-onnxsize_status ons_index_describe(ons_index *index, onnxsize_error *error);
+/* Gives each tensor its kind, and a name if it has none. */
+onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error);
+
+/* Gives each scope its path, and says what each piece of bulk is. */
+onnxsize_status ons_describe_places(ons_index *index, onnxsize_error *error);
 
 #endif

@@ -2,12 +2,14 @@
 #include "index/index.h"
 
 #include "index/describe.h"
+#include "index/prepacked.h"
+#include "index/side_files.h"
 #include "index/walk.h"
 #include "wire/signatures.h"
 
-onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
-                               const onnxsize_source *source, const onnxsize_open_options *options,
-                               onnxsize_error *error)
+onnxsize_status ons_index_open_sizes(ons_index *index, const onnxsize_allocator *heap,
+                                     const onnxsize_source *source,
+                                     const onnxsize_open_options *options, onnxsize_error *error)
 {
     index->heap = heap;
     index->source = *source;
@@ -20,7 +22,7 @@ onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
                           "was it cut short, or is its root a graph or a tensor?",
                           ONS_COUNT(index->source.size));
     if (status == ONNXSIZE_OK)
-        return ons_index_describe(index, error);
+        return ons_describe_tensors(index, error);
     if (status == ONNXSIZE_ERROR_FORMAT || status == ONNXSIZE_ERROR_TRUNCATED) {
         ons_signature found;
         ONS_TRY(ons_signature_of(&index->source, &found, error));
@@ -33,6 +35,23 @@ onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
     return status;
 }
 
+onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
+                               const onnxsize_source *source, const onnxsize_open_options *options,
+                               onnxsize_error *error)
+{
+    ONS_TRY(ons_index_open_sizes(index, heap, source, options, error));
+    ONS_TRY(ons_describe_places(index, error));
+    ons_cursor cursor = ons_index_cursor(index);
+    ons_scan scan;
+    ons_scan_init(&scan, index, &cursor, error);
+    onnxsize_status status = ons_list_prepacked(&scan);
+    if (status == ONNXSIZE_OK)
+        status = ons_list_side_files(&scan);
+    ons_scan_free(&scan);
+    ons_cursor_free(&cursor);
+    return status;
+}
+
 void ons_index_free(ons_index *index)
 {
     const onnxsize_allocator *heap = index->heap;
@@ -42,5 +61,6 @@ void ons_index_free(ons_index *index)
     ons_free(heap, index->scopes.items);
     ons_free(heap, index->tensors.items);
     ons_free(heap, index->files.items);
+    ons_free(heap, index->other_ranges.items);
     ons_map_free(heap, &index->inputs);
 }

@@ -8,12 +8,9 @@
 static const uint8_t path_to_dim[] = {ONS_VALUE_TYPE, ONS_TYPE_TENSOR, ONS_TYPE_SHAPE,
                                       ONS_SHAPE_DIM};
 
-static onnxsize_status read_input(ons_cursor *cursor, const ons_frame *frame, ons_input *input,
-                                  onnxsize_error *error)
+static onnxsize_status read_input(ons_iterator value, ons_input *input)
 {
-    ons_iterator levels[ONS_LENGTH(path_to_dim) + 1];
-    levels[0] =
-        ons_iterate(cursor, ONS_VALUE_INFO, frame->offset, frame->offset + frame->size, error);
+    ons_iterator levels[ONS_LENGTH(path_to_dim) + 1] = {value};
     for (size_t count = 1; count;) {
         ons_iterator *it = &levels[count - 1];
         if (!ons_next(it)) {
@@ -31,8 +28,8 @@ static onnxsize_status read_input(ons_cursor *cursor, const ons_frame *frame, on
             input->has_shape |= it->message == ONS_TENSOR_OF;
             if (it->message != ONS_DIMS)
                 continue;
-            if (!ONS_RESERVE(cursor->heap, input->dims, 1))
-                return ONS_NO_MEMORY(error);
+            if (!ONS_RESERVE(it->cursor->heap, input->dims, 1))
+                return ONS_NO_MEMORY(it->error);
             input->dims.items[input->dims.count++] = -1;
         }
     }
@@ -43,7 +40,8 @@ onnxsize_status ons_input_reconcile(const ons_index *index, uint32_t frame, ons_
                                     onnxsize_payload *payload, onnxsize_error *error)
 {
     ons_cursor cursor = ons_index_cursor(index);
-    const onnxsize_status status = read_input(&cursor, &index->frames.items[frame], input, error);
+    const onnxsize_status status =
+        read_input(ons_frame_iterator(index, frame, &cursor, error), input);
     ons_cursor_free(&cursor);
     ONS_TRY(status);
 

@@ -4,8 +4,11 @@ sources += files(
   'index.c',
   'input.c',
   'location.c',
+  'plain.c',
+  'prepacked.c',
   'ranges.c',
   'records.c',
+  'side_files.c',
   'tensor_scan.c',
   'walk.c',
 )

@@ -24,6 +24,10 @@ onnxsize_status ons_index_ranges(const ons_index *index, ons_file_ranges *ranges
             return ONS_NO_MEMORY(error);
         *range = (ons_file_range){tensor->offset, tensor->offset + tensor->bytes, tensor->file};
     }
+    if (!ONS_RESERVE(index->heap, *ranges, index->other_ranges.count))
+        return ONS_NO_MEMORY(error);
+    for (size_t i = 0; i < index->other_ranges.count; i++)
+        ranges->items[ranges->count++] = index->other_ranges.items[i];
     if (!ranges->count)
         return ONNXSIZE_OK;
     qsort(ranges->items, ranges->count, sizeof *ranges->items, by_file_and_start);

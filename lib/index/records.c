@@ -10,14 +10,28 @@ ons_cursor ons_index_cursor(const ons_index *index)
     return cursor;
 }
 
+ons_iterator ons_frame_iterator(const ons_index *index, uint32_t frame, ons_cursor *cursor,
+                                onnxsize_error *error)
+{
+    const ons_frame *at = &index->frames.items[frame];
+    return ons_iterate(cursor, at->kind, at->offset, at->offset + at->size, error);
+}
+
+onnxsize_status ons_past_limit(const char *what, uint64_t most, const char *option, uint64_t offset,
+                               onnxsize_error *error)
+{
+    return ONS_FAIL(error, ONNXSIZE_ERROR_LIMIT,
+                    "there are more than %s %s%s%s; if that is meant, raise max_%s (--max-%s)",
+                    ONS_COUNT(most), what, offset ? " at offset " : "",
+                    offset ? ONS_COUNT(offset) : "", option, option);
+}
+
 onnxsize_status ons_index_room(const ons_index *index, size_t count, const char *what,
                                onnxsize_error *error)
 {
     if (count < index->options.max_tensors)
         return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_LIMIT,
-                    "there are more than %s %s; if that is meant, raise max_tensors",
-                    ONS_COUNT(index->options.max_tensors), what);
+    return ons_past_limit(what, index->options.max_tensors, "tensors", 0, error);
 }
 
 onnxsize_status ons_tensor_set_name(const onnxsize_allocator *heap, ons_arena *arena,

@@ -5,7 +5,8 @@
 
 #include "base/map.h"
 #include "index/file_list.h"
-#include "schema/messages.h"
+#include "schema/iterator.h"
+#include "schema/tensor_rules.h"
 
 /* A frame holds a message up to ONS_TENSOR, an input's ONS_VALUE_INFO, or this number. */
 enum { ONS_IR_VERSION = ONS_MESSAGE_COUNT };
@@ -49,34 +50,6 @@ typedef struct ons_scope {
     uint32_t label;    /* a function's */
 } ons_scope;
 
-/* How a tensor contradicts itself. Up to ONS_BAD_RANGE, it cannot even be measured. */
-enum {
-    ONS_SOUND,
-    ONS_BAD_SHAPE,
-    ONS_BAD_RANGE,
-    ONS_WRONG_LENGTH, /* `found` bytes */
-    ONS_WRONG_COUNT,  /* `found` values */
-    ONS_WRONG_FIELD,
-    ONS_TWO_PLACES,
-    ONS_NO_LOCATION,
-    ONS_NO_LENGTH,
-    ONS_CANNOT_REFER
-};
-
-enum {
-    ONS_UNSIZED = 1,         /* an unknown type or a segment: its shape does not give its size */
-    ONS_SPLIT = 2,           /* it came in several pieces, so it is never edited */
-    ONS_VERBATIM = 4,        /* typed values that lie at `offset` just as raw bytes would */
-    ONS_POINTER = 8,         /* bound to `data`: contiguous, little-endian memory */
-    ONS_STALE_KEYS = 16,     /* its reference has keys that describe its present file */
-    ONS_HOST_ORDER = 32,     /* its address holds elements in the host's byte order */
-    ONS_AT_DEPTH = 64,       /* it is nested as deeply as protobuf allows */
-    ONS_NAMELESS = 128,      /* its name is borrowed from its node or attribute */
-    ONS_FOREIGN_KEYS = 256,  /* its reference has keys that ONNX Runtime refuses */
-    ONS_STATES_LENGTH = 512, /* its reference has a length */
-    ONS_ZERO_LENGTH = 1024   /* which is 0 */
-};
-
 typedef struct ons_tensor {
     const char *name; /* in the arena, straight after its dimensions */
     uint64_t bytes;
@@ -99,7 +72,7 @@ typedef struct ons_tensor {
     int32_t type;
     uint8_t storage; /* ONNXSIZE_STORAGE_* */
     uint8_t kind;    /* ONNXSIZE_KIND_* */
-    uint8_t defect;
+    uint8_t defect;  /* this and the flags are in schema/tensor_rules.h */
     uint16_t flags;
 } ons_tensor;
 
@@ -114,6 +87,14 @@ typedef struct ons_bulk {
 
 typedef ONS_ARRAY(ons_tensor) ons_tensors;
 
+typedef struct ons_file_range {
+    uint64_t start;
+    uint64_t end; /* UINT64_MAX for a side file, which is used whole */
+    uint32_t file;
+} ons_file_range;
+
+typedef ONS_ARRAY(ons_file_range) ons_file_ranges;
+
 typedef struct ons_index {
     const onnxsize_allocator *heap;
     onnxsize_source source;
@@ -125,6 +106,7 @@ typedef struct ons_index {
     ONS_ARRAY(ons_scope) scopes;
     ons_tensors tensors;
     ons_files files;
+    ons_file_ranges other_ranges; /* used, but by no tensor: prepacked weights and side files */
     ons_bulk bulk[ONS_MOST_BULK];
     size_t bulk_count;
     ons_map inputs; /* (scope, name) to frame, which only the main graph's have */
@@ -168,10 +150,19 @@ static inline bool ons_is_onnx_domain(ons_text domain)
 /* A cursor onto the source. */
 ons_cursor ons_index_cursor(const ons_index *index);
 
+/* Before the first field of the message in a frame. `cursor` is on the source. */
+ons_iterator ons_frame_iterator(const ons_index *index, uint32_t frame, ons_cursor *cursor,
+                                onnxsize_error *error);
+
 /* Gives a tensor copies, in `arena`, of its name and shape. */
 onnxsize_status ons_tensor_set_name(const onnxsize_allocator *heap, ons_arena *arena,
                                     ons_tensor *tensor, ons_text name, const int64_t *dims,
                                     size_t rank, onnxsize_error *error);
+
+/* Fails, saying that there are more than `most` of `what`, which the option max_`option` allows.
+ * `offset` is where in the source, or 0. */
+onnxsize_status ons_past_limit(const char *what, uint64_t most, const char *option, uint64_t offset,
+                               onnxsize_error *error);
 
 /* Fails with ONNXSIZE_ERROR_LIMIT if one more would bring `count` past max_tensors. */
 onnxsize_status ons_index_room(const ons_index *index, size_t count, const char *what,

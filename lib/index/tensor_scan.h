@@ -1,55 +1,49 @@
-/* Reads one TensorProto's fields, but not its data, and judges what they say. */
+/* Reads one TensorProto's fields, but not its data, and records the tensor. */
 #ifndef ONS_INDEX_TENSOR_SCAN_H
 #define ONS_INDEX_TENSOR_SCAN_H
 
 #include "index/records.h"
 
-enum {
-    ONS_FIELD_UNKNOWN, /* kept; protobuf writes these last */
-    ONS_FIELD_KEPT,
-    ONS_FIELD_DATA /* values or a reference: dropped when the tensor is edited */
-};
-
-int ons_tensor_field_role(const ons_field *field);
-
-/* What the fields have said so far. */
-typedef struct ons_tensor_fields {
-    uint64_t kept;
-    uint64_t raw_offset;
-    uint64_t raw_size;
-    uint64_t typed_start;  /* of the first typed field */
-    uint64_t typed_offset; /* of its values */
-    uint64_t typed_bytes;
-    uint64_t typed_runs;
-    uint64_t offset;
-    uint64_t length;
-    uint32_t typed_fields; /* a bit for each number */
-    int32_t type;
-    uint16_t flags;
-    bool external;
-    bool has_messages;
-} ons_tensor_fields;
-
-/* Serves one tensor after another. It begins all zeros, but for `model` and `cursor`. */
+/* Serves one tensor after another, and the other steps of opening that read text. */
 typedef struct ons_scan {
     ons_index *index;
     ons_cursor *cursor;
+    onnxsize_error *error;
+    ons_file_lister files;
     ons_tensor_fields fields;
     ONS_ARRAY(int64_t) dims;
     ons_bytes name;
     ons_bytes location;
     ons_bytes text;
-    ons_file_lister files;
+    bool has_location;
 } ons_scan;
 
+/* `cursor` is on the source, and stays the caller's. */
+void ons_scan_init(ons_scan *scan, ons_index *index, ons_cursor *cursor, onnxsize_error *error);
+
+/* Turns to the next tensor. */
 void ons_scan_begin(ons_scan *scan);
 
-/* Takes in the fields from `at` to `end`. A tensor that came in pieces takes several calls. */
-onnxsize_status ons_scan_fields(ons_scan *scan, uint64_t at, uint64_t end, onnxsize_error *error);
+/* Takes in the fields of the tensor that `field` holds. One in pieces takes a call for each. */
+onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field);
 
-/* Fills in a zeroed tensor, but for `frame`, `scope` and `kind`, and lists its file in the model.
- */
-onnxsize_status ons_scan_end(ons_scan *scan, ons_tensor *tensor, onnxsize_error *error);
+/* Fills in a zeroed tensor, but for `frame`, `scope` and `kind`, and lists its file. */
+onnxsize_status ons_scan_end(ons_scan *scan, ons_tensor *tensor);
+
+/* Sets `*text` to a field's first `most` bytes, which last until the next call on `scan`. */
+onnxsize_status ons_scan_text(ons_scan *scan, const ons_field *field, uint64_t most,
+                              ons_text *text);
+
+/* Reads the entry of external_data that `it` is at. `*key` is cut to the length of
+ * ONS_PREPACKED_KEY, which is longer than any other. `*value` is all zeros if it is absent. */
+onnxsize_status ons_scan_key(ons_scan *scan, const ons_iterator *it, ons_text *key,
+                             ons_field *value);
+
+/* An offset or a length, or ONS_NOT_A_NUMBER. */
+uint64_t ons_parse_decimal(ons_text text);
+
+/* Notes bytes of a file that are used, but not by a tensor. */
+onnxsize_status ons_scan_add_range(ons_scan *scan, uint64_t start, uint64_t end, uint32_t file);
 void ons_scan_free(ons_scan *scan);
 
 #endif

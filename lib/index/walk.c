@@ -2,10 +2,14 @@
  * around it. It checks the structure of the messages on the way, and reads no data. */
 #include "index/walk.h"
 
+#include "index/plain.h"
 #include "index/tensor_scan.h"
 #include "schema/iterator.h"
 
-enum { PLAIN_LEVELS = 5 }; /* from a value info down to its dimensions */
+enum {
+    MESSAGES_IN_TENSOR =
+        1 << ONS_TENSOR_SEGMENT | 1 << ONS_TENSOR_EXTERNAL | 1 << ONS_TENSOR_METADATA
+};
 
 /* The fields that go into a label, each as its slot plus 1. */
 static const uint8_t label_slots[ONS_VALUE_INFO + 1][ONS_FUNCTION_OVERLOAD + 1] = {
@@ -93,8 +97,7 @@ static onnxsize_status read_label(walk *w, level *message)
     return ONNXSIZE_OK;
 }
 
-static inline onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind,
-                                         uint32_t *number)
+static onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind, uint32_t *number)
 {
     ons_index *index = w->index;
     if (index->frames.count == ONS_NONE || !ONS_RESERVE(index->heap, index->frames, 1))
@@ -118,7 +121,7 @@ static inline onnxsize_status push_frame(walk *w, const ons_field *field, uint8_
     return ONNXSIZE_OK;
 }
 
-static inline onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
+static onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
 {
     ons_index *index = w->index;
     if (depth <= index->depth)
@@ -126,10 +129,8 @@ static inline onnxsize_status note_depth(walk *w, size_t depth, const ons_field 
     index->depth = (uint32_t)depth;
     if (depth <= index->options.max_depth)
         return ONNXSIZE_OK;
-    return ONS_FAIL(w->error, ONNXSIZE_ERROR_LIMIT,
-                    "messages are nested more than %s deep at offset %s; if that is meant, raise "
-                    "max_depth",
-                    ONS_COUNT(index->options.max_depth), ONS_COUNT(field->start));
+    return ons_past_limit("levels of nested messages", index->options.max_depth, "depth",
+                          field->start, w->error);
 }
 
 /* Takes in any later pieces of a single tensor, which protobuf would merge with the first. */
@@ -139,7 +140,7 @@ static onnxsize_status scan_later_pieces(walk *w)
     for (const uint8_t number = it.number; ons_next(&it);) {
         if (it.number == number) {
             w->scan.fields.flags |= ONS_SPLIT;
-            ONS_TRY(ons_scan_fields(&w->scan, it.field.offset, it.field.end, w->error));
+            ONS_TRY(ons_scan_fields(&w->scan, &it.field));
         }
     }
     return it.status;
@@ -149,24 +150,23 @@ static onnxsize_status add_tensor(walk *w, const ons_field *field, bool single)
 {
     ons_index *index = w->index;
     const size_t depth = w->levels.count;
-    if (index->tensors.count >= index->options.max_tensors)
-        return ons_index_room(index, index->tensors.count, "tensors", w->error);
+    ONS_TRY(ons_index_room(index, index->tensors.count, "tensors", w->error));
     uint32_t frame = 0;
     ONS_TRY(push_frame(w, field, ONS_TENSOR, &frame));
     index->frames.items[frame].item = (uint32_t)index->tensors.count;
 
     ons_scan_begin(&w->scan);
-    ONS_TRY(ons_scan_fields(&w->scan, field->offset, field->end, w->error));
+    ONS_TRY(ons_scan_fields(&w->scan, field));
     if (single)
         ONS_TRY(scan_later_pieces(w));
-    ONS_TRY(note_depth(w, depth + w->scan.fields.has_messages, field));
+    ONS_TRY(note_depth(w, depth + !!(w->scan.fields.numbers & MESSAGES_IN_TENSOR), field));
     w->scan.fields.flags |= depth == ONS_PROTOBUF_DEPTH ? ONS_AT_DEPTH : 0;
 
     ons_tensor *tensor = ONS_PUSH(index->heap, index->tensors);
     if (!tensor)
         return ONS_NO_MEMORY(w->error);
     *tensor = (ons_tensor){.frame = frame, .scope = depth ? innermost(w)->scope : 0};
-    ONS_TRY(ons_scan_end(&w->scan, tensor, w->error));
+    ONS_TRY(ons_scan_end(&w->scan, tensor));
     if (tensor->kept >= ONS_LEAST_BULK)
         note_bulk(index, tensor->kept, frame, 0);
     return ONNXSIZE_OK;
@@ -231,15 +231,13 @@ static onnxsize_status enter(walk *w, ons_field field, uint8_t kind, bool framed
 static onnxsize_status note_input(walk *w, level *input)
 {
     ons_index *index = w->index;
-    ons_bytes *name = &w->scan.text;
-    name->count = 0;
-    if (input->unread) {
-        const ons_field text = {.offset = input->text[ONS_NAME].offset,
-                                .value = input->text[ONS_NAME].size};
-        ONS_TRY(ons_cursor_copy(&w->cursor, &text, name, w->error));
-    }
-    ons_map_entry *entry = ons_map_add(index->heap, &index->inputs, input->scope,
-                                       (ons_text){name->items, name->count});
+    ons_field field = {0};
+    if (input->unread)
+        field = (ons_field){.offset = input->text[ONS_NAME].offset,
+                            .value = input->text[ONS_NAME].size};
+    ons_text name;
+    ONS_TRY(ons_scan_text(&w->scan, &field, UINT64_MAX, &name));
+    ons_map_entry *entry = ons_map_add(index->heap, &index->inputs, input->scope, name);
     if (!entry)
         return ONS_NO_MEMORY(w->error);
     input->unread = 0;
@@ -296,43 +294,29 @@ static onnxsize_status note_outermost(walk *w, const level *message, const ons_f
     return ONNXSIZE_OK;
 }
 
-/* Whether a short message is valid and holds nothing to record, within `levels` of nesting. Most
- * nodes and value infos are such, and passing over them here saves a third of opening a large
- * graph. It knows only fields of the commonest form, and leaves any doubt to the walk. */
-/* NOLINTNEXTLINE(misc-no-recursion): `levels` is at most PLAIN_LEVELS */
-static bool is_plain(const uint8_t *at, const uint8_t *end, uint8_t kind, size_t levels)
-{
-    if (!levels || (kind != ONS_NODE && kind != ONS_ATTRIBUTE && kind <= ONS_TENSOR))
-        return false;
-    while (end - at >= 2) {
-        /* An attribute's type, the one common field with two bytes of tag, is a varint. */
-        if (at[0] == (ONS_ATTRIBUTE_TYPE << 3) && at[1] == 1 && end - at > 2 && at[2] < 0x80) {
-            at += 3;
-            continue;
-        }
-        const unsigned wire = at[0] & (0x80 | 7);
-        const uint8_t inner = ons_rule_message(ons_schema[kind][at[0] >> 3 & 15]);
-        const size_t size = wire == ONS_DELIMITED ? at[1] : 0;
-        if (at[0] < 8 || (wire != ONS_VARINT && wire != ONS_DELIMITED) || at[1] >= 0x80 ||
-            size > (size_t)(end - at) - 2)
-            return false;
-        at += 2 + size;
-        if (wire == ONS_DELIMITED && inner && !is_plain(at - size, at, inner, levels - 1))
-            return false;
-    }
-    return at == end;
-}
-
-/* Whether the walk can pass over a message. One that would set a new depth must be entered. */
-static bool can_skip(const walk *w, const ons_field *field, uint8_t kind)
+/* Tries the fast paths, from the present field on, which holds a `kind`. If they take any fields,
+ * stretches the present one to their end. They leave a message that would set a new depth. */
+static bool pass_plain_fields(walk *w, level *message, uint8_t kind)
 {
     const ons_cursor *cursor = &w->cursor;
-    if (field->value >= ONS_LEAST_BULK || field->offset < cursor->start ||
-        field->end - cursor->start > cursor->size)
+    ons_field *field = &message->it.field;
+    const size_t depth = w->levels.count;
+    if (field->start < cursor->start || field->end - cursor->start > cursor->size ||
+        depth > w->index->depth || message->it.message == ONS_ATTRIBUTE)
         return false;
-    const uint8_t *bytes = cursor->window + (field->offset - cursor->start);
-    return is_plain(bytes, bytes + field->value, kind,
-                    ons_clamp(w->index->depth + 1 - w->levels.count, PLAIN_LEVELS));
+    const size_t skip = (size_t)(field->start - cursor->start);
+    const ons_view bytes = {cursor->window + skip,
+                            ons_clamp(message->it.end - field->start, cursor->size - skip)};
+    size_t size = 0;
+    if (kind != ONS_TENSOR)
+        size = ons_plain_run(bytes, kind, w->index->depth + 1 - depth);
+    else if (message->it.message == ONS_GRAPH && depth != ONS_PROTOBUF_DEPTH)
+        size = ons_plain_initializers(w->index, bytes, field->start, message->frame);
+    if (!size)
+        return false;
+    field->end = field->start + size;
+    w->cursor.last = field->end;
+    return true;
 }
 
 /* A field of the innermost message that is a tensor, or may hold one. */
@@ -361,10 +345,10 @@ static onnxsize_status visit(walk *w)
     const ons_field *field = &it->field;
     const uint8_t kind = it->rule & ONS_UNOPENED ? 0 : ons_rule_message(it->rule);
     const bool input = it->message == ONS_GRAPH && it->number == ONS_GRAPH_INPUT;
+    const bool passed = kind && !input && pass_plain_fields(w, message, kind);
     if (w->levels.count <= 2)
         ONS_TRY(note_outermost(w, message, field));
-    if (kind && kind != ONS_TENSOR && !input && it->message != ONS_ATTRIBUTE &&
-        can_skip(w, field, kind))
+    if (passed)
         return ONNXSIZE_OK;
     if (kind && kind <= ONS_TENSOR)
         return visit_holder(w, field, kind, !(it->rule & ONS_REPEATED));
@@ -381,6 +365,12 @@ static onnxsize_status visit(walk *w)
         message->text[slot].offset = field->offset;
         message->text[slot].size = field->value;
         message->unread |= (uint8_t)(1 << slot);
+    }
+    /* A node that may name a side file keeps its frame. */
+    if (slot == ONS_OP_TYPE && field->value == strlen(ONS_CONTEXT_OP)) {
+        ons_text op;
+        ONS_TRY(ons_scan_text(&w->scan, field, UINT64_MAX, &op));
+        message->keep |= ons_text_is(op, ONS_CONTEXT_OP);
     }
     return kind ? enter(w, *field, kind, input, false) : ONNXSIZE_OK;
 }
@@ -408,10 +398,7 @@ static onnxsize_status walk_source(walk *w)
 onnxsize_status ons_index_walk(ons_index *index, onnxsize_error *error)
 {
     walk w = {.index = index, .error = error, .cursor = ons_index_cursor(index)};
-    w.scan =
-        (ons_scan){.index = index,
-                   .cursor = &w.cursor,
-                   .files = {.heap = index->heap, .arena = &index->arena, .files = &index->files}};
+    ons_scan_init(&w.scan, index, &w.cursor, error);
     const onnxsize_status status = walk_source(&w);
     ons_free(index->heap, w.levels.items);
     ons_scan_free(&w.scan);

@@ -2,6 +2,7 @@
 #include "model/measure.h"
 
 #include "base/abi.h"
+#include "index/index.h"
 #include "model/verify.h"
 #include "schema/fields.h"
 #include "wire/encode.h"
@@ -9,7 +10,9 @@
 uint64_t ons_inline_size(const ons_tensor *tensor)
 {
     const uint8_t storage = tensor->storage;
-    if (storage == ONNXSIZE_STORAGE_RAW || storage == ONNXSIZE_STORAGE_TYPED ||
+    /* Typed values that an empty raw_data hides from readers are written in its place. */
+    const bool hidden = (tensor->flags & (ONS_EMPTY_RAW | ONS_UNSIZED)) == ONS_EMPTY_RAW;
+    if (storage == ONNXSIZE_STORAGE_RAW || (storage == ONNXSIZE_STORAGE_TYPED && !hidden) ||
         storage == ONNXSIZE_STORAGE_UNCLEAR || tensor->flags & ONS_SPLIT ||
         tensor->type == ONNXSIZE_TYPE_STRING)
         return ONS_UNTOUCHED;
@@ -125,9 +128,19 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
 onnxsize_status onnxsize_measure(const void *bytes, size_t size, onnxsize_sizes *sizes,
                                  onnxsize_error *error)
 {
-    onnxsize_model *model = NULL;
-    ONS_TRY(onnxsize_model_open_memory(bytes, size, NULL, &model, error));
-    const onnxsize_status status = onnxsize_model_measure(model, ONNXSIZE_LIMIT, sizes, error);
-    onnxsize_model_free(model);
+    const onnxsize_source given = {.struct_size = sizeof given, .size = size, .data = bytes};
+    onnxsize_source source;
+    ONS_TRY(ons_source_in(&source, &given, error));
+    onnxsize_open_options options;
+    onnxsize_open_options_init(&options, sizeof options);
+    /* This model is never edited, so it owns nothing but its index. */
+    onnxsize_model model = {0};
+    onnxsize_status status =
+        ons_index_open_sizes(&model.index, &model.heap, &source, &options, error);
+    model.tensors = model.index.tensors;
+    model.tensor_bytes = model.index.tensor_bytes;
+    if (status == ONNXSIZE_OK)
+        status = onnxsize_model_measure(&model, ONNXSIZE_LIMIT, sizes, error);
+    ons_index_free(&model.index);
     return status;
 }

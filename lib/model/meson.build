@@ -9,5 +9,6 @@ sources += files(
   'model.c',
   'origin.c',
   'tensor_reader.c',
+  'values.c',
   'verify.c',
 )

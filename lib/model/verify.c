@@ -4,6 +4,7 @@
 #include "data/payload.h"
 #include "model/binding.h"
 #include "model/origin.h"
+#include "model/values.h"
 
 static const char *const defect_texts[] = {
     [ONS_BAD_SHAPE] = "its shape is negative or too large",
@@ -91,8 +92,11 @@ onnxsize_status ons_tensor_survey(const onnxsize_model *model, const ons_tensor 
                                   ons_cursor *cursor, ons_meter *meter, ons_arena *arena,
                                   const ons_typed_position **positions, onnxsize_error *error)
 {
-    if (tensor->storage != ONNXSIZE_STORAGE_TYPED && !ons_binding_of(tensor))
+    if (tensor->storage != ONNXSIZE_STORAGE_TYPED && !ons_binding_of(tensor)) {
+        if (tensor->flags & ONS_ALSO_RAW)
+            ONS_TRY(ons_tensor_copies_agree(model, tensor, error));
         return ons_tensor_is_sound(model, tensor, error);
+    }
     ons_origin origin;
     ons_origin_of(model, tensor, &origin);
     tensor = origin.tensor;
@@ -135,6 +139,8 @@ onnxsize_status ons_tensor_has_raw_bytes(const onnxsize_model *model, const ons_
             "tensor %s has no raw bytes: it holds strings, or values of an unknown form",
             ONS_QUOTE(ons_tensor_name(tensor)));
     ONS_TRY(ons_tensor_has_data(model, tensor, error));
+    if (tensor->type == ONNXSIZE_TYPE_BOOL)
+        ONS_TRY(ons_tensor_values_fit(model, tensor, error));
     ons_cursor cursor = ons_index_cursor(&model->index);
     const onnxsize_status status = ons_tensor_verify(model, tensor, &cursor, NULL, error);
     ons_cursor_free(&cursor);

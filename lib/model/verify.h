@@ -30,8 +30,9 @@ onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tenso
 onnxsize_status ons_tensor_has_data(const onnxsize_model *model, const ons_tensor *tensor,
                                     onnxsize_error *error);
 
-/* The same as ons_tensor_is_sound, and also counts its values if they are typed. `cursor` is
- * turned to the source that holds them. `meter` may be NULL. */
+/* The same as ons_tensor_is_sound, and also counts its values if they are varints, and compares a
+ * reference with any raw_data beside it. It may attach `cursor` to another source. `meter` may be
+ * NULL. */
 onnxsize_status ons_tensor_verify(const onnxsize_model *model, const ons_tensor *tensor,
                                   ons_cursor *cursor, ons_meter *meter, onnxsize_error *error);
 

@@ -1,5 +1,6 @@
 sources += files(
   'check.c',
+  'check_wire.c',
   'classify.c',
   'first_use.c',
   'operands.c',

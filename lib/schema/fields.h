@@ -119,4 +119,10 @@ enum { ONS_LOCATION_DEFAULT = 0, ONS_LOCATION_EXTERNAL = 1 };
 #define ONS_ADDRESS_LOCATION "*/_ORT_MEM_ADDR_/*"
 #define ONS_NATIVE_ADDRESS_LOCATION "*/_ORT_NATIVE_ENDIAN_MEM_ADDR_/*"
 
+/* What the keys of ONNX Runtime's prepacked weights begin with. */
+#define ONS_PREPACKED_KEY "prepacked"
+
+/* The one operator that names a file. */
+#define ONS_CONTEXT_OP "EPContext"
+
 #endif

@@ -21,3 +21,13 @@ onnxsize_status ons_last_field(ons_iterator it, uint8_t number, ons_field *found
             *found = it.field;
     return it.status;
 }
+
+onnxsize_status ons_last_fields(const ons_iterator *outer, ons_field *found, size_t count)
+{
+    memset(found, 0, count * sizeof *found);
+    ons_iterator it = ons_enter(outer);
+    while (ons_next(&it))
+        if (it.number < count)
+            found[it.number] = it.field;
+    return it.status;
+}

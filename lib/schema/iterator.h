@@ -46,4 +46,8 @@ bool ons_next(ons_iterator *it);
  * not repeated. `*found` is all zeros if there is none. */
 onnxsize_status ons_last_field(ons_iterator it, uint8_t number, ons_field *found);
 
+/* The same for each number below `count`, in the message that the present field of `outer` holds.
+ */
+onnxsize_status ons_last_fields(const ons_iterator *outer, ons_field *found, size_t count);
+
 #endif

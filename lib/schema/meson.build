@@ -3,5 +3,6 @@ sources += files(
   'messages.c',
   'names.c',
   'tensor_encode.c',
+  'tensor_rules.c',
   'types.c',
 )

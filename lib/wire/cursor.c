@@ -146,9 +146,8 @@ static onnxsize_status overrun(const ons_cursor *cursor, uint64_t at, uint64_t e
                     ONS_COUNT(end), ONS_COUNT(at), ONS_COUNT(needed));
 }
 
-/* One tag and its value. A group's start and end come as fields with no value. */
-static onnxsize_status parse_flat(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
-                                  onnxsize_error *error)
+onnxsize_status ons_cursor_parse_flat(ons_cursor *cursor, uint64_t at, uint64_t end,
+                                      ons_field *field, onnxsize_error *error)
 {
     ons_view view;
     ONS_TRY(ons_cursor_view(cursor, at, (size_t)2 * ONS_LONGEST_VARINT, 0, &view, error));
@@ -158,7 +157,7 @@ static onnxsize_status parse_flat(ons_cursor *cursor, uint64_t at, uint64_t end,
     uint64_t value = 0;
     const size_t tag_size = ons_varint_decode(view, &tag);
     const uint8_t wire = tag & 7;
-    if (tag_size && (tag < 8 || tag > UINT32_MAX || wire > ONS_FIXED32))
+    if (tag_size && !ons_tag_is_valid(tag))
         return ons_malformed(at, "there is no such tag", error);
     const bool has_varint = wire == ONS_VARINT || wire == ONS_DELIMITED;
     const ons_view rest = {view.data + tag_size, view.size - tag_size};
@@ -198,14 +197,14 @@ static onnxsize_status skip_group(ons_cursor *cursor, uint64_t end, ons_field *f
             return ONNXSIZE_OK;
         if (field->end == end)
             return overrun(cursor, field->start, end, end + 1, error);
-        ONS_TRY(parse_flat(cursor, field->end, end, &inner, error));
+        ONS_TRY(ons_cursor_parse_flat(cursor, field->end, end, &inner, error));
     }
 }
 
 onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
                                  onnxsize_error *error)
 {
-    ONS_TRY(parse_flat(cursor, at, end, field, error));
+    ONS_TRY(ons_cursor_parse_flat(cursor, at, end, field, error));
     if (field->wire == ONS_GROUP || field->wire == ONS_GROUP_END)
         return skip_group(cursor, end, field, error);
     return ONNXSIZE_OK;

@@ -76,9 +76,30 @@ onnxsize_status ons_cursor_copy(ons_cursor *cursor, const ons_field *field, ons_
 /* Decodes one varint. Returns its length, or 0 if it is too long or runs past the view. */
 size_t ons_varint_decode(ons_view view, uint64_t *value);
 
+/* Whether a tag has a field number and a wire type that exist. */
+static inline bool ons_tag_is_valid(uint64_t tag)
+{
+    return tag >= 8 && tag <= UINT32_MAX && (tag & 7) <= ONS_FIXED32;
+}
+
+/* Whether a packed run of `size` bytes ends inside a number of fixed width. */
+static inline bool ons_splits_a_value(uint8_t wire, uint64_t size)
+{
+    return size & (wire == ONS_FIXED32 ? 3 : wire == ONS_FIXED64 ? 7 : 0);
+}
+
+/* Two reasons that several readers of packed fields give to ons_malformed. */
+#define ONS_SPLIT_VALUE "a packed field ends inside a value"
+#define ONS_BROKEN_VARINT "a value is cut off or too long"
+
 /* Fails, saying that the bytes at `offset` are not protobuf, and `why`. */
 onnxsize_status ons_malformed(uint64_t offset, const char *why, onnxsize_error *error);
 
+/* One tag and its value. A group's start and its end each come as a field with no value. */
+onnxsize_status ons_cursor_parse_flat(ons_cursor *cursor, uint64_t at, uint64_t end,
+                                      ons_field *field, onnxsize_error *error);
+
+/* The same, but that a group comes whole, as one field. */
 onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
                                  onnxsize_error *error);
 

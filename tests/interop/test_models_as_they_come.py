@@ -247,7 +247,7 @@ def external(extra=None, **pairs):
 
 
 UNCLEAR = {
-    "external and raw": external({"raw_data": bytes(16)}),
+    "external and other raw bytes": external({"raw_data": bytes(15) + b"\1"}),
     "external and typed": external({"float_data": [1, 2, 3, 4]}),
     "raw and typed": odd(raw_data=bytes(16), float_data=[1, 2, 3, 4]),
     "two typed fields": odd(float_data=[1, 2, 3, 4], int32_data=[1, 2, 3, 4]),

@@ -1,0 +1,17 @@
+/* The walk's fast paths, for the commonest forms of node, value and tensor when they lie whole in
+ * memory. They change no result: whatever they do not take, the walk reads field by field. */
+#ifndef ONS_INDEX_PLAIN_H
+#define ONS_INDEX_PLAIN_H
+
+#include "index/records.h"
+
+/* The length of the fields at the front of `bytes` that have the first one's tag, and hold valid
+ * messages of `kind` with nothing to record, nested no more than `levels` deep. */
+size_t ons_plain_run(ons_view bytes, uint8_t kind, size_t levels);
+
+/* Records the initializers at the front of `bytes`, which lie at `offset` in the graph of `frame`,
+ * for as long as they are sound, have only a shape, a type, a name and raw_data, and fit the room
+ * that the index's arrays have. Returns their length. */
+size_t ons_plain_initializers(ons_index *index, ons_view bytes, uint64_t offset, uint32_t frame);
+
+#endif

@@ -1,0 +1,17 @@
+/* Faults that only a tensor's values show. Both functions read them all, fail with
+ * ONNXSIZE_ERROR_FORMAT on the fault, and return at once for a tensor that cannot have it. */
+#ifndef ONS_MODEL_VALUES_H
+#define ONS_MODEL_VALUES_H
+
+#include "model/model.h"
+
+/* Fails if a value in int32_data is too wide for its type, in a way that readers disagree on. Such
+ * a bool has no raw form that would mean the same to all of them. */
+onnxsize_status ons_tensor_values_fit(const onnxsize_model *model, const ons_tensor *tensor,
+                                      onnxsize_error *error);
+
+/* Fails if a tensor has raw_data beside its reference, and the data file holds other bytes. */
+onnxsize_status ons_tensor_copies_agree(const onnxsize_model *model, const ons_tensor *tensor,
+                                        onnxsize_error *error);
+
+#endif
