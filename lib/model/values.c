@@ -47,6 +47,23 @@ onnxsize_status ons_tensor_values_fit(const onnxsize_model *model, const ons_ten
     return ons_about_tensor(status, ons_tensor_name(tensor), error);
 }
 
+onnxsize_status ons_tensor_has_unclear_bool(const onnxsize_model *model, const ons_tensor *tensor,
+                                            bool *unclear, onnxsize_error *error)
+{
+    *unclear = false;
+    if (tensor->type != ONNXSIZE_TYPE_BOOL)
+        return ONNXSIZE_OK;
+    /* A call that succeeds leaves the caller's error alone. */
+    onnxsize_error ours;
+    const onnxsize_status status = ons_tensor_values_fit(model, tensor, &ours);
+    *unclear = status == ONNXSIZE_ERROR_FORMAT;
+    if (status == ONNXSIZE_OK || *unclear)
+        return ONNXSIZE_OK;
+    if (error)
+        *error = ours;
+    return status;
+}
+
 /* `cursors` are on the model's source and on the data file. */
 static onnxsize_status compare_copies(const ons_index *index, const ons_tensor *tensor,
                                       ons_cursor cursors[2], onnxsize_error *error)

@@ -221,7 +221,7 @@ TEST(only_the_largest_bulk_is_kept)
 TEST(measuring_checking_and_planning_read_no_weights)
 {
     enum { TENSORS = 4, SIZE = 1 << 28, READ_PER_TENSOR = 4096 };
-    message *bytes = wire("");
+    message *bytes = wire("ir_version:8 opset_import{}");
     for (unsigned i = 0; i < TENSORS; i++)
         wire_append(bytes, "graph{ initializer{ dims:%u data_type:1 %s{ ~%u } name'w%u' } }",
                     SIZE / 4, i % 2 ? "raw_data" : "float_data", SIZE, i);

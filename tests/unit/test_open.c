@@ -141,8 +141,9 @@ TEST(a_tensor_that_contradicts_itself_is_named_and_never_guessed_at)
     };
     add_file("a", wire("*4096"));
     for (size_t i = 0; i < COUNT(contents); i++) {
-        const onnxsize_model *model =
-            opened(wire("graph{ initializer{ dims:512 data_type:1 name'w' %s } }", contents[i]));
+        const onnxsize_model *model = opened(wire(
+            "ir_version:8 opset_import{} graph{ initializer{ dims:512 data_type:1 name'w' %s } }",
+            contents[i]));
         assert_int_equal(tensor_at(model, 0).storage, ONNXSIZE_STORAGE_UNCLEAR);
         message *notes = wire("");
         uint64_t errors = 0;
@@ -173,7 +174,7 @@ static message *nested(unsigned subgraphs)
     enum { HEADER = 5 };
     static const uint8_t tags[] = {1 << 3 | 2, 5 << 3 | 2, 6 << 3 | 2}; /* node, attribute, g */
     const message *inner = wire("@Graph initializer{ dims:2000 data_type:2 raw_data{ *2000 } }");
-    message *out = wire("");
+    message *out = wire("ir_version:8 opset_import{}");
     for (unsigned level = 0; level <= 3 * subgraphs; level++) {
         const size_t size = inner->size + (size_t)HEADER * (3 * subgraphs - level);
         const uint8_t header[HEADER] = {level ? tags[(level - 1) % 3] : 7 << 3 | 2,
