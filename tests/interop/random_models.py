@@ -7,7 +7,7 @@ import numpy as np
 import readers
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-SAFE, LAST_RESORT, INLINE = "safe", "last resort", "inline"
+SAFE, LAST_RESORT, ATTRIBUTE, INLINE = "safe", "last resort", "attribute", "inline"
 COUNTS = (0, 1, 1, 2, 3, 5, 7, 16, 31, 33, 127, 128, 255, 256, 257, 1000)
 FILES = ("old.bin", "sub/more data.bin")
 NEW_TYPE = 99
@@ -107,7 +107,7 @@ class Generator:
             operand = making.constant(self.tensor(INLINE, "constant", TensorProto.DOUBLE))
             return [operand, node("Range", inputs=list(operand.output) * 3)]
         if kind == 1:
-            return [node("Op", "custom", one=self.tensor(INLINE), many=[self.tensor(INLINE)])]
+            return [node("Op", "custom", one=self.tensor(ATTRIBUTE), many=[self.tensor(ATTRIBUTE)])]
         if kind == 2:
             return [node("Constant", sparse_value=self.sparse("constant"))]
         if kind == 3 and calls and depth == 0:
@@ -160,7 +160,8 @@ class Generator:
         tensor = numpy_helper.from_array(array, self.name())
         raw = tensor.raw_data
         integers = array.dtype in (np.int32, np.int64) and array.ndim <= 1 and len(raw) < 1024
-        self.note(tensor.name, raw, INLINE if integers or not raw else placement_class, figure)
+        stays = not raw or (integers and placement_class != ATTRIBUTE)
+        self.note(tensor.name, raw, INLINE if stays else placement_class, figure)
         if self.rng.random() < self.external_share:
             return making.refer(tensor, *self.keys(raw))
         return typed(array, tensor.name) if self.rng.random() < 0.4 else tensor

@@ -108,7 +108,7 @@ def verify_placement(case, saved):
     moved = saved.moved - case.kept
     classes = {case.made.classes[name] for name in moved}
     assert INLINE not in classes
-    assert LAST_RESORT not in classes or "--last-resort" in case.flags
+    assert classes <= {SAFE} or "--last-resort" in case.flags
     assert saved.path.stat().st_size <= case.options.get("--limit", readers.LIMIT)
     if "--limit" not in case.options and case.options.get("--external") == "always":
         threshold = int(str(case.options.get("--threshold", 1024)).replace("1GiB", str(2**30)))

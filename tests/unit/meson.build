@@ -10,10 +10,12 @@ core_tests = [
   'base',
   'bind',
   'failures',
+  'growth',
   'measure',
   'open',
   'plan',
   'references',
+  'referring',
   'structs',
   'write',
 ]

@@ -115,6 +115,22 @@ static int32_t log_tensor(void *user, const onnxsize_tensor *tensor,
     return fault_next(&callbacks);
 }
 
+static int32_t refer(void *user, const onnxsize_tensor *tensor, const char **location,
+                     uint64_t *offset)
+{
+    (void)user;
+    *location = tensor->index % 3 ? NULL : "elsewhere";
+    *offset = tensor->index;
+    return fault_next(&callbacks);
+}
+
+static int32_t difference(void *user, int32_t kind, const onnxsize_tensor *a,
+                          const onnxsize_tensor *b)
+{
+    (void)user, (void)kind, (void)a, (void)b;
+    return fault_next(&callbacks);
+}
+
 static int32_t acquire(void *user, onnxsize_payload *payload)
 {
     const int32_t code = fault_next(&callbacks);
@@ -205,11 +221,17 @@ static uint64_t inspect(onnxsize_model *model)
     note(number);
     STEP(onnxsize_model_bulk(model, 0, &bulk, &rig.error));
     STEP(onnxsize_model_file(model, 0, &file, &rig.error));
+    STEP(onnxsize_model_file_usage(model, &number, NULL, &rig.error));
+    note(number);
     for (uint64_t i = 0; i < onnxsize_model_tensor_count(model); i++) {
         onnxsize_reader *reader = NULL;
         STEP(onnxsize_model_tensor(model, i, &tensor, &rig.error));
         wire_append(results, "'%s/%s'", tensor.path, tensor.name);
         STEP_TO(reader, onnxsize_reader_open_tensor(model, i, &reader, &rig.error));
+        read_all(reader);
+        onnxsize_range range = {.struct_size = sizeof range};
+        STEP_TO(reader, onnxsize_reader_open_range(model, i, &range, &reader, &rig.error));
+        note(range.offset);
         read_all(reader);
     }
     return sizes.model_bytes;
@@ -232,6 +254,29 @@ static void plan_and_write(const onnxsize_model *model)
         read_all(reader);
     }
     onnxsize_plan_free(plan);
+}
+
+/* Lends a model's tensors to another, and compares the two. */
+static void lend_and_compare(const onnxsize_model *model)
+{
+    const message *bytes = wire("graph{ initializer{ dims:200 data_type:2 name'file' }"
+                                "  initializer{ dims:3 dims:3 data_type:7 name'renamed' }"
+                                "  initializer{ dims:20000 data_type:1 name'runs'"
+                                "    float_data{ *40000 } float_data{ *40000/1 } } }");
+    onnxsize_model *other = NULL;
+    onnxsize_diff diff = {.struct_size = sizeof diff};
+    STEP_TO(other,
+            onnxsize_model_open_memory(bytes->data, bytes->size, &rig.open, &other, &rig.error));
+    STEP(onnxsize_model_bind_from(other, 0, model, 4, &rig.error));
+    STEP(onnxsize_model_bind_from(other, 1, model, 3, &rig.error));
+    STEP(onnxsize_model_diff(model, other, difference, progress, NULL, &diff, &rig.error));
+    message_append(results, &diff, sizeof diff);
+    onnxsize_plan *plan = NULL;
+    STEP_TO(plan, onnxsize_plan_create(other, NULL, &plan, &rig.error));
+    STEP(onnxsize_plan_write(plan, 0, capture_write, fresh_sink(), NULL, &rig.error));
+    note_sink();
+    onnxsize_plan_free(plan);
+    onnxsize_model_free(other);
 }
 
 static void model_job(void)
@@ -274,6 +319,12 @@ static void model_job(void)
     rig.plan.place = place;
     rig.plan.locate = locate;
     plan_and_write(model);
+    rig.plan.locate = NULL;
+    rig.plan.refer = refer;
+    rig.plan.location = "w.safetensors";
+    rig.plan.limit = ONNXSIZE_LIMIT;
+    plan_and_write(model);
+    lend_and_compare(model);
     onnxsize_model_free(model);
 }
 
