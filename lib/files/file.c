@@ -135,6 +135,21 @@ onnxsize_status ons_disk_check_stat(const ons_stat *before, const ons_stat *now,
                     ONS_QUOTE_PATH(path));
 }
 
+/* A name such as /dev/stdout stands for an open file, whatever its kind. Replacing the name would
+ * miss that file and harm the system. */
+int ons_is_stream(const char *path, ons_stat *found, bool *stream)
+{
+    ons_path entry;
+    int code = ons_path_look(path, true, found);
+    *stream = found->kind == ONS_STREAM;
+    if (ONS_WINDOWS || found->kind != ONS_REGULAR || (code = ons_path_entry(path, &entry)) != 0)
+        return code;
+    entry.text[ons_path_name(entry.text) - entry.text - 1] = '\0';
+    *stream = !strcmp(entry.text, "/dev") || !strcmp(entry.text, "/dev/fd") ||
+              (ons_path_is_under(entry.text, "/proc") && !strcmp(ons_path_name(entry.text), "fd"));
+    return 0;
+}
+
 onnxsize_status onnxsize_source_open_file(const char *path, const onnxsize_allocator *allocator,
                                           onnxsize_source *source, onnxsize_error *error)
 {

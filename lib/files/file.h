@@ -38,6 +38,9 @@ ons_disk_file *ons_disk_of(const onnxsize_source *source);
  * leads to it. */
 onnxsize_status ons_disk_check(const ons_disk_file *file, bool by_path, onnxsize_error *error);
 
+/* Whether a save to `path` goes to a pipe, a device or an open descriptor, and what is there. */
+int ons_is_stream(const char *path, ons_stat *found, bool *stream);
+
 /* Fails unless `now` is the same file as `before`, with the same size and time. */
 onnxsize_status ons_disk_check_stat(const ons_stat *before, const ons_stat *now, const char *path,
                                     onnxsize_error *error);

@@ -124,7 +124,7 @@ static onnxsize_status open_location(const folder_resolver *resolver, const char
     ONS_TRY(ons_disk_open_at(&resolver->heap, path->text, target, spelled, source, error));
     if (form & ONS_LOCATION_ESCAPES)
         found |= ONS_FOUND_OUTSIDE;
-    else if (ons_path_find_folder(path, strlen(folder), ons_path_is_link))
+    else if (ons_path_has_linked_folder(path, strlen(folder)))
         found |= ONS_FOUND_LINKED_FOLDER;
     source->flags |= found;
     return ONNXSIZE_OK;

@@ -2,10 +2,13 @@ sources += files(
   'file.c',
   'folder.c',
   'hub_cache.c',
+  'needed_files.c',
+  'other_models.c',
   'overwrite_check.c',
   'plan_for_path.c',
   'refer.c',
   'save.c',
+  'save_state.c',
   'stage.c',
   'write_files.c',
 )

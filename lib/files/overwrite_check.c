@@ -1,211 +1,166 @@
-/* Files are told apart by what they are and not by how they are spelled, so no link or other path
- * to one gets round these checks. */
+/* Judging each new file by what is at its place. */
 #include "files/overwrite_check.h"
 
-#include "files/file.h"
 #include "files/folder.h"
+#include "files/needed_files.h"
+#include "files/other_models.h"
 #include "index/location.h"
-#include "model/origin.h"
-#include "plan/plan.h"
 
-/* Why an output may not land on a file. */
-typedef enum file_claim { SOURCE_DATA, MODEL_FILE, BOUND_FILE, KEPT_FILE } file_claim;
-
-static ons_text identity_key(const ons_stat *file)
+static onnxsize_status refuse(ons_save *save, const ons_new_file *file, const char *what)
 {
-    return (ons_text){(const char *)&file->identity[1], sizeof file->identity[1]};
+    save->name_taken = file->old.kind == ONS_REGULAR;
+    return ONS_FAIL(&save->error, ONNXSIZE_ERROR_REFUSED,
+                    "cannot save %s: it is %s; choose another name or location (--location)",
+                    ONS_QUOTE_PATH(file->name), what);
 }
 
-/* A file keeps its first claim, unless the new model itself needs it. */
-static onnxsize_status claim_file(ons_overwrite_check *check, const ons_stat *file,
-                                  file_claim claim)
+static onnxsize_status take_place(ons_save *save, uint32_t index)
 {
-    if (file->kind != ONS_REGULAR)
+    ons_new_file *file = &save->files.items[index];
+    const size_t before = save->places.entries.count;
+    if (!ons_map_add(save->heap, &save->places, 0, ons_text_of(file->path)))
+        return ONS_NO_MEMORY(&save->error);
+    if (save->places.entries.count == before)
+        return refuse(save, file, "also the place of another of the model's files");
+    if (file->old.kind != ONS_REGULAR)
         return ONNXSIZE_OK;
     ons_map_entry *entry =
-        ons_map_add(&check->model->heap, &check->claims, file->identity[0], identity_key(file));
+        ons_map_add(save->heap, &save->replaced, 0, ons_identity_key(&file->old));
     if (!entry)
-        return ONS_NO_MEMORY(check->error);
-    if (entry->value == ONS_NONE || claim == KEPT_FILE)
-        entry->value = claim;
+        return ONS_NO_MEMORY(&save->error);
+    file->alike = entry->value;
+    entry->value = index;
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status examine(const ons_overwrite_check *check, const char *path, bool follow,
-                               ons_stat *found)
-{
-    return ons_path_status(ons_path_look(path, follow, found), "examine", path, check->error);
-}
-
-/* Whether the destination is this very entry, and not another hard link to its file. */
-static onnxsize_status is_destination(const ons_overwrite_check *check, const char *path,
-                                      bool *same)
-{
-    ons_stat ours;
-    ons_stat theirs;
-    ONS_TRY(examine(check, check->destination.text, false, &ours));
-    ONS_TRY(examine(check, path, false, &theirs));
-    *same = ons_is_same_file(&ours, &theirs) &&
-            (ours.links == 1 || !strcmp(path, check->destination.text));
-    return ONNXSIZE_OK;
-}
-
-/* A save is in place if it leaves no model behind that needs the source's data files. */
-static onnxsize_status find_in_place(ons_overwrite_check *check, const ons_disk_file *source)
-{
-    if (!source || !ons_is_same_file(&check->old_model, &source->stat))
-        return ONNXSIZE_OK;
-    ons_path real;
-    ONS_TRY(ons_path_status(ons_sys_real_path(source->path, &real), "examine", source->path,
-                            check->error));
-    ONS_TRY(is_destination(check, real.text, &check->in_place));
-    /* Replacing a link will do, unless the model behind it lives among the same data files. */
-    const size_t folder = (size_t)(ons_path_name(source->path) - source->path);
-    if (check->in_place || (ons_path_name(real.text) == real.text + folder &&
-                            !memcmp(real.text, source->path, folder)))
-        return ONNXSIZE_OK;
-    return is_destination(check, source->path, &check->in_place);
-}
-
-/* A location that cannot be followed is left for the plan to complain of, if it is read at all. */
-static onnxsize_status examine_location(const ons_overwrite_check *check, const char *folder,
-                                        const char *location, ons_stat *found)
-{
-    *found = (ons_stat){0};
-    ons_path path;
-    if (!folder || (ONS_WINDOWS && location[0] == '/'))
-        return ONNXSIZE_OK;
-    const int code = ons_path_look(ons_folder_locate(&path, folder, location), true, found);
-    const bool unreachable = code == ENAMETOOLONG || code == EACCES || code == EINVAL;
-    return ons_path_status(unreachable ? 0 : code, "examine", path.text, check->error);
-}
-
-static onnxsize_status claim_kept(ons_overwrite_check *check, const char *location,
-                                  const ons_stat *original)
-{
-    ons_stat found;
-    ons_path entry;
-    ONS_TRY(examine_location(check, check->stage->folder, location, &found));
-    ONS_TRY(claim_file(check, &found, KEPT_FILE));
-    ons_folder_locate(&entry, check->stage->folder, location);
-    if (!ons_map_add(&check->model->heap, &check->entries, 0, ons_text_of(entry.text)))
-        return ONS_NO_MEMORY(check->error);
-    const bool missing = found.kind != ONS_REGULAR;
-    if (!missing && (original->kind == ONS_ABSENT || ons_is_same_file(&found, original)))
-        return ONNXSIZE_OK;
-    return ons_warn(check->options->report, check->options->user, check->error,
-                    "the saved model keeps its reference to %s, %s", ONS_QUOTE_PATH(location),
-                    missing ? "which is not found from its new folder; copy that file there"
-                            : "which is another file in its new folder; make sure it is a copy");
-}
-
-static onnxsize_status claim_sources(ons_overwrite_check *check, const ons_disk_file *source)
-{
-    const onnxsize_model *model = check->model;
-    ons_path beside;
-    const char *folder = ons_folder_of(model);
-    if (source) {
-        ONS_TRY(claim_file(check, &source->stat, MODEL_FILE));
-        folder = folder ? folder : ons_path_folder(&beside, source->path);
-    }
-    for (size_t i = 0; i < model->index.files.count; i++) {
-        const char *location = model->index.files.items[i].location;
-        ons_stat found;
-        ONS_TRY(examine_location(check, folder, location, &found));
-        ONS_TRY(claim_file(check, &found, SOURCE_DATA));
-        if (check->plan->keeps_refs)
-            ONS_TRY(claim_kept(check, location, &found));
-    }
-    for (size_t i = 0; i < check->plan->count; i++) {
-        const ons_tensor *tensor = &check->plan->tensors[i];
-        ons_origin origin;
-        ons_origin_of(model, tensor, &origin);
-        const bool ranged =
-            origin.tensor->storage == ONNXSIZE_STORAGE_BOUND && origin.payload.source;
-        const ons_disk_file *bound = ranged ? ons_disk_of(origin.payload.source) : NULL;
-        if (bound)
-            ONS_TRY(claim_file(check, &bound->stat, BOUND_FILE));
-    }
-    return claim_file(check, &check->old_model, MODEL_FILE);
-}
-
-static onnxsize_status refuse_name(const ons_overwrite_check *check, const char *name,
-                                   const char *what)
-{
-    return ONS_FAIL(check->error, ONNXSIZE_ERROR_REFUSED,
-                    "cannot save %s: it is %s; choose another name or location",
-                    ONS_QUOTE_PATH(name), what);
-}
-
-static onnxsize_status check_claim(const ons_overwrite_check *check, size_t output,
-                                   const ons_stat *file)
+static onnxsize_status check_claim(ons_save *save, const ons_new_file *file)
 {
     static const char *const claimed[] = {
-        [SOURCE_DATA] = "a data file that the source, which this save does not replace, needs",
-        [MODEL_FILE] = "the model's own file",
-        [BOUND_FILE] = "a file that tensors are bound to",
-        [KEPT_FILE] = "a data file that the new model keeps its references to"};
-    const char *name = check->plan->outputs.items[output].name;
-    if (file->kind == ONS_ABSENT)
+        [ONS_OLD_MODEL] = "the model's own file",
+        [ONS_BOUND_FILE] = "a file that tensors are bound to",
+        [ONS_REPLACED_DATA] = NULL,
+        [ONS_SOURCE_DATA] = "a data file that the source, which this save does not replace, needs",
+        [ONS_SOURCE_MODEL] = "the model's own file",
+        [ONS_KEPT_FILE] = "a file that the new model keeps its references to"};
+    const ons_map_entry *entry = ons_map_find(&save->claims, 0, ons_identity_key(&file->old));
+    const ons_claim claim = entry ? entry->value : ONS_OLD_MODEL;
+    if (ons_save_is_direct(save) && claim != ONS_OLD_MODEL)
+        return refuse(save, file,
+                      "a file that the source needs, which direct (--direct) would destroy");
+    const bool is_model = file == save->files.items;
+    if (!entry || !claimed[claim] ||
+        (is_model && (claim == ONS_OLD_MODEL || claim == ONS_SOURCE_MODEL)))
         return ONNXSIZE_OK;
-    if (file->kind != ONS_REGULAR)
-        return refuse_name(check, name, file->kind == ONS_FOLDER ? "a folder" : "no regular file");
-    const ons_map_entry *claim =
-        ons_map_find(&check->claims, file->identity[0], identity_key(file));
-    if (!claim || (claim->value == SOURCE_DATA && check->in_place) ||
-        (claim->value == MODEL_FILE && !output))
-        return ONNXSIZE_OK;
-    return refuse_name(check, name, claimed[claim->value]);
+    return refuse(save, file, claimed[claim]);
 }
 
-static onnxsize_status enter_output(ons_overwrite_check *check, size_t output)
+/* A safetensors file begins with the length of its header in 64 bits, and then that JSON object. */
+static onnxsize_status check_not_safetensors(ons_save *save, const ons_new_file *file)
 {
-    const char *name = check->plan->outputs.items[output].name;
-    ons_path path;
-    ONS_TRY(ons_stage_destination(check->stage, name, &path, check->error));
-    const size_t before = check->entries.entries.count;
-    ons_map_entry *entry =
-        ons_map_add(&check->model->heap, &check->entries, 0, ons_text_of(path.text));
-    if (!entry)
-        return ONS_NO_MEMORY(check->error);
-    entry->value = (uint32_t)output;
-    if (check->entries.entries.count == before)
-        return refuse_name(check, name, "also the place of another of the model's files");
+    enum { LENGTH_BYTES = 8 };
+    uint8_t head[LENGTH_BYTES + 2] = {0};
+    size_t size = sizeof head;
+    ons_handle handle = ONS_CLOSED;
+    int code = ons_sys_open(file->path, ONS_TO_READ, &handle);
+    for (size_t done = 0; !code && size && done < ons_min(sizeof head, file->old.size);
+         done += size) {
+        size = sizeof head - done;
+        code = ons_sys_read(handle, done, head + done, &size);
+    }
+    (void)ons_sys_close(&handle);
+    ONS_TRY(ons_path_status(code == EACCES ? 0 : code, "examine", file->path, &save->error));
+    uint64_t length = 0;
+    for (size_t i = LENGTH_BYTES; i--;)
+        length = length << 8 | head[i];
+    if (head[LENGTH_BYTES] != '{' || !head[LENGTH_BYTES + 1] ||
+        !strchr("\"} \n", head[LENGTH_BYTES + 1]) || length < 2 ||
+        length > file->old.size - LENGTH_BYTES)
+        return ONNXSIZE_OK;
+    return refuse(save, file, "a safetensors file, which is never replaced by bare data");
+}
+
+static onnxsize_status check_old_file(ons_save *save, uint32_t index)
+{
+    const ons_new_file *file = &save->files.items[index];
+    if (file->is_link && !ons_sys_real_path(file->path, &save->real) &&
+        ons_map_find(&save->places, 0, ons_text_of(save->real.text)))
+        return refuse(save, file, "a link to another of the model's files");
+    if (file->old.kind != ONS_ABSENT && file->old.kind != ONS_REGULAR)
+        return refuse(save, file, file->old.kind == ONS_FOLDER ? "a folder" : "no regular file");
+    if (file->old.kind == ONS_REGULAR)
+        ONS_TRY(check_claim(save, file));
+    if (ons_save_is_direct(save) && (file->is_link || file->old.links > 1))
+        return refuse(save, file,
+                      "a link, so direct (--direct) would change a file of another name");
+    if (file->old.kind == ONS_REGULAR && index && index < save->plan->outputs.count &&
+        !save->plan->outputs.items[index].safetensors)
+        return check_not_safetensors(save, file);
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status check_output(ons_overwrite_check *check, const ons_map_entry *entry)
+/* A rename cannot cross into another mount or volume, or replace a file that is mounted. */
+static bool begins_another_volume(const char *folder, const void *outer)
 {
     ons_stat found;
-    ONS_TRY(examine(check, entry->key, false, &found));
-    if (found.kind != ONS_ABSENT && !ons_map_add(&check->model->heap, &check->replaced,
-                                                 found.identity[0], identity_key(&found)))
-        return ONS_NO_MEMORY(check->error);
-    if (found.kind == ONS_LINK) {
-        ons_path real;
-        if (!ons_sys_real_path(entry->key, &real) &&
-            ons_map_find(&check->entries, 0, ons_text_of(real.text)))
-            return refuse_name(check, check->plan->outputs.items[entry->value].name,
-                               "a link to another of the model's files");
-        ONS_TRY(examine(check, entry->key, true, &found));
-    }
-    return check_claim(check, entry->value, &found);
+    return !ons_sys_stat(folder, false, &found) &&
+           (found.identity[0] != *(const uint64_t *)outer || ons_sys_is_mount_point(folder));
 }
 
-/* Where letter case is ignored, an output can replace a file of another spelling. */
-static onnxsize_status report_unused(const ons_overwrite_check *check, const onnxsize_model *old)
+static onnxsize_status check_way(ons_save *save, const ons_new_file *file)
+{
+    const size_t folder = strlen(save->folder.text);
+    const char *path = ons_path_set(&save->path, ons_text_of(file->path));
+    const int code = ons_save_is_direct(save)                                        ? 0
+                     : file->old.kind == ONS_REGULAR && ons_sys_is_mount_point(path) ? EBUSY
+                     : ons_path_find_folder(&save->path, folder, begins_another_volume,
+                                            save->stage.folder_stat.identity)
+                         ? EXDEV
+                         : 0;
+    ONS_TRY(ons_path_status(code, "rename a file onto the mount", path, &save->error));
+    ons_path_join(&save->path, save->folder.text, file->name);
+    if (!ons_path_has_linked_folder(&save->path, folder) || file->side != ONS_NONE)
+        return ONNXSIZE_OK;
+    return ons_warn(save->options.report, save->options.user, &save->error,
+                    "%s lies in a folder that is a link, which onnx refuses; choose another "
+                    "location (--location)",
+                    ONS_QUOTE_PATH(file->name));
+}
+
+onnxsize_status ons_overwrite_check(ons_save *save)
+{
+    const ons_outputs *outputs = &save->plan->outputs;
+    for (size_t i = 0; i < outputs->count; i++)
+        ONS_TRY(ons_add_new_file(save, outputs->items[i].name, outputs->items[i].bytes, ONS_NONE));
+    ONS_TRY(ons_claim_inputs(save));
+    ONS_TRY(ons_claim_kept_files(save));
+    for (uint32_t i = 0; i < save->files.count; i++)
+        ONS_TRY(take_place(save, i));
+    for (uint32_t i = save->names_only; i < save->files.count; i++) {
+        ONS_TRY(check_old_file(save, i));
+        if (!save->names_only)
+            ONS_TRY(check_way(save, &save->files.items[i]));
+    }
+    if (!save->replaced.entries.count || save->options.flags & ONNXSIZE_WRITE_FORCE)
+        return ONNXSIZE_OK;
+    return ons_other_models_check(save);
+}
+
+/* Where letter case is ignored, a new file can replace one of another spelling. */
+static onnxsize_status report_unused(ons_save *save, const onnxsize_model *old)
 {
     for (size_t i = 0; i < old->index.files.count; i++) {
         const ons_file *file = &old->index.files.items[i];
-        ons_path entry;
         ons_stat found;
-        if (file->form & (ONS_LOCATION_ESCAPES | ONS_LOCATION_INVALID) ||
-            ons_stage_destination(check->stage, file->location, &entry, NULL) != ONNXSIZE_OK ||
-            ons_map_find(&check->entries, 0, ons_text_of(entry.text)) ||
-            ons_sys_stat(entry.text, false, &found) ||
-            ons_map_find(&check->replaced, found.identity[0], identity_key(&found)))
+        if (ons_folder_find(&save->path, save->folder.text, file->spelled) &
+                (ONS_LOCATION_ESCAPES | ONS_LOCATION_INVALID) ||
+            ons_map_find(&save->places, 0, ons_text_of(save->path.text)) ||
+            ons_sys_stat(save->path.text, true, &found) ||
+            ons_map_find(&save->replaced, 0, ons_identity_key(&found)))
             continue;
-        ONS_TRY(ons_warn(check->options->report, check->options->user, check->error,
+        const ons_map_entry *claim = ons_map_find(&save->claims, 0, ons_identity_key(&found));
+        if (claim && claim->value == ONS_KEPT_FILE)
+            continue;
+        ONS_TRY(ons_warn(save->options.report, save->options.user, &save->error,
                          "the replaced model used %s and the new one does not; delete it unless "
                          "another model needs it",
                          ONS_QUOTE_PATH(file->location)));
@@ -214,46 +169,20 @@ static onnxsize_status report_unused(const ons_overwrite_check *check, const onn
 }
 
 /* What is being replaced need not be a model at all. */
-onnxsize_status ons_overwrite_check_report_unused(const ons_overwrite_check *check)
+onnxsize_status ons_report_unused_files(ons_save *save)
 {
-    if (!check->options->report || check->old_model.kind != ONS_REGULAR)
+    if (!save->options.report || save->files.items[0].old.kind != ONS_REGULAR)
         return ONNXSIZE_OK;
-    if (check->in_place)
-        return report_unused(check, check->model);
+    if (save->in_place)
+        return report_unused(save, save->plan->model);
     onnxsize_open_options options;
     onnxsize_open_options_init(&options, sizeof options);
-    options.allocator = &check->model->heap;
+    options.allocator = save->heap;
     onnxsize_model *old = NULL;
     onnxsize_status status =
-        onnxsize_model_open_file(check->destination.text, &options, &old, NULL);
-    if (status == ONNXSIZE_ERROR_MEMORY)
-        return ONS_NO_MEMORY(check->error);
-    status = old ? report_unused(check, old) : ONNXSIZE_OK;
+        onnxsize_model_open_file(save->files.items[0].path, &options, &old, &save->error);
+    if (status != ONNXSIZE_ERROR_MEMORY)
+        status = old ? report_unused(save, old) : ONNXSIZE_OK;
     onnxsize_model_free(old);
     return status;
-}
-
-onnxsize_status ons_overwrite_check_run(ons_overwrite_check *check)
-{
-    const ons_disk_file *source = ons_disk_of(&check->model->index.source);
-    ons_path_join(&check->destination, check->stage->folder, check->plan->outputs.items[0].name);
-    ONS_TRY(examine(check, check->destination.text, true, &check->old_model));
-    /* Kept references are never opened, so nothing else would notice that they have gone stale. */
-    if (source && check->plan->keeps_refs)
-        ONS_TRY(ons_disk_check(source, true, check->error));
-    ONS_TRY(find_in_place(check, source));
-    ONS_TRY(claim_sources(check, source));
-    const size_t kept = check->entries.entries.count;
-    for (size_t i = 0; i < check->plan->outputs.count; i++)
-        ONS_TRY(enter_output(check, i));
-    for (size_t i = kept; i < check->entries.entries.count; i++)
-        ONS_TRY(check_output(check, &check->entries.entries.items[i]));
-    return ONNXSIZE_OK;
-}
-
-void ons_overwrite_check_free(ons_overwrite_check *check)
-{
-    ons_map_free(&check->model->heap, &check->claims);
-    ons_map_free(&check->model->heap, &check->entries);
-    ons_map_free(&check->model->heap, &check->replaced);
 }

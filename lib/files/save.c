@@ -1,107 +1,161 @@
 /* Saving a plan to files: lock, check, write beside the destination, and only then replace. */
 #include "base/abi.h"
-#include "files/file.h"
+#include "files/needed_files.h"
 #include "files/overwrite_check.h"
+#include "files/refer.h"
 #include "files/write_files.h"
-#include "plan/plan.h"
+#include "model/data_file.h"
 
-/* A file takes the permissions of the one it replaces. A new data file takes the model's, so that a
- * private model's weights stay private when they move out. */
-static int finish_output(const onnxsize_plan *plan, const ons_stage *stage, size_t output)
+/* From this size on it pays to find out first whether the file system can rename at all. */
+#define LONG_WRITE_BYTES ONS_MIB
+
+/* The checks before any write. */
+static onnxsize_status prepare(ons_save *save)
 {
-    ons_path like;
-    ons_stat old;
-    ons_path_join(&like, stage->folder, plan->outputs.items[output].name);
-    int code = ons_path_look(like.text, true, &old);
-    if (!code && output && old.kind != ONS_REGULAR)
-        code = ons_path_look(ons_path_join(&like, stage->folder, plan->outputs.items[0].name), true,
-                             &old);
-    if (code || (old.kind != ONS_REGULAR && !stage->sync))
-        return code;
-    ons_path path;
-    ons_handle handle = ONS_CLOSED;
-    code = ons_sys_open(ons_stage_file(stage, output, &path), ONS_TO_WRITE, &handle);
-    if (!code && old.kind == ONS_REGULAR)
-        code = ons_sys_copy_permissions(handle, path.text, like.text);
-    if (!code && stage->sync)
-        code = ons_sys_sync(handle);
-    const int closed = ons_sys_close(&handle);
-    return code ? code : closed;
+    ONS_TRY(onnxsize_plan_verify(save->plan, &save->error));
+    ONS_TRY(ons_referred_files_check(save->plan, save->folder.text, &save->error));
+    ONS_TRY(ons_overwrite_check(save));
+    const int32_t sync = save->options.sync;
+    save->sync = save->stage.sync =
+        sync == ONNXSIZE_SYNC_AUTO ? save->replaces : sync == ONNXSIZE_SYNC_ALWAYS;
+    for (size_t i = 0; i < save->files.count; i++)
+        ONS_TRY(ons_stage_add(&save->stage, save->files.items[i].name, &save->error));
+    return ONNXSIZE_OK;
 }
 
-static onnxsize_status stage_and_commit(ons_overwrite_check *check, uint64_t total,
-                                        onnxsize_error *error)
+/* During a long write a model can be renamed, or another saved. Either changes the folder's time.
+ */
+static onnxsize_status check_again_if_changed(ons_save *save)
 {
-    const onnxsize_plan *plan = check->plan;
-    const onnxsize_write_options *options = check->options;
-    ons_stage *stage = check->stage;
-    for (size_t i = 0; i < plan->outputs.count; i++)
-        ONS_TRY(ons_stage_add(stage, plan->outputs.items[i].name, error));
-    ONS_TRY(onnxsize_plan_verify(plan, error));
-    ONS_TRY(ons_overwrite_check_run(check));
-    const bool replaces = check->replaced.entries.count > 0;
-    stage->sync =
-        options->sync == ONNXSIZE_SYNC_AUTO ? replaces : options->sync == ONNXSIZE_SYNC_ALWAYS;
-    ONS_TRY(ons_write_stage(plan, stage, total, options, error));
-    const ons_disk_file *source = ons_disk_of(&plan->model->index.source);
-    if (source)
-        ONS_TRY(ons_disk_check(source, false, error));
-    for (size_t i = 0; i < plan->outputs.count && (replaces || stage->sync); i++) {
-        ONS_TRY(ons_path_status(finish_output(plan, stage, i), "write", plan->outputs.items[i].name,
-                                error));
-        ONS_TRY(ons_progress(options->progress, options->user, total, total, error));
-    }
-    /* As late as can be, since it invites deleting files, but while a callback may still fail. */
-    ONS_TRY(ons_overwrite_check_report_unused(check));
-    return ons_stage_commit(stage, options, error);
-}
-
-static onnxsize_status save_through_stage(const onnxsize_plan *plan, const char *folder,
-                                          const onnxsize_write_options *options,
-                                          onnxsize_error *error)
-{
-    uint64_t total = 0;
-    for (size_t i = 0; i < plan->outputs.count; i++)
-        total += plan->outputs.items[i].bytes;
-    ons_stage stage = {.heap = &plan->model->heap, .folder = folder};
-    ons_overwrite_check check = {
-        .plan = plan, .model = plan->model, .stage = &stage, .options = options, .error = error};
-    onnxsize_status status =
-        ons_stage_begin(&stage, plan->outputs.items[0].name, options, total, error);
-    if (status == ONNXSIZE_OK)
-        status = stage_and_commit(&check, total, error);
-    ons_overwrite_check_free(&check);
-    if (ons_stage_end(&stage) && status == ONNXSIZE_OK)
-        (void)ons_warn(options->report, options->user, NULL,
-                       "the model is saved, but %s could not be emptied; the next save will do it",
-                       ONS_QUOTE_PATH(stage.path.text));
+    ons_stat now;
+    ONS_TRY(ons_save_look(save, save->folder.text, true, &now));
+    if (now.modified == save->stage.folder_stat.modified)
+        return ONNXSIZE_OK;
+    const onnxsize_write_options options = save->options;
+    save->options.report = NULL;
+    save->options.progress = NULL;
+    ons_save_reset(save);
+    const onnxsize_status status = ons_overwrite_check(save);
+    save->options = options;
     return status;
 }
 
-/* A name such as /dev/stdout stands for an open file, whatever its kind. Replacing the name would
- * miss that file and harm the system. */
-static bool names_open_files(const char *folder)
+static onnxsize_status stage_and_commit(ons_save *save)
 {
-    return !strcmp(folder, "/dev") || !strcmp(folder, "/dev/fd") ||
-           (ons_path_is_under(folder, "/proc") && !strcmp(ons_path_name(folder), "fd"));
+    ONS_TRY(prepare(save));
+    if (save->total >= LONG_WRITE_BYTES)
+        ONS_TRY(ons_stage_try_rename(&save->stage, &save->error));
+    ONS_TRY(ons_write_staged(save));
+    ONS_TRY(ons_check_inputs(save));
+    ONS_TRY(ons_referred_files_check(save->plan, save->folder.text, &save->error));
+    ONS_TRY(check_again_if_changed(save));
+    /* As late as can be, since it invites deleting files, but while a callback may still fail. */
+    ONS_TRY(ons_report_unused_files(save));
+    return ons_stage_commit(&save->stage, &save->options, &save->error);
 }
 
-static onnxsize_status save_to_stream(const onnxsize_plan *plan, const char *path,
-                                      const ons_stat *found, const onnxsize_write_options *options,
-                                      onnxsize_error *error)
+/* What mounts, buckets and their kin fail with. */
+static bool needs_direct(int code)
 {
-    const ons_disk_file *source = ons_disk_of(&plan->model->index.source);
-    if (source && ons_is_same_file(found, &source->stat))
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                        "cannot save %s: it is the source; save in place by the file's own name",
-                        ONS_QUOTE_PATH(path));
+    static const int16_t codes[] = {EXDEV, EBUSY, ENOSYS, ENOTSUP, EOPNOTSUPP, EPERM};
+    for (size_t i = 0; i < ONS_LENGTH(codes); i++)
+        if (code == codes[i])
+            return true;
+    return false;
+}
+
+static onnxsize_status save_through_stage(ons_save *save, bool model_exists)
+{
+    const ons_outputs *outputs = &save->plan->outputs;
+    onnxsize_error *error = &save->error;
+    uint64_t total = 0;
+    for (size_t i = 0; i < outputs->count; i++)
+        total += outputs->items[i].bytes;
+    onnxsize_status status =
+        ons_stage_begin(&save->stage, outputs->items[0].name, &save->options, total, error);
+    /* A file can be writable in a folder that is not. */
+    const bool only_the_file = status == ONNXSIZE_ERROR_IO && model_exists &&
+                               (error->code == EACCES || error->code == EROFS);
+    if (status == ONNXSIZE_OK)
+        status = stage_and_commit(save);
+    if (status == ONNXSIZE_ERROR_IO && (only_the_file || needs_direct(error->code)))
+        ons_error_append(error, "; where files cannot be renamed, direct (--direct) writes them in "
+                                "place, with no protection from a crash");
+    if (ons_stage_end(&save->stage) && status == ONNXSIZE_OK)
+        (void)ons_warn(save->options.report, save->options.user, NULL,
+                       "the model is saved, but %s could not be emptied; the next save will do it",
+                       ONS_QUOTE_PATH(save->stage.path.text));
+    return status;
+}
+
+static onnxsize_status save_directly(ons_save *save)
+{
+    ons_path_join(&save->path, save->folder.text, save->plan->outputs.items[0].name);
+    ONS_TRY(onnxsize_recover(save->path.text, save->heap, &save->error));
+    ONS_TRY(prepare(save));
+    ONS_TRY(ons_report_unused_files(save));
+    ONS_TRY(ons_stage_make_subfolders(&save->stage, &save->error));
+    ONS_TRY(ons_write_direct(save, ONS_TO_OVERWRITE));
+    ONS_TRY(ons_check_inputs(save));
+    return ons_stage_sync_folders(&save->stage, &save->error);
+}
+
+static onnxsize_status save_to_stream(ons_save *save, const ons_stat *found)
+{
+    const onnxsize_plan *plan = save->plan;
+    const char *path = save->folder.text;
     if (plan->outputs.count > 1)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+        return ONS_FAIL(&save->error, ONNXSIZE_ERROR_REFUSED,
                         "%s is a pipe or a device, which cannot take this model's %s files; save "
                         "to a folder, or keep every tensor inline",
                         ONS_QUOTE_PATH(path), ONS_COUNT(plan->outputs.count));
-    ONS_TRY(onnxsize_plan_verify(plan, error));
-    return ons_write_stream(plan, path, options, error);
+    ONS_TRY(onnxsize_plan_verify(plan, &save->error));
+    ons_new_file *file = ONS_PUSH(save->heap, save->files);
+    if (!file)
+        return ONS_NO_MEMORY(&save->error);
+    save->total = plan->outputs.items[0].bytes;
+    *file = (ons_new_file){.name = path,
+                           .path = path,
+                           .bytes = save->total,
+                           .side = ONS_NONE,
+                           .handle = ONS_CLOSED,
+                           .unwritten = save->total};
+    ONS_TRY(ons_claim_inputs(save));
+    if (ons_map_find(&save->claims, 0, ons_identity_key(found)))
+        return ONS_FAIL(
+            &save->error, ONNXSIZE_ERROR_REFUSED,
+            "cannot save %s: it is a file of the source; save in place by the model's own name",
+            ONS_QUOTE_PATH(path));
+    ONS_TRY(ons_write_direct(save, ONS_TO_STREAM));
+    return ons_check_inputs(save);
+}
+
+static onnxsize_status check_can_be_saved(const onnxsize_plan *plan, onnxsize_error *error)
+{
+    if (plan->has_addresses)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                        "this plan refers to addresses in this process, which mean nothing in a "
+                        "file; plan without ONNXSIZE_PLAN_ADDRESSES to save");
+    for (size_t i = 0; i < plan->files.count; i++)
+        if (plan->files.items[i].name[0] == '#' && plan->files.items[i].kind == ONNXSIZE_FILE_DATA)
+            return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, ONS_DETACHED,
+                            ONS_QUOTE_C(plan->files.items[i].name));
+    return ONNXSIZE_OK;
+}
+
+static onnxsize_status save_in(ons_save *save, const char *folder)
+{
+    ONS_TRY(check_can_be_saved(save->plan, &save->error));
+    /* A stream has no folder, so its path takes that place. */
+    const char *path = ons_path_join(&save->folder, folder, save->plan->outputs.items[0].name);
+    ons_stat found;
+    bool stream = false;
+    ONS_TRY(ons_path_status(ons_is_stream(path, &found, &stream), "save", path, &save->error));
+    if (stream)
+        return save_to_stream(save, &found);
+    ONS_TRY(ons_save_set_folder(save, folder));
+    return ons_save_is_direct(save) ? save_directly(save)
+                                    : save_through_stage(save, found.kind == ONS_REGULAR);
 }
 
 onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const char *folder,
@@ -111,22 +165,8 @@ onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const char *folder
         return ONS_NULL_ARGUMENT(error);
     onnxsize_write_options known;
     ONS_TRY(ons_write_options_in(&known, options, error));
-    if (plan->has_addresses)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                        "this plan refers to addresses in this process, which mean nothing in a "
-                        "file; plan without ONNXSIZE_PLAN_ADDRESSES to save");
-    const char *name = plan->outputs.items[0].name;
-    ons_path path;
-    ons_stat found;
-    ONS_TRY(ons_path_status(ons_path_look(ons_path_join(&path, folder, name), true, &found), "save",
-                            path.text, error));
-    if (found.kind == ONS_STREAM)
-        return save_to_stream(plan, path.text, &found, &known, error);
-    ons_path real;
-    ONS_TRY(ons_path_real_folder(folder, &real, error));
-    if (found.kind == ONS_REGULAR && names_open_files(real.text))
-        return save_to_stream(plan, path.text, &found, &known, error);
-    return save_through_stage(plan, real.text, &known, error);
+    ons_save *save = ons_save_new(plan, &known);
+    return save ? ons_save_end(save, save_in(save, folder), error) : ONS_NO_MEMORY(error);
 }
 
 onnxsize_status onnxsize_model_save(const onnxsize_model *model, const char *path,
@@ -140,9 +180,11 @@ onnxsize_status onnxsize_model_save(const onnxsize_model *model, const char *pat
         return ONS_NULL_ARGUMENT(error);
     onnxsize_plan *made = NULL;
     ONS_TRY(onnxsize_model_plan(model, path, plan_options, &made, error));
-    ons_path folder;
+    ons_path *folder = ons_allocate(&model->heap, 1, sizeof *folder);
     const onnxsize_status status =
-        onnxsize_plan_save(made, ons_path_folder(&folder, path), write_options, error);
+        folder ? onnxsize_plan_save(made, ons_path_folder(folder, path), write_options, error)
+               : ONS_NO_MEMORY(error);
+    ons_free(&model->heap, folder);
     if (plan && status == ONNXSIZE_OK)
         *plan = made;
     else

@@ -31,6 +31,22 @@ const char *ons_stage_path(ons_path *path, const char *model)
     return ons_path_add(path, ons_text_of(STAGE_SUFFIX));
 }
 
+void ons_stage_init(ons_stage *stage, const onnxsize_allocator *heap, const char *folder,
+                    const char *name)
+{
+    stage->heap = heap;
+    stage->folder = folder;
+    stage->lock.file = stage->lock.owner = ONS_CLOSED;
+    ons_stage_path(&stage->path, name);
+    ons_path_prefix(&stage->path, folder);
+}
+
+/* The path of a file in the stage, which lasts until the next one. */
+static const char *inside(ons_stage *stage, const char *name)
+{
+    return ons_path_join(&stage->inside, stage->path.text, name);
+}
+
 static const char *numbered(const ons_stage *stage, const char *prefix, uint64_t number,
                             ons_path *path)
 {
@@ -56,12 +72,9 @@ onnxsize_status ons_stage_add(ons_stage *stage, const char *name, onnxsize_error
 onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry,
                                       onnxsize_error *error)
 {
-    ons_path path;
     ons_path_join(entry, stage->folder, name);
-    if (ons_path_name(name) != name) {
-        ons_path_set(&path, ons_text_of(entry->text));
-        ONS_TRY(ons_path_status(ons_path_entry(path.text, entry), "save", path.text, error));
-    }
+    if (ons_path_name(name) != name)
+        ONS_TRY(ons_path_status(ons_path_entry(entry->text, entry), "save", name, error));
     if (ons_path_is_under(entry->text, stage->folder) && !strstr(entry->text, "/../") &&
         !ons_path_is_under(entry->text, stage->path.text))
         return ONNXSIZE_OK;
@@ -83,7 +96,7 @@ static onnxsize_status is_there(const char *path, bool *there, onnxsize_error *e
 
 /* Moves a file, if there is one, to a name that is free. Two names that the file system takes for
  * one, by case or by Unicode form, are caught here. */
-static int move_if_there(const char *from, const char *to)
+static int move_if_there(const char *from, const char *to, bool *moved)
 {
     ons_stat found;
     int code = ons_path_look(from, false, &found);
@@ -91,6 +104,7 @@ static int move_if_there(const char *from, const char *to)
         return code;
     if (found.kind == ONS_FOLDER)
         return EISDIR;
+    *moved = true;
     code = ons_path_look(to, false, &found);
     return code ? code : found.kind != ONS_ABSENT ? EEXIST : ons_sys_rename(from, to);
 }
@@ -99,60 +113,62 @@ static int move_if_there(const char *from, const char *to)
  * the first two, so the stage can be finished from wherever a kill stops it. */
 typedef enum stage_move { OLD_OUT, NEW_IN, NEW_OUT, OLD_IN } stage_move;
 
-static onnxsize_status make_move(const ons_stage *stage, size_t output, stage_move move,
+static onnxsize_status make_move(ons_stage *stage, size_t output, stage_move move,
                                  onnxsize_error *error)
 {
-    ons_path place;
-    ons_path staged;
-    ons_stage_file(stage, output, &staged);
+    const char *staged = ons_stage_file(stage, output, &stage->inside);
+    const char *place = stage->outside.text;
     const bool outward = move == OLD_OUT || move == NEW_OUT;
     if (outward) {
         bool new_is_staged = false;
-        ONS_TRY(is_there(staged.text, &new_is_staged, error));
+        ONS_TRY(is_there(staged, &new_is_staged, error));
         if (new_is_staged != (move == OLD_OUT))
             return ONNXSIZE_OK;
     }
     if (move == OLD_OUT || move == OLD_IN) {
         bool old_is_staged = false;
-        ONS_TRY(is_there(numbered(stage, OLD_PREFIX, output, &staged), &old_is_staged, error));
+        ONS_TRY(
+            is_there(numbered(stage, OLD_PREFIX, output, &stage->inside), &old_is_staged, error));
         if (old_is_staged != (move == OLD_IN))
             return ONNXSIZE_OK;
     }
-    ONS_TRY(ons_stage_destination(stage, stage->files.items[output].name, &place, error));
-    const int code =
-        outward ? move_if_there(place.text, staged.text) : move_if_there(staged.text, place.text);
-    return ons_path_status(code, "replace", place.text, error);
+    ONS_TRY(ons_stage_destination(stage, stage->files.items[output].name, &stage->outside, error));
+    bool moved = false;
+    const int code = move_if_there(outward ? place : staged, outward ? staged : place, &moved);
+    stage->holds_old |= outward && moved;
+    return ons_path_status(code, "replace", place, error);
 }
 
-static const char *subfolder(const ons_stage *stage, const char *name, size_t size, ons_path *path)
+/* The path of the folder that the first `size` bytes of `name` stand for. */
+static const char *subfolder(ons_stage *stage, const char *name, size_t size)
 {
-    ons_path_join(path, stage->folder, "");
-    return ons_path_add(path, (ons_text){name, size});
+    ons_path_set(&stage->outside, (ons_text){name, size});
+    return ons_path_prefix(&stage->outside, stage->folder);
 }
 
-static onnxsize_status make_subfolders(const ons_stage *stage, ons_staged *file,
-                                       onnxsize_error *error)
+onnxsize_status ons_stage_make_subfolders(ons_stage *stage, onnxsize_error *error)
 {
-    ons_path path;
-    if (strchr(file->name, '/'))
-        ONS_TRY(ons_stage_destination(stage, file->name, &path, error));
-    for (const char *slash = file->name; (slash = strchr(slash + 1, '/')) != NULL;) {
-        const size_t size = (size_t)(slash - file->name);
-        const int code = ons_sys_make_folder(subfolder(stage, file->name, size, &path), false);
-        if (!code && !file->made)
-            file->made = size;
-        if (code != EEXIST)
-            ONS_TRY(ons_path_status(code, "create the folder", path.text, error));
+    for (size_t i = 1; i < stage->files.count; i++) {
+        ons_staged *file = &stage->files.items[i];
+        if (strchr(file->name, '/'))
+            ONS_TRY(ons_stage_destination(stage, file->name, &stage->outside, error));
+        for (const char *slash = file->name; (slash = strchr(slash + 1, '/')) != NULL;) {
+            const size_t size = (size_t)(slash - file->name);
+            const int code = ons_sys_make_folder(subfolder(stage, file->name, size), false);
+            if (!code && !file->made)
+                file->made = size;
+            if (code != EEXIST)
+                ONS_TRY(ons_path_status(code, "create the folder", stage->outside.text, error));
+        }
     }
     return ONNXSIZE_OK;
 }
 
-static void remove_subfolders(const ons_stage *stage, const ons_staged *file)
+static void remove_subfolders(ons_stage *stage, const ons_staged *file)
 {
-    ons_path path;
     for (size_t size = strlen(file->name); file->made && size >= file->made; size--)
         if (file->name[size] == '/')
-            (void)ons_sys_remove_folder(subfolder(stage, file->name, size, &path));
+            (void)ons_sys_remove_folder(subfolder(stage, file->name, size));
 }
 
 static onnxsize_status sync_folder(const ons_stage *stage, const char *path, onnxsize_error *error)
@@ -160,13 +176,14 @@ static onnxsize_status sync_folder(const ons_stage *stage, const char *path, onn
     return ons_path_status(stage->sync ? ons_sys_sync_folder(path) : 0, "sync", path, error);
 }
 
-static onnxsize_status sync_subfolders(const ons_stage *stage, const char *name,
-                                       onnxsize_error *error)
+onnxsize_status ons_stage_sync_folders(ons_stage *stage, onnxsize_error *error)
 {
-    ons_path path;
-    for (const char *slash = name; (slash = strchr(slash + 1, '/')) != NULL;)
-        ONS_TRY(sync_folder(stage, subfolder(stage, name, (size_t)(slash - name), &path), error));
-    return ONNXSIZE_OK;
+    for (size_t i = 1; i < stage->files.count; i++) {
+        const char *name = stage->files.items[i].name;
+        for (const char *slash = name; (slash = strchr(slash + 1, '/')) != NULL;)
+            ONS_TRY(sync_folder(stage, subfolder(stage, name, (size_t)(slash - name)), error));
+    }
+    return sync_folder(stage, stage->folder, error);
 }
 
 /* The syncs keep the model's two moves on either side of all the others through a power cut. */
@@ -177,18 +194,15 @@ static onnxsize_status swap_forward(ons_stage *stage, onnxsize_error *error)
     ONS_TRY(sync_folder(stage, stage->folder, error));
     for (size_t i = 1; i < count; i++)
         ONS_TRY(make_move(stage, i, OLD_OUT, error));
-    for (size_t i = 1; i < count; i++) {
-        ONS_TRY(make_subfolders(stage, &stage->files.items[i], error));
-        ONS_TRY(make_move(stage, i, NEW_IN, error));
-    }
+    ONS_TRY(ons_stage_make_subfolders(stage, error));
     for (size_t i = 1; i < count; i++)
-        ONS_TRY(sync_subfolders(stage, stage->files.items[i].name, error));
-    ONS_TRY(sync_folder(stage, stage->folder, error));
+        ONS_TRY(make_move(stage, i, NEW_IN, error));
+    ONS_TRY(ons_stage_sync_folders(stage, error));
     ONS_TRY(make_move(stage, 0, NEW_IN, error));
     return sync_folder(stage, stage->folder, error);
 }
 
-static onnxsize_status swap_back(const ons_stage *stage)
+static onnxsize_status swap_back(ons_stage *stage)
 {
     for (size_t i = 0; i < stage->files.count; i++)
         ONS_TRY(make_move(stage, i, NEW_OUT, NULL));
@@ -201,7 +215,20 @@ static onnxsize_status swap_back(const ons_stage *stage)
 
 /* ---- Committing ----------------------------------------------------------------------------- */
 
-static onnxsize_status write_names(const ons_stage *stage, onnxsize_error *error)
+onnxsize_status ons_stage_try_rename(ons_stage *stage, onnxsize_error *error)
+{
+    ons_handle handle = ONS_CLOSED;
+    const char *to = ons_path_join(&stage->outside, stage->path.text, OLD_PREFIX "trial");
+    int code = ons_sys_open(inside(stage, NEW_PREFIX "trial"), ONS_TO_WRITE, &handle);
+    (void)ons_sys_close(&handle);
+    if (!code)
+        code = ons_sys_rename(stage->inside.text, to);
+    if (!code)
+        code = ons_sys_remove(to);
+    return ons_path_status(code, "rename files in", stage->folder, error);
+}
+
+static onnxsize_status write_names(ons_stage *stage, onnxsize_error *error)
 {
     ons_bytes names = {0};
     for (size_t i = 0; i < stage->files.count; i++) {
@@ -211,11 +238,11 @@ static onnxsize_status write_names(const ons_stage *stage, onnxsize_error *error
             return ONS_NO_MEMORY(error);
         }
     }
-    ons_path draft;
-    ons_path path;
     ons_handle handle = ONS_CLOSED;
-    ons_path_join(&draft, stage->path.text, NEW_PREFIX NAMES_FILE);
-    int code = ons_sys_open(draft.text, ONS_TO_WRITE, &handle);
+    const char *draft = ons_path_join(&stage->outside, stage->path.text, NEW_PREFIX NAMES_FILE);
+    int code = ons_sys_open(draft, ONS_TO_WRITE, &handle);
+    if (!code && stage->folder_stat.shared)
+        ons_sys_share_file(handle);
     for (size_t done = 0, size = 0; !code && done < names.count; done += size) {
         size = names.count - done;
         code = ons_sys_write(handle, done, names.items + done, &size);
@@ -228,8 +255,8 @@ static onnxsize_status write_names(const ons_stage *stage, onnxsize_error *error
     if (!code)
         code = closed;
     if (!code)
-        code = ons_sys_rename(draft.text, ons_path_join(&path, stage->path.text, NAMES_FILE));
-    ONS_TRY(ons_path_status(code, "write", draft.text, error));
+        code = ons_sys_rename(draft, inside(stage, NAMES_FILE));
+    ONS_TRY(ons_path_status(code, "write", draft, error));
     return sync_folder(stage, stage->path.text, error);
 }
 
@@ -237,20 +264,21 @@ onnxsize_status ons_stage_commit(ons_stage *stage, const onnxsize_write_options 
                                  onnxsize_error *error)
 {
     if (stage->files.count == 1) {
-        ons_path staged;
-        ons_path place;
-        ons_path_join(&place, stage->folder, stage->files.items[0].name);
-        const int code = ons_sys_rename(ons_stage_file(stage, 0, &staged), place.text);
-        onnxsize_error late;
-        if (!code && sync_folder(stage, stage->folder, &late) != ONNXSIZE_OK)
+        const char *place =
+            ons_path_join(&stage->outside, stage->folder, stage->files.items[0].name);
+        const int code = ons_sys_rename(ons_stage_file(stage, 0, &stage->inside), place);
+        stage->committed = !code;
+        if (!code && sync_folder(stage, stage->folder, error) != ONNXSIZE_OK)
             (void)ons_warn(options->report, options->user, NULL,
-                           "the model is saved, but a power cut could undo that: %s", late.message);
+                           "the model is saved, but a power cut could undo that: %s",
+                           error->message);
         /* Some Windows file systems can move an open file aside, but not replace it. */
         if (!ONS_WINDOWS || code != EACCES)
-            return ons_path_status(code, "replace", place.text, error);
+            return ons_path_status(code, "replace", place, error);
     }
     ONS_TRY(write_names(stage, error));
     const onnxsize_status status = swap_forward(stage, error);
+    stage->committed = status == ONNXSIZE_OK;
     if (status != ONNXSIZE_OK && swap_back(stage) != ONNXSIZE_OK) {
         stage->unfinished = true;
         ons_error_append(error,
@@ -292,15 +320,14 @@ static onnxsize_status read_names(ons_stage *stage, const char *path, char **nam
 
 static onnxsize_status finish_killed_save(ons_stage *stage, char **names, onnxsize_error *error)
 {
-    ons_path path;
     bool there = false;
-    ONS_TRY(is_there(ons_stage_file(stage, 0, &path), &there, error));
+    ONS_TRY(is_there(ons_stage_file(stage, 0, &stage->inside), &there, error));
     if (there)
-        ONS_TRY(is_there(ons_path_join(&path, stage->path.text, NAMES_FILE), &there, error));
+        ONS_TRY(is_there(inside(stage, NAMES_FILE), &there, error));
     if (!there)
         return ONNXSIZE_OK;
-    ONS_TRY(read_names(stage, path.text, names, error));
-    ONS_TRY(is_there(ons_path_join(&path, stage->folder, *names), &there, error));
+    ONS_TRY(read_names(stage, stage->inside.text, names, error));
+    ONS_TRY(is_there(ons_path_join(&stage->outside, stage->folder, *names), &there, error));
     if (!there) {
         stage->sync = true;
         const onnxsize_status status = swap_forward(stage, error);
@@ -309,22 +336,21 @@ static onnxsize_status finish_killed_save(ons_stage *stage, char **names, onnxsi
                              ONS_QUOTE_PATH(stage->path.text));
         return status;
     }
-    ONS_TRY(is_there(numbered(stage, OLD_PREFIX, 0, &path), &there, error));
+    ONS_TRY(is_there(numbered(stage, OLD_PREFIX, 0, &stage->inside), &there, error));
     return there ? cannot_finish(stage, "another file has taken the model's place", error)
                  : ONNXSIZE_OK;
 }
 
 static int remove_staged(void *user, const char *name)
 {
-    const ons_stage *stage = user;
-    ons_path path;
+    ons_stage *stage = user;
     if (!strcmp(name, stage->lock.owner_name))
         return 0;
     if (strncmp(name, NEW_PREFIX, strlen(NEW_PREFIX)) != 0 &&
         strncmp(name, OLD_PREFIX, strlen(OLD_PREFIX)) != 0 &&
         strncmp(name, NAMES_FILE, strlen(NAMES_FILE)) != 0)
         return 0;
-    const int code = ons_sys_remove(ons_path_join(&path, stage->path.text, name));
+    const int code = ons_sys_remove(inside(stage, name));
     return code == ENOENT ? 0 : code;
 }
 
@@ -343,7 +369,12 @@ static int try_lock(ons_stage *stage, bool made)
     if (!code && found.kind != ONS_FOLDER)
         code = ENOTDIR;
     if (!code)
-        code = ons_sys_lock(stage->path.text, false, &stage->lock);
+        code = ons_sys_stat(stage->folder, true, &stage->folder_stat);
+    /* Whoever may replace the model may also finish or clear a save of it that was killed. */
+    if (!code && stage->folder_stat.shared)
+        ons_sys_share_folder(stage->path.text, stage->folder);
+    if (!code)
+        code = ons_sys_lock(stage->path.text, stage->folder_stat.shared, &stage->lock);
     /* Without locks, having made the folder is the only proof that no other save is using it. */
     if (code == ENOLCK && made)
         return 0;
@@ -364,7 +395,10 @@ static onnxsize_status take_lock(ons_stage *stage, const char *name,
         code = try_lock(stage, !making);
         if (!code)
             return ONNXSIZE_OK;
-        if (!making)
+        /* Another user's save can be killed before it has opened its stage or its lock to us. */
+        if (code == EACCES && stage->folder_stat.shared && tries == LOCK_TRIES / 2)
+            (void)ons_sys_remove(inside(stage, ONS_LOCK_FILE));
+        if (!making || code == EACCES)
             (void)ons_sys_remove_folder(stage->path.text);
         ONS_TRY(ons_progress(options->progress, options->user, 0, total, error));
         ons_sys_sleep(LOCK_PAUSE_MILLISECONDS);
@@ -384,10 +418,7 @@ onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
                                 const onnxsize_write_options *options, uint64_t total,
                                 onnxsize_error *error)
 {
-    stage->lock = (ons_lock){.file = ONS_CLOSED, .owner = ONS_CLOSED};
     stage->unfinished = true;
-    ons_stage_path(&stage->path, name);
-    ons_path_prefix(&stage->path, stage->folder);
     ONS_TRY(take_lock(stage, name, options, total, error));
     char *names = NULL;
     const onnxsize_status status = finish_killed_save(stage, &names, error);
@@ -400,10 +431,13 @@ onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
 
 int ons_stage_end(ons_stage *stage)
 {
-    ons_free(stage->heap, stage->files.items);
     if (stage->lock.file == ONS_CLOSED)
         return 0;
-    const int code = stage->unfinished ? 0 : empty_stage(stage);
+    int code = 0;
+    if (stage->committed && !stage->holds_old)
+        code = stage->files.count > 1 ? remove_staged(stage, NAMES_FILE) : 0;
+    else if (!stage->unfinished)
+        code = empty_stage(stage);
     ons_sys_unlock(stage->path.text, &stage->lock);
     (void)ons_sys_remove_folder(stage->path.text);
     return code;
@@ -411,13 +445,12 @@ int ons_stage_end(ons_stage *stage)
 
 onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error)
 {
-    ons_path folder;
     ons_path stage;
     ons_stat found;
     ons_stage_path(&stage, model);
     if (ons_sys_stat(stage.text, false, &found))
         return ONNXSIZE_ERROR_NOT_FOUND;
-    if (ons_sys_stat(ons_path_join(&folder, stage.text, NAMES_FILE), false, &found) == ENOENT) {
+    if (ons_sys_stat(ons_path_add(&stage, ons_text_of("/" NAMES_FILE)), false, &found) == ENOENT) {
         ons_error_append(error,
                          "; a save to it is still writing, or was killed before it was done");
         return ONNXSIZE_ERROR_NOT_FOUND;
@@ -426,7 +459,29 @@ onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error)
                     "a save to %s was interrupted while it put its files in place, or is doing so "
                     "now; nothing is lost: keep %s, and save to this path, in place if you like, "
                     "or call onnxsize_recover",
-                    ONS_QUOTE_PATH(model), ONS_QUOTE_PATH(stage.text));
+                    ONS_QUOTE_PATH(model), ONS_QUOTE_PATH(ons_stage_path(&stage, model)));
+}
+
+typedef struct recovery {
+    ons_stage stage;
+    ons_path folder;
+    onnxsize_error error;
+} recovery;
+
+static onnxsize_status recover(recovery *r, const onnxsize_allocator *heap, const char *path)
+{
+    const char *name = ons_path_name(path);
+    bool there = false;
+    ONS_TRY(is_there(ons_stage_path(&r->folder, path), &there, &r->error));
+    if (!there)
+        return ONNXSIZE_OK;
+    ONS_TRY(ons_path_real_folder(ons_path_folder(&r->stage.outside, path), &r->folder, &r->error));
+    ons_stage_init(&r->stage, heap, r->folder.text, name);
+    const onnxsize_write_options quiet = {0};
+    const onnxsize_status status = ons_stage_begin(&r->stage, name, &quiet, 0, &r->error);
+    const bool running = status == ONNXSIZE_ERROR_REFUSED && r->stage.lock.file == ONS_CLOSED;
+    (void)ons_stage_end(&r->stage);
+    return running ? ONNXSIZE_OK : status;
 }
 
 onnxsize_status onnxsize_recover(const char *path, const onnxsize_allocator *allocator,
@@ -434,24 +489,14 @@ onnxsize_status onnxsize_recover(const char *path, const onnxsize_allocator *all
 {
     if (!path)
         return ONS_NULL_ARGUMENT(error);
-    const char *name = ons_path_name(path);
-    ons_path given;
-    ons_path folder;
-    bool there = false;
-    ONS_TRY(is_there(ons_stage_path(&folder, path), &there, error));
-    if (!there)
-        return ONNXSIZE_OK;
-    ONS_TRY(ons_path_real_folder(ons_path_folder(&given, path), &folder, error));
     const onnxsize_allocator heap = ons_heap(allocator);
-    const onnxsize_write_options quiet = {0};
-    ons_stage stage = {.heap = &heap, .folder = folder.text};
-    onnxsize_error cause;
-    const onnxsize_status status = ons_stage_begin(&stage, name, &quiet, 0, &cause);
-    const bool running = status == ONNXSIZE_ERROR_REFUSED && stage.lock.file == ONS_CLOSED;
-    (void)ons_stage_end(&stage);
-    if (status == ONNXSIZE_OK || running)
-        return ONNXSIZE_OK;
-    if (error)
-        *error = cause;
+    recovery *r = ons_allocate_zeroed(&heap, 1, sizeof *r);
+    if (!r)
+        return ONS_NO_MEMORY(error);
+    const onnxsize_status status = recover(r, &heap, path);
+    if (status != ONNXSIZE_OK && error)
+        *error = r->error;
+    ons_free(&heap, r->stage.files.items);
+    ons_free(&heap, r);
     return status;
 }

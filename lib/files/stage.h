@@ -4,9 +4,9 @@
  * Beside a model NAME lies `.NAME.onnxsize-save`, which holds:
  *
  *     lock    locked for as long as a save runs
- *     new-N   output N, until it is in place; 0 is the model
- *     names   each output's name and a NUL; appears once every new-N is whole
- *     old-N   the file that output N replaces, once it has been moved aside
+ *     new-N   new file N, until it is in place; 0 is the model
+ *     names   each new file's name and a NUL; appears once every new-N is whole
+ *     old-N   the file that new file N replaces, once it has been moved aside
  *
  * The model leaves first and arrives last. So a save that left `names` and `new-0` and no model is
  * finished; anything else in the folder is thrown away. */
@@ -21,16 +21,25 @@ typedef struct ons_staged {
     size_t made;      /* length of the first folder in it that we made, or 0 */
 } ons_staged;
 
-/* A stage begins with its first two fields set and the rest zero. */
+/* It is too large for the stack. Its owner frees the items of `files`. */
 typedef struct ons_stage {
     const onnxsize_allocator *heap;
-    const char *folder; /* the model's, as a real path; borrowed */
-    ons_path path;
+    const char *folder;   /* the model's, as a real path; borrowed */
+    ons_stat folder_stat; /* as it was when the stage was taken */
     ons_lock lock;
     ONS_ARRAY(ons_staged) files;
     bool sync;
     bool unfinished; /* it holds files that the model's path still needs */
+    bool holds_old;  /* an old file has been moved into it */
+    bool committed;
+    ons_path path;
+    ons_path inside; /* these two are room to work in: for a path in the stage, and one outside */
+    ons_path outside;
 } ons_stage;
+
+/* Sets up a stage that is all zeros, for the model `name`. Nothing is made yet. */
+void ons_stage_init(ons_stage *stage, const onnxsize_allocator *heap, const char *folder,
+                    const char *name);
 
 /* The stage of the model at a path. */
 const char *ons_stage_path(ons_path *path, const char *model);
@@ -52,7 +61,17 @@ const char *ons_stage_file(const ons_stage *stage, uint64_t output, ons_path *pa
 onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry,
                                       onnxsize_error *error);
 
-/* Puts every output in place, or none. A failure that comes too late to undo is a warning. */
+/* Fails if the file system cannot rename files. */
+onnxsize_status ons_stage_try_rename(ons_stage *stage, onnxsize_error *error);
+
+/* Makes the subfolders that the outputs lie in. */
+onnxsize_status ons_stage_make_subfolders(ons_stage *stage, onnxsize_error *error);
+
+/* Syncs those subfolders and then the folder, if the stage is to sync. */
+onnxsize_status ons_stage_sync_folders(ons_stage *stage, onnxsize_error *error);
+
+/* Puts every output in place, or none. A failure that comes too late to undo is a warning.
+ * `error` is not NULL. */
 onnxsize_status ons_stage_commit(ons_stage *stage, const onnxsize_write_options *options,
                                  onnxsize_error *error);
 

@@ -1,15 +1,15 @@
-/* Writing a plan's outputs into files. */
+/* Writing the new files of a save. */
 #ifndef ONS_FILES_WRITE_FILES_H
 #define ONS_FILES_WRITE_FILES_H
 
-#include "files/stage.h"
+#include "files/save_state.h"
 
-/* Writes every output, `total` bytes, into the stage. Fails at once if they cannot fit. */
-onnxsize_status ons_write_stage(const onnxsize_plan *plan, const ons_stage *stage, uint64_t total,
-                                const onnxsize_write_options *options, onnxsize_error *error);
+/* Writes them into the stage, with the permissions of the files that they replace. Fails at once if
+ * they cannot fit. */
+onnxsize_status ons_write_staged(ons_save *save);
 
-/* Writes the model, in order, to a pipe or a device. */
-onnxsize_status ons_write_stream(const onnxsize_plan *plan, const char *path,
-                                 const onnxsize_write_options *options, onnxsize_error *error);
+/* Writes each at its own path, from start to end, on the calling thread. The model is opened first,
+ * with `access`, and written last, so that no graph lies beside another model's weights. */
+onnxsize_status ons_write_direct(ons_save *save, ons_access access);
 
 #endif

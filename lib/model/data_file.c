@@ -90,10 +90,7 @@ static onnxsize_status resolve(const ons_resolver *resolver, const ons_file *fil
     if (status != ONNXSIZE_ERROR_NOT_FOUND)
         return status;
     if (file->location[0] == '#')
-        return ONS_FAIL(error, status,
-                        "its data is at %s, which is no file: the model was detached from its "
-                        "weights, so give them with it (weights=, onnxsize_model_bind_from)",
-                        ONS_QUOTE_C(file->location));
+        return ONS_FAIL(error, status, ONS_DETACHED, ONS_QUOTE_C(file->location));
     ons_error_append(error,
                      ", or say where its data is (--data, base_dir, onnxsize_model_set_folder)");
     return status;

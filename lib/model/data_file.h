@@ -14,6 +14,11 @@ enum {
     ONS_FOUND_MOVED = 1 << 12       /* the caller named the file, so its location is not used */
 };
 
+/* A format that takes a quoted location that begins with '#'. */
+#define ONS_DETACHED                                                                               \
+    "the data is at %s, which is no file: the model was detached from its weights, so give them "  \
+    "with it (weights=, onnxsize_model_bind_from)"
+
 typedef struct ons_data_file {
     const onnxsize_model *model; /* NULL while it is closed */
     uint32_t file;

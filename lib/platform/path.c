@@ -94,11 +94,12 @@ int ons_path_entry(const char *path, ons_path *entry)
     }
 }
 
-bool ons_path_find_folder(ons_path *path, size_t from, bool (*test)(const char *folder))
+bool ons_path_find_folder(ons_path *path, size_t from,
+                          bool (*test)(const char *folder, const void *user), const void *user)
 {
     for (char *slash = path->text + from; *slash && (slash = strchr(slash + 1, '/')) != NULL;) {
         *slash = '\0';
-        if (test(path->text))
+        if (test(path->text, user))
             return true;
         *slash = '/';
     }
@@ -109,6 +110,23 @@ bool ons_path_is_link(const char *path)
 {
     ons_stat found;
     return !ons_sys_stat(path, false, &found) && found.kind == ONS_LINK;
+}
+
+static bool is_linked_folder(const char *folder, const void *user)
+{
+    (void)user;
+    return ons_path_is_link(folder);
+}
+
+bool ons_path_has_linked_folder(ons_path *path, size_t from)
+{
+    return ons_path_find_folder(path, from, is_linked_folder, NULL);
+}
+
+bool ons_is_unreachable(int code)
+{
+    return code == EACCES || code == EPERM || code == ENAMETOOLONG || code == EINVAL ||
+           code == EILSEQ || code == ENOTDIR;
 }
 
 bool ons_is_same_file(const ons_stat *a, const ons_stat *b)

@@ -26,8 +26,14 @@ onnxsize_status ons_path_real_folder(const char *folder, ons_path *real, onnxsiz
 
 /* Calls `test` with the path of each folder that lies between the first `from` bytes of `path` and
  * its last part, until one gives true. Then `path` is left cut to that folder. */
-bool ons_path_find_folder(ons_path *path, size_t from, bool (*test)(const char *folder));
+bool ons_path_find_folder(ons_path *path, size_t from,
+                          bool (*test)(const char *folder, const void *user), const void *user);
+bool ons_path_has_linked_folder(ons_path *path, size_t from);
 bool ons_path_is_link(const char *path);
+
+/* Whether an errno value says that this user cannot follow a path, and not that the system failed.
+ */
+bool ons_is_unreachable(int code);
 
 /* Whether one real path lies below another. Nothing lies below "". */
 bool ons_path_is_under(const char *path, const char *folder);

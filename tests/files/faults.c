@@ -18,11 +18,13 @@
 #include <limits.h>
 #include <linux/fs.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -115,6 +117,9 @@ BY_PATH(rename, (const char *from, const char *path), (from, path))
 BY_PATH(unlink, (const char *path), (path))
 BY_PATH(mkdir, (const char *path, mode_t mode), (path, mode))
 BY_PATH(rmdir, (const char *path), (path))
+BY_PATH(chmod, (const char *path, mode_t mode), (path, mode))
+BY_PATH(chown, (const char *path, uid_t owner, gid_t group), (path, owner, group))
+BY_FILE(fcntl64, (int file, int command, void *argument), (file, command, argument))
 BY_FILE(fstat64, (int file, void *found), (file, found))
 BY_FILE(fstatfs64, (int file, void *found), (file, found))
 BY_FILE(flock, (int file, int how), (file, how))
@@ -145,6 +150,23 @@ WRAP(ssize_t, process_vm_readv,
      (from, &(struct iovec){ours->iov_base, PART_OF(ours->iov_len)}, count, theirs, their_count,
       flags),
      "", -1, -1)
+
+/* The library makes only statx this way. */
+long syscall(long number, ...)
+{
+    enum { ARGUMENTS = 6 };
+    long (*real)(long, ...) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "syscall");
+    long a[ARGUMENTS];
+    va_list given;
+    va_start(given, number);
+    for (int i = 0; i < ARGUMENTS; i++)
+        a[i] = va_arg(given, long);
+    va_end(given);
+    if (number == SYS_statx && fault("statx", (const char *)a[1], -1) > 0)
+        return -1;
+    return real(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
 
 static void *do_nothing(void *user)
 {

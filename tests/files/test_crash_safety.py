@@ -345,24 +345,24 @@ def test_a_write_that_fails_on_any_thread_fails_the_save(faults, large, tmp_path
     assert os.listdir(tmp_path) == ["s.onnx"]
 
 
-WINDOW_CALLS = ["fstatfs64", "mmap64", "madvise", "process_vm_readv"]
+MAPPING_CALLS = ["fstatfs64", "mmap64", "madvise", "process_vm_readv"]
 
 
 @pytest.fixture
-def windowed(faults, large):
+def mapped(faults, large):
     """A save whose second thread does all the work, and the calls that it makes."""
     arguments = [*large, "--threads", "2", "--no-sync"]
     faults.run(arguments, 0)
     calls = [name for name, _ in faults.calls(arguments, eager=1)]
     if "process_vm_readv" not in calls:
-        pytest.skip("this kernel or file system gives no windows")
+        pytest.skip("this kernel or file system gives no mappings")
     return arguments, calls
 
 
 @pytest.mark.parametrize("how", [errno.EFAULT, errno.EINTR, 0], ids=["fails", "signal", "short"])
-@pytest.mark.parametrize("call", WINDOW_CALLS)
-def test_a_window_that_fails_gives_way_to_ordinary_writes(faults, windowed, tmp_path, call, how):
-    arguments, calls = windowed
+@pytest.mark.parametrize("call", MAPPING_CALLS)
+def test_a_mapping_that_fails_gives_way_to_ordinary_writes(faults, mapped, tmp_path, call, how):
+    arguments, calls = mapped
     numbers = [number for number, name in enumerate(calls, 1) if name == call]
     expected = weights(count=1, elements=7_000_000)["w0"].tobytes()
     for number in *numbers[:2], numbers[-1]:
@@ -371,12 +371,12 @@ def test_a_window_that_fails_gives_way_to_ordinary_writes(faults, windowed, tmp_
         assert (tmp_path / "m.onnx.data").read_bytes() == expected, number
 
 
-def test_a_file_that_could_not_be_reserved_is_not_filled_past_its_end(faults, windowed, tmp_path):
-    faults.run(windowed[0], 0, eager=1, at=1, last=FOREVER, on="fallocate64", how=errno.EOPNOTSUPP)
+def test_a_file_that_could_not_be_reserved_is_not_filled_past_its_end(faults, mapped, tmp_path):
+    faults.run(mapped[0], 0, eager=1, at=1, last=FOREVER, on="fallocate64", how=errno.EOPNOTSUPP)
     assert holds(tmp_path / "m.onnx", weights(count=1, elements=7_000_000))
 
 
-def test_windows_follow_a_thread_from_shard_to_shard(faults, tmp_path):
+def test_mappings_follow_a_thread_from_shard_to_shard(faults, tmp_path):
     arrays = weights(count=3, elements=2_200_001)
     source = write_model(tmp_path / "s.onnx", arrays)
     arguments = ["save", source, "-o", tmp_path / "m.onnx", "--shard-size", "9000000"]
@@ -410,8 +410,11 @@ def test_the_faults_reach_every_file_system_call_of_the_library(faults, build):
         listing = subprocess.run(["nm", *arguments], check=True, capture_output=True, text=True)
         return {line.split()[-1] for line in listing.stdout.splitlines()}
 
-    used = symbols("-u", "-A", *(next(build.rglob(f"*os_{x}.c.o")) for x in ("posix", "window")))
-    harmless = re.compile(r"_|pthread_|sched_|mem|str|sysconf|gete?[pu]id|closedir|munmap")
+    names = ["posix", "posix_lock", "posix_permissions", "mapped_write"]
+    used = symbols("-u", "-A", *(next(build.rglob(f"*platform_{name}.c.o")) for name in names))
+    harmless = re.compile(
+        r"_|ons_|pthread_|sched_|mem|str|sysconf|gete?[pu]id|closedir|munmap|kill$|poll$"
+    )
     wrapped = symbols("-D", "--defined-only", faults.library)
     assert not {name for name in used - wrapped if not harmless.match(name)}
     assert "rename" in used

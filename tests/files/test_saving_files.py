@@ -192,10 +192,19 @@ def test_kept_references_are_checked_from_the_destination(cli, model, tmp_path):
     assert not cli.json("save", model, "-o", tmp_path / "n.onnx", "--keep-refs")["warnings"]
     assert holds(tmp_path / "n.onnx", weights())
     assert "not found" in str(cli.json("save", model, "-o", out / "n", "--keep-refs")["warnings"])
-    (out / DATA[0]).write_bytes(bytes(7200))
-    assert "another file" in str(
-        cli.json("save", model, "-o", out / "n", "--keep-refs")["warnings"]
-    )
+    (out / DATA[0]).write_bytes((tmp_path / DATA[0]).read_bytes())
+    assert not cli.json("save", model, "-o", out / "n", "--keep-refs")["warnings"]
+    assert holds(out / "n", weights())
+
+
+@pytest.mark.parametrize("change", [lambda data: data[:-1] + b"!", lambda data: data[:-1]])
+def test_kept_references_never_lead_to_a_different_file_unless_forced(cli, model, tmp_path, change):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / DATA[0]).write_bytes(change((tmp_path / DATA[0]).read_bytes()))
+    arguments = ["save", model, "-o", out / "m.onnx", "--keep-refs"]
+    assert "another file" in refused(cli, tmp_path, *arguments)
+    assert "another file" in str(cli.json(*arguments, "--force")["warnings"])
 
 
 def test_a_kept_data_file_is_not_replaced_even_in_place(cli, tmp_path):
