@@ -24,6 +24,10 @@ class Saved:
     def data_files(self):
         return {file["name"]: file["bytes"] for file in self.report["files"][1:]}
 
+    @property
+    def needs(self):
+        return {file["name"]: file["bytes"] for file in self.report["needs"]}
+
     def reason(self, name):
         (reason,) = {each["reason"] for each in self.report["tensors"] if each["name"] == name}
         return reason
@@ -57,6 +61,20 @@ def save(cli, source, *options, folder=None):
     assert report["files"][0]["name"] == path.name
     assert written == {file["name"]: file["bytes"] for file in report["files"]}
     return Saved(path, report, parse(path))
+
+
+def save_beside(cli, source, path, *options):
+    """Saves among other files. What is reported must be just what the new model refers to."""
+    planned = cli.json("plan", source, "-o", path, *options)
+    report = cli.json("save", source, "-o", path, *options)
+    saved = Saved(path, report, parse(path))
+    assert (planned["files"], planned["needs"]) == (report["files"], report["needs"])
+    for file in report["files"]:
+        assert (path.parent / file["name"]).stat().st_size == file["bytes"]
+    if "--keep-refs" not in options:
+        locations = {each[0] for each in saved.references().values()}
+        assert locations == saved.data_files.keys() | saved.needs.keys()
+    return saved
 
 
 def refusal(cli, source, *options):

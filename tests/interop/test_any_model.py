@@ -6,12 +6,22 @@ import shutil
 import onnx
 import pytest
 import readers
+import safetensors
 import wire_writer
 from making import write
 from random_models import INLINE, LAST_RESORT, SAFE, Generator
-from saving import assert_padding_is_zeros, contents, problems, refusal, save, smallest_size
+from saving import (
+    assert_padding_is_zeros,
+    contents,
+    problems,
+    refusal,
+    save,
+    save_beside,
+    smallest_size,
+)
 
 SEEDS_IN_A_BATCH = 60
+ALWAYS = ("--external", "always")
 CHOICES = {
     "--external": ["auto", "always", "always", "never"],
     "--threshold": [0, 1, 100, 1024, "1GiB"],
@@ -173,3 +183,59 @@ def test_a_save_keeps_the_model_fits_the_limit_and_is_stable(cli, tmp_path, batc
             raise AssertionError(f"seed {seed}: {case.arguments()}") from error
         shutil.rmtree(case.source.parent)
     assert {"refused", "threshold", "to_fit", "shape_operand", "not_loaded"} <= seen
+
+
+def verify_referring(cli, case, rng):
+    """Saves beside the source, and beside a copy of it, with options that refer to their bytes."""
+    folder = case.source.parent
+    other = save_beside(cli, case.source, folder / "other.onnx", "--threshold", 64, *ALWAYS)
+    case.flags = [flag for flag in case.flags if flag != "--keep-refs"]
+    case.kept = set()
+    case.options.update([ALWAYS])
+    case.flags += rng.choice([[], ["--no-copy"]]) + rng.choice([[], ["--share", other.path]])
+    if rng.random() < 0.5:
+        case.options["--location"] = "w.safetensors"
+    path = folder / "model.onnx"
+    done = cli.run("plan", case.source, "-o", path, *case.arguments(), status=None)
+    if done.returncode:
+        case.options["--limit"] = smallest_size(done.stderr.decode().replace(str(folder), ""))
+    before = contents(folder)
+    saved = save_beside(cli, case.source, path, *case.arguments())
+
+    assert before.items() <= contents(folder).items()
+    assert path.stat().st_size <= case.options.get("--limit", readers.LIMIT)
+    assert readers.meaning(saved.model, folder).SerializeToString() == (
+        case.inline.SerializeToString()
+    )
+    assert INLINE not in {case.made.classes[name] for name in saved.moved}
+    written = {name for name, each in saved.references().items() if each[0] in saved.data_files}
+    if "--no-copy" in case.flags:
+        assert not written & readers.external_names(case.model)
+    if "--share" in case.flags:
+        shared = {case.made.raw[name] for name in other.moved}
+        assert not shared & {case.made.raw[name] for name in written}
+    if case.options.get("--location") == "w.safetensors":
+        stored = [
+            entry["data"]
+            for name in saved.data_files
+            for _, entry in safetensors.deserialize((folder / name).read_bytes())
+        ]
+        assert set(map(bytes, stored)) == {case.made.raw[name] for name in written}
+    assert not problems(cli, path)[0]
+    assert cli.json("diff", case.source, path)["equal_count"] == len(case.made.raw)
+    return set(saved.needs) | set(saved.data_files)
+
+
+@pytest.mark.parametrize(
+    "batch", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 4))]
+)
+def test_a_save_that_refers_keeps_the_model_and_every_other_file(cli, tmp_path, batch):
+    seen = set()
+    for seed in range(batch * SEEDS_IN_A_BATCH, (batch + 1) * SEEDS_IN_A_BATCH):
+        case = Case(seed, tmp_path / str(seed))
+        try:
+            seen |= verify_referring(cli, case, random.Random(seed))
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}: {case.arguments()}") from error
+        shutil.rmtree(case.source.parent)
+    assert {"in.onnx", "old.bin", "other.onnx.data", "w.safetensors"} <= seen
