@@ -8,6 +8,7 @@
 #include "plan/fit.h"
 #include "plan/splice.h"
 #include "plan/warnings.h"
+#include "rules/web.h"
 
 #define LARGEST_ALIGNMENT (1024 * ONS_MIB)
 
@@ -123,15 +124,17 @@ static onnxsize_status make_plan(ons_layout *layout, onnxsize_plan *plan)
     const onnxsize_status status = survey_tensors(r, &cursor, plan);
     ons_cursor_free(&cursor);
     ONS_TRY(status);
-    plan->tensors = ons_allocate(r->heap, r->count, sizeof *plan->tensors);
-    plan->slots = layout->slots = ons_allocate(r->heap, r->count, sizeof *plan->slots);
-    layout->sizes = ons_allocate(r->heap, ons_model_frame_count(r->model), sizeof *layout->sizes);
-    if (!plan->tensors || !plan->slots || !layout->sizes)
-        return ONS_NO_MEMORY(r->error);
     plan->count = r->count;
-    if (r->count)
-        memcpy(plan->tensors, r->tensors, r->count * sizeof *plan->tensors);
-    ons_bindings_hold(plan->tensors, plan->count);
+    plan->tensors = r->tensors;
+    if (r->tensors != r->model->index.tensors.items) {
+        plan->edited = ons_allocate(r->heap, r->count, sizeof *plan->edited);
+        if (!plan->edited)
+            return ONS_NO_MEMORY(r->error);
+        plan->tensors = memcpy(plan->edited, r->tensors, r->count * sizeof *plan->edited);
+        ons_bindings_hold(plan->edited, plan->count);
+    }
+    plan->slots = ons_allocate(r->heap, r->count, sizeof *plan->slots);
+    ONS_TRY(plan->slots ? ons_layout_begin(layout, plan->slots) : ONS_NO_MEMORY(r->error));
 
     ONS_TRY(fit_free_names(layout, plan));
     if (r->options.report)

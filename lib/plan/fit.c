@@ -109,7 +109,6 @@ static onnxsize_status fit_model(ons_layout *layout)
     const int32_t need = need_for_data_files(r);
     ons_choice choice = {{NO_TENSORS, NO_TENSORS, NO_TENSORS}, false, true};
     uint64_t smallest = UINT64_MAX;
-    ONS_TRY(ons_candidates_list_side_files(&layout->candidates, r));
     if (need != ONNXSIZE_EXTERNAL_ALWAYS) {
         /* Rules take a walk over the nodes, which a plain single file can do without. */
         if (options->place || options->flags & (ONNXSIZE_PLAN_KEEP_REFS | ONNXSIZE_PLAN_ADDRESSES))

@@ -3,6 +3,7 @@
 #include "plan/layout.h"
 
 #include "model/measure.h"
+#include "rules/web.h"
 #include "schema/fields.h"
 #include "schema/tensor_encode.h"
 
@@ -32,6 +33,16 @@ void ons_layout_init(ons_layout *layout, const ons_request *request)
     *layout = (ons_layout){.request = request,
                            .namer = {.request = request, .needed = &layout->candidates.files},
                            .safetensors = {.request = request, .text = {.heap = request->heap}}};
+}
+
+onnxsize_status ons_layout_begin(ons_layout *layout, ons_slot *slots)
+{
+    const ons_request *r = layout->request;
+    layout->slots = slots;
+    layout->sizes = ons_allocate(r->heap, ons_model_frame_count(r->model), sizeof *layout->sizes);
+    if (!layout->sizes)
+        return ONS_NO_MEMORY(r->error);
+    return ons_candidates_list_side_files(&layout->candidates, r);
 }
 
 void ons_layout_free(ons_layout *layout)
@@ -222,8 +233,8 @@ static bool is_in_safetensors(const ons_layout *layout, const ons_slot *slot)
     return slot->output != ONS_NONE && layout->namer.outputs.items[slot->output].safetensors;
 }
 
-/* Gives the tensors of safetensors files their offsets after the header, and each file's `shards`
- * entry its sizes. */
+/* Gives the tensors of safetensors files their offsets after the header, and each of `files` its
+ * sizes. */
 static onnxsize_status pack_tensors(ons_layout *layout, shard *files)
 {
     const ons_request *r = layout->request;

@@ -33,8 +33,10 @@ typedef struct ons_layout {
     uint32_t *homes; /* by the first of equal tensors: the one whose bytes are stored */
 } ons_layout;
 
-/* The caller then sets `slots`, and `sizes`, which is freed with the layout. */
 void ons_layout_init(ons_layout *layout, const ons_request *request);
+
+/* Makes it ready to lay tensors out in `slots`. */
+onnxsize_status ons_layout_begin(ons_layout *layout, ons_slot *slots);
 void ons_layout_free(ons_layout *layout);
 
 /* Replaces the last layout. */

@@ -27,8 +27,9 @@ void onnxsize_plan_free(onnxsize_plan *plan)
     if (!plan)
         return;
     const onnxsize_allocator *heap = &plan->model->heap;
-    ons_bindings_release(plan->tensors, plan->count);
-    ons_free(heap, plan->tensors);
+    if (plan->edited)
+        ons_bindings_release(plan->edited, plan->count);
+    ons_free(heap, plan->edited);
     ons_free(heap, plan->slots);
     ons_free(heap, plan->outputs.items);
     ons_free(heap, plan->extents.items);

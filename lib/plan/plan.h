@@ -1,5 +1,5 @@
-/* A plan: where each tensor goes, and each output as a list of extents. It never changes, and has
- * its own copy of the tensors, so binding the model again does not reach it. */
+/* A plan: where each tensor goes, and each output as a list of extents. It never changes, and keeps
+ * the tensors as they were, so binding the model again does not reach it. */
 #ifndef ONS_PLAN_PLAN_H
 #define ONS_PLAN_PLAN_H
 
@@ -48,8 +48,9 @@ typedef struct ons_slot {
 
 struct onnxsize_plan {
     const onnxsize_model *model;
-    size_t count; /* of tensors and slots */
-    ons_tensor *tensors;
+    size_t count;              /* of tensors and slots */
+    const ons_tensor *tensors; /* `edited`, or the index's own if the model had no edits */
+    ons_tensor *edited;
     ons_slot *slots;
     const ons_typed_position **positions; /* by tensor; NULL if none has any */
     ons_outputs outputs;

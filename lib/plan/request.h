@@ -34,10 +34,6 @@ typedef struct ons_request {
     onnxsize_error *error;
 } ons_request;
 
-/* The most bytes in a browser's buffer, and the most data files that transformers.js loads. */
-#define ONS_WEB_BYTES UINT64_C(0x7fe00000)
-enum { ONS_WEB_FILES = 100 };
-
 static inline bool ons_request_refers(const ons_request *request)
 {
     return request->options.refer || request->destination.refer;

@@ -3,6 +3,7 @@
 
 #include "model/measure.h"
 #include "rules/classify.h"
+#include "rules/web.h"
 
 /* Parts are named until they are too many, or each under a hundredth of the model. */
 enum { MOST_NAMED = 4, LEAST_SHARE = 100 };

@@ -89,7 +89,7 @@ def test_sharing_in_place_leaves_only_what_is_the_models_own(cli, folder):
 
 def test_the_model_being_replaced_shares_its_data_file_but_not_its_own(cli, tmp_path):
     path = write(tmp_path / "m.onnx", concatenating(like("a", "a"), like("b", "b")), {"a"})
-    source = write(tmp_path / "new" / "in.onnx", concatenating(like("b", "x"), like("a", "y")))
+    source = write(tmp_path / "new" / "in.onnx", concatenating(like("b", "x"), like("a", "z")))
     saved = save_beside(cli, source, path, "--share", path)
     assert saved.needs.keys() == {"old.bin"}
     assert_gives(path, "b", "a")

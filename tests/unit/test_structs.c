@@ -180,7 +180,7 @@ TEST(success_leaves_the_error_alone)
     assert_false(onnxsize_plan_write(plan, 1, capture_write, new_capture(), NULL, &error));
     folder_free(&rig.files);
     assert_false(onnxsize_model_check(model, 1, NULL, NULL, &problems, &error));
-    assert_int_equal(problems, 2);
+    assert_int_equal(problems, 3); /* the limit, no ir_version, and the data file */
     assert_memory_equal(&error, &before, sizeof error);
 }
 

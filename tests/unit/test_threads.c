@@ -100,7 +100,7 @@ static void *work(void *unused)
 
 TEST(many_threads_get_the_same_bytes_from_one_plan)
 {
-    message *bytes = wire("");
+    message *bytes = wire("ir_version:8 opset_import{}");
     for (unsigned i = 0; i < GRAPHS; i++)
         wire_append(bytes,
                     "graph{ node{ op_type'If' attribute{ name'g' g{"
