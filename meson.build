@@ -28,27 +28,56 @@ add_project_arguments(
 installing = not get_option('python') and not meson.is_subproject()
 soversion = meson.project_version().split('.')[0]
 windows = host_machine.system() in ['windows', 'cygwin']
+# WebAssembly has no shared libraries, and has threads only if the whole program asks for them.
+wasm = host_machine.cpu_family().startswith('wasm')
+has_shared = get_option('default_library') != 'static' and not wasm
+has_static = get_option('default_library') != 'shared' or wasm
+has_pthreads = get_option('os') and not windows and not wasm
+pic = (get_option('b_staticpic') and not wasm) or has_shared
+
+# With a section for each function and object, a program links only what it calls.
+section_args = cc.get_supported_arguments(
+  cc.get_argument_syntax() == 'msvc' ? ['/Gy', '/Gw'] : ['-ffunction-sections', '-fdata-sections'],
+)
 
 subdir('tools/packaging/nanopb')
 subdir('lib')
 
 public_include = include_directories('include')
 library_deps = [nanopb]
-if get_option('os') and not windows
+if has_pthreads
   library_deps += dependency('threads')
 endif
 
-# With a section for each function and object, a program links only what it calls.
-library_args = cc.get_supported_arguments(
-  '-Wmissing-prototypes',
-  cc.get_argument_syntax() == 'msvc' ? ['/Gy', '/Gw'] : ['-ffunction-sections', '-fdata-sections'],
-)
+# Which of the calls that lib/platform/features.h asks about does this system's C library have?
+feature_args = []
+if get_option('os') and not windows
+  foreach feature, call : {
+    'FALLOCATE': 'fallocate',
+    'FLOCK': 'flock',
+    'OWNERS': 'fchown',
+    'STATVFS': 'statvfs',
+    'SYNC_FILE_RANGE': 'sync_file_range',
+  }
+    feature_args += '-DONS_HAVE_@0@=@1@'.format(feature, cc.has_function(call).to_int())
+  endforeach
+endif
+
+library_args = section_args + feature_args + cc.get_supported_arguments('-Wmissing-prototypes')
+if cc.get_id() == 'gcc'
+  library_args += cc.get_supported_arguments(
+    '-fno-semantic-interposition',
+    # At -Os, gcc would copy with `rep movsb`, which is slow for a few bytes.
+    '-mstringop-strategy=libcall',
+    # Moving a function's rare paths away costs a second unwind entry.
+    '-fno-reorder-blocks-and-partition',
+  )
+endif
 library_settings = {
   'include_directories': [public_include, private_include],
   'dependencies': library_deps,
   'gnu_symbol_visibility': 'hidden',
 }
-pic = get_option('b_staticpic') or get_option('default_library') != 'static'
 
 # A build for speed compiles only the files of lib/hot_files.txt that way, and the rest for size.
 for_size = get_option('optimization') in ['2', '3'] ? ['optimization=s'] : []
@@ -68,12 +97,12 @@ libonnxsize_static = static_library(
   c_args: static_args,
   override_options: for_size,
   pic: pic,
-  install: installing and get_option('default_library') != 'shared',
+  install: installing and has_static,
   kwargs: library_settings,
 )
 libonnxsize = libonnxsize_static
 
-if get_option('default_library') != 'static'
+if has_shared
   version_map = meson.current_source_dir() / 'tools/packaging/onnxsize.map'
   # The map also names the functions that -Dos=false and -Dbuilder=false leave out.
   map_args = cc.get_supported_link_arguments('-Wl,--undefined-version')

@@ -3,18 +3,17 @@
 install_headers(meson.project_source_root() / 'include/onnxsize.h')
 
 static_link_flags = []
-if get_option('os') and not windows
+if has_pthreads
   static_link_flags += '-pthread'
 endif
 if nanopb.type_name() == 'library'
   static_link_flags += '-lprotobuf-nanopb'
 endif
 
-only_static = get_option('default_library') == 'static'
 import('pkgconfig').generate(
   name: 'onnxsize',
   description: 'Measure an ONNX model, make it fit the 2 GiB limit, and stream it out',
-  libraries: ['-L${libdir}', '-lonnxsize', only_static ? static_link_flags : []],
+  libraries: ['-L${libdir}', '-lonnxsize', has_shared ? [] : static_link_flags],
   libraries_private: static_link_flags,
 )
 
@@ -28,9 +27,9 @@ cmake_values = {
   'INCLUDE_DIR': get_option('prefix') / get_option('includedir'),
   'LIB_DIR': get_option('prefix') / get_option('libdir'),
   'BIN_DIR': get_option('prefix') / get_option('bindir'),
-  'SHARED': only_static ? '' : import('fs').name(libonnxsize.full_path()),
+  'SHARED': has_shared ? fs.name(libonnxsize.full_path()) : '',
   'IMPORT': cc.get_argument_syntax() == 'msvc' ? 'onnxsize.lib' : 'libonnxsize.dll.a',
-  'STATIC': get_option('default_library') == 'shared' ? '' : 'libonnxsize.a',
+  'STATIC': has_static ? 'libonnxsize.a' : '',
   'STATIC_LINK_FLAGS': ';'.join(static_link_flags),
 }
 foreach name : ['onnxsize-config.cmake', 'onnxsize-config-version.cmake']

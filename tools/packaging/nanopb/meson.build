@@ -55,10 +55,10 @@ if not nanopb.found()
     nanopb_objects = static_library(
       'private-nanopb',
       nanopb_sources,
-      c_args: cc.get_supported_arguments('-w', '-ffunction-sections'),
+      c_args: section_args + cc.get_supported_arguments('-w'),
       dependencies: nanopb,
       gnu_symbol_visibility: 'hidden',
-      pic: get_option('b_staticpic') or get_option('default_library') != 'static',
+      pic: pic,
     ).extract_all_objects(recursive: false)
   endif
 elif not windows and cc.get_linker_id() in ['ld.bfd', 'ld.gold', 'ld.lld', 'ld.mold']
