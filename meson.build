@@ -49,20 +49,6 @@ if has_pthreads
   library_deps += dependency('threads')
 endif
 
-# Which of the calls that lib/platform/features.h asks about does this system's C library have?
-feature_args = []
-if get_option('os') and not windows
-  foreach feature, call : {
-    'FALLOCATE': 'fallocate',
-    'FLOCK': 'flock',
-    'OWNERS': 'fchown',
-    'STATVFS': 'statvfs',
-    'SYNC_FILE_RANGE': 'sync_file_range',
-  }
-    feature_args += '-DONS_HAVE_@0@=@1@'.format(feature, cc.has_function(call).to_int())
-  endforeach
-endif
-
 library_args = section_args + feature_args + cc.get_supported_arguments('-Wmissing-prototypes')
 if cc.get_id() == 'gcc'
   library_args += cc.get_supported_arguments(

@@ -16,34 +16,6 @@ for argument; do
     esac
 done
 
-# Fills $cache/sources with the archives that the wraps name. Debian serves the same bytes as their
-# makers do; a private package list leaves the system's configuration alone.
-fetch_wrap_sources() {
-    local work archive apt
-    say "Fetching the sources of nanopb and cmocka"
-    mkdir -p "$cache/sources"
-    if ! is_debian_12; then
-        quietly meson subprojects download --sourcedir "$root"
-        cp "$root"/subprojects/packagecache/*.tar.* "$cache/sources"
-        return
-    fi
-    work=$cache/sources/apt
-    mkdir -p "$work/lists/partial" "$work/parts"
-    apt=(apt-get -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
-    # The first update tells which mirror the system uses for Debian itself.
-    "${apt[@]}" update >/dev/null 2>&1 || true
-    # shellcheck disable=SC2016 # apt expands this
-    "${apt[@]}" indextargets --format 'deb-src $(REPO_URI) bookworm main' \
-        'Origin: Debian' 'Codename: bookworm' | sort -u >"$work/sources.list"
-    apt+=(-o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts")
-    quietly "${apt[@]}" update
-    (cd "$work" && quietly "${apt[@]}" source --download-only nanopb cmocka)
-    for archive in "$work"/*.orig.tar.?z; do
-        mv "$archive" "$cache/sources/$(basename "$archive" | sed 's/_/-/; s/\.orig//')"
-    done
-    rm -r "$work"
-}
-
 install_torch() {
     install_conda_packages "$cache/torch" python=3.12 pytorch-cpu numpy pip
     quietly "$cache/torch/bin/python" -m pip install "$@"
@@ -57,16 +29,12 @@ packages=(
 )
 if $all; then
     packages+=(
-        clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck abigail-tools:abidiff
-        gcc-i686-linux-gnu:i686-linux-gnu-gcc libc6-dev-i386-cross
-        gcc-s390x-linux-gnu:s390x-linux-gnu-gcc libc6-dev-s390x-cross qemu-user:qemu-s390x
-        gcc-mingw-w64-x86-64-win32:x86_64-w64-mingw32-gcc wine:wine wine64
-        gcc-arm-none-eabi:arm-none-eabi-gcc libnewlib-arm-none-eabi
+        clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck
     )
 fi
 need_packages "${packages[@]}"
 need_python -r "$root/tests/requirements.txt"
-once "$cache/sources" "$(cat "$root"/subprojects/*.wrap)" fetch_wrap_sources
+need_wrap_sources
 if $all; then
     need_dotnet
     need_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu'

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Set-up shared by examples/run.sh and tests/run.sh, which source this file. Each function does
-# only what is still missing, and talks on standard error.
+# Set-up shared by the project's scripts, which source this file. Each function does only what is
+# still missing, and talks on standard error.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${ONNXSIZE_BUILD:-$root/build}
@@ -110,6 +110,47 @@ need_conda() {
 
 need_dotnet() {
     need_conda dotnet dotnet-sdk=8.0.408
+}
+
+# Fills $cache/sources with the archives that the wraps name. Debian serves the same bytes as their
+# makers do; a private package list leaves the system's configuration alone.
+fetch_wrap_sources() {
+    local work archive apt
+    say "Fetching the sources of nanopb and cmocka"
+    mkdir -p "$cache/sources"
+    if ! is_debian_12; then
+        quietly meson subprojects download --sourcedir "$root"
+        cp "$root"/subprojects/packagecache/*.tar.* "$cache/sources"
+        return
+    fi
+    work=$cache/sources/apt
+    mkdir -p "$work/lists/partial" "$work/parts"
+    apt=(apt-get -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
+    # The first update tells which mirror the system uses for Debian itself.
+    "${apt[@]}" update >/dev/null 2>&1 || true
+    # shellcheck disable=SC2016 # apt expands this
+    "${apt[@]}" indextargets --format 'deb-src $(REPO_URI) bookworm main' \
+        'Origin: Debian' 'Codename: bookworm' | sort -u >"$work/sources.list"
+    apt+=(-o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts")
+    quietly "${apt[@]}" update
+    (cd "$work" && quietly "${apt[@]}" source --download-only nanopb cmocka)
+    for archive in "$work"/*.orig.tar.?z; do
+        mv "$archive" "$cache/sources/$(basename "$archive" | sed 's/_/-/; s/\.orig//')"
+    done
+    rm -r "$work"
+}
+
+need_wrap_sources() {
+    once "$cache/sources" "$(cat "$root"/subprojects/*.wrap)" fetch_wrap_sources
+}
+
+# What tools/release.sh runs. zig is a C compiler for Linux with an old glibc, macOS and WASI.
+need_release_tools() {
+    need_packages gcc:cc libc6-dev git:git xz-utils:xz meson:meson ninja-build:ninja \
+        gcc-mingw-w64-x86-64-win32:x86_64-w64-mingw32-gcc
+    need_python build meson meson-python ninja auditwheel==6.8.2 wheel==0.48.0 ziglang==0.17.1
+    need_wrap_sources
+    need_dotnet
 }
 
 # configure FOLDER [MESON_OPTION...]
