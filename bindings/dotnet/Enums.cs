@@ -30,7 +30,7 @@ public enum ErrorStatus
     Ambiguous = 11,
     /// <summary>A tensor has a shape and no bytes.</summary>
     NoData = 12,
-    /// <summary>It would be unsafe: a path, an address, a name in use.</summary>
+    /// <summary>It would be unsafe: a path, an address, a file in use.</summary>
     Refused = 13,
     /// <summary>A save to this path was killed: see <see cref="Model.Recover"/>.</summary>
     Interrupted = 14,
@@ -60,7 +60,7 @@ public enum ElementType
     String = 8,
     /// <summary>A byte that is 0 or 1.</summary>
     Bool = 9,
-    /// <summary>An IEEE 16-bit float: <see cref="Half"/>.</summary>
+    /// <summary>An IEEE 16-bit float: System.Half.</summary>
     Float16 = 10,
     /// <summary>A 64-bit float.</summary>
     Double = 11,
@@ -182,6 +182,10 @@ public enum PlacementReason
     Tiny = 16,
     /// <summary>Inline: ONNX Runtime may merge it with a shape operand.</summary>
     LikeOperand = 17,
+    /// <summary>Inline: the target cannot load it from outside.</summary>
+    Target = 18,
+    /// <summary>Outside, and not written: it refers to bytes that a file already holds.</summary>
+    Referred = 19,
 }
 
 /// <summary>How serious a problem is.</summary>
@@ -213,6 +217,48 @@ public enum ExternalMode
     Always = 1,
     /// <summary>One file, or <see cref="TooLargeException"/>.</summary>
     Never = 2,
+    /// <summary>As Never, unless another option asks for data files: for a destination that is one
+    /// stream.</summary>
+    IfAsked = 3,
+}
+
+/// <summary>The readers that a model is planned or checked for.</summary>
+public enum ReaderTarget
+{
+    /// <summary>onnx and ONNX Runtime, reading files.</summary>
+    Default = 0,
+    /// <summary>onnxruntime-web: as Buffers, with transformers.js's file names, and files that fit
+    /// a browser's buffer.</summary>
+    Web = 1,
+    /// <summary>ONNX Runtime given its data in memory: tensors of subgraphs and functions stay
+    /// inline.</summary>
+    Buffers = 2,
+}
+
+/// <summary>What a file holds. Later releases may add values.</summary>
+public enum FileKind
+{
+    /// <summary>Bytes that tensors refer to.</summary>
+    Data = 0,
+    /// <summary>The model itself: a plan's first output.</summary>
+    Model = 1,
+    /// <summary>Something that a node names, as EPContext names its compiled code.</summary>
+    Side = 2,
+}
+
+/// <summary>How two models differ in one tensor.</summary>
+public enum DifferenceKind
+{
+    /// <summary>Only the first model has it.</summary>
+    OnlyA = 0,
+    /// <summary>Only the second model has it.</summary>
+    OnlyB = 1,
+    /// <summary>Its element type differs.</summary>
+    Type = 2,
+    /// <summary>Its shape differs.</summary>
+    Shape = 3,
+    /// <summary>Its elements differ.</summary>
+    Bytes = 4,
 }
 
 /// <summary>When a save flushes its files to the disk.</summary>

@@ -26,7 +26,7 @@ public sealed partial class Model
     /// and stream made from it, is disposed.</summary>
     public static unsafe Model Open(nint address, long bytes, OpenOptions? options = null)
     {
-        ArgumentOutOfRangeException.ThrowIfNegative(bytes);
+        Argument.NotNegative(bytes);
         return OpenMemory(Loan.OfMemory(() => new(unchecked((void*)address))), bytes, options);
     }
 
@@ -34,7 +34,7 @@ public sealed partial class Model
     /// needed, so keep it open. Any other is first copied to a temporary file.</summary>
     public static Model Open(Stream stream, OpenOptions? options = null)
     {
-        ArgumentNullException.ThrowIfNull(stream);
+        Argument.NotNull(stream);
         if (stream.CanSeek)
         {
             return OpenStream(new StreamSource(stream, stream.Position), null, options);
@@ -57,7 +57,7 @@ public sealed partial class Model
     public static async Task<Model> OpenAsync(
         Stream stream, OpenOptions? options = null, CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(stream);
+        Argument.NotNull(stream);
         FileStream copy = CreateTemporaryFile();
         try
         {
@@ -81,7 +81,7 @@ public sealed partial class Model
 
     // Unbuffered, so that disposing it has nothing to flush and cannot fail.
     private static FileStream CreateTemporaryFile() => new(
-        Path.GetTempFileName(), FileMode.Open, FileAccess.ReadWrite, FileShare.None, bufferSize: 0,
+        Path.GetTempFileName(), FileMode.Open, FileAccess.ReadWrite, FileShare.None, bufferSize: 1,
         FileOptions.DeleteOnClose);
 
     private static unsafe Model OpenMemory(Loan memory, long bytes, OpenOptions? options)
@@ -104,7 +104,7 @@ public sealed partial class Model
         return OpenSource(stream.Describe(loan.User), loan, options);
     }
 
-    private static unsafe Model OpenSource(Native.Source source, Loan loan, OpenOptions? options)
+    internal static unsafe Model OpenSource(Native.Source source, Loan loan, OpenOptions? options)
     {
         int OpenIt(Native.OpenOptions* native, out ModelHandle model, Native.Error* error)
         {
@@ -157,8 +157,8 @@ public sealed partial class Model
         native.read_size = Call.Option(options.ReadSize, native.read_size);
         if (resolver is not null)
         {
-            native.resolve = &StreamSource.Resolve;
-            native.close = &StreamSource.Close;
+            native.resolve = Callbacks.Resolve;
+            native.close = Callbacks.Close;
             native.user = resolver.User;
         }
         return native;

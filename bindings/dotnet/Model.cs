@@ -4,9 +4,9 @@ namespace OnnxSize;
 
 /// <summary>An ONNX model of any size, and the index of its tensors. Opening reads no weights.
 /// </summary>
-/// <remarks>Many threads may use a model at once, but Bind, Add, Find and Dispose each need it,
-/// and what was made from it, to be idle. Plans and streams stay usable after it is disposed.
-/// Its lists are views, which do not; the items taken from them are copies.</remarks>
+/// <remarks>Many threads may use a model at once, but Bind, BindFrom, Add, Find and Dispose each
+/// need it, and what was made from it, to be idle. Plans and streams stay usable after it is
+/// disposed. Its lists are views, which do not; the items taken from them are copies.</remarks>
 public sealed partial class Model : IDisposable
 {
     /// <summary>The largest model file that every protobuf reader accepts.</summary>
@@ -35,7 +35,7 @@ public sealed partial class Model : IDisposable
     public IReadOnlyList<Bulk> Bulk =>
         new NativeList<Bulk>(() => Native.onnxsize_model_bulk_count(Handle), BulkAt);
 
-    /// <summary>The data files that the source refers to.</summary>
+    /// <summary>The files that the source refers to.</summary>
     public IReadOnlyList<ModelFile> Files =>
         new NativeList<ModelFile>(() => Native.onnxsize_model_file_count(Handle), FileAt);
 
@@ -53,16 +53,61 @@ public sealed partial class Model : IDisposable
         return new Sizes(sizes);
     }
 
-    /// <summary>Tells whether the model will load, and lists every problem.</summary>
-    public unsafe CheckResult Check(long limit = Limit)
+    /// <summary>How much of each of <see cref="Files"/> the model uses. It opens them.</summary>
+    public unsafe IReadOnlyList<FileUsage> MeasureFiles()
+    {
+        ModelFile[] files = [.. Files];
+        ulong[] used = new ulong[files.Length], sizes = new ulong[files.Length];
+        Native.Error error;
+        fixed (ulong* usedOut = used, sizesOut = sizes)
+        {
+            Call.Check(Native.onnxsize_model_file_usage(Handle, usedOut, sizesOut, &error), &error);
+        }
+        return [.. files.Select((file, i) => new FileUsage(file, used[i], sizes[i]))];
+    }
+
+    /// <summary>Checks the wire format, the tensors and the files that they refer to, but not the
+    /// operators, and lists every problem.</summary>
+    public CheckResult Check(long limit = Limit) => CheckFor(ReaderTarget.Default, limit);
+
+    /// <summary>As <see cref="Check"/>, for other readers than onnx and ONNX Runtime.</summary>
+    public unsafe CheckResult CheckFor(ReaderTarget target, long limit = Limit)
     {
         using var work = new Work(null, default);
         Native.Error error;
         ulong errors;
-        int status = Native.onnxsize_model_check(
-            Handle, Call.Unsigned(limit), &Work.Report, work.User, &errors, &error);
+        int status = Native.onnxsize_model_check_for(
+            Handle, (int)target, Call.Unsigned(limit), Callbacks.Report, work.User, &errors,
+            &error);
         Call.Check(status, &error);
         return new CheckResult(errors == 0, [.. work.Problems]);
+    }
+
+    /// <summary>Compares this model's tensors with another's, however they are stored. It does not
+    /// compare nodes. Tensors are paired by path and name.</summary>
+    public unsafe DiffResult Diff(
+        Model other, IProgress<TransferProgress>? progress = null,
+        CancellationToken cancellationToken = default)
+    {
+        Argument.NotNull(other);
+        using var work = new Work(progress, cancellationToken);
+        Native.Error error;
+        var diff = new Native.Diff { struct_size = (uint)sizeof(Native.Diff) };
+        int status = Native.onnxsize_model_diff(
+            Handle, other.Handle, Callbacks.Difference, Callbacks.Progress, work.User, &diff,
+            &error);
+        Call.Check(status, &error);
+        return new DiffResult(diff, [.. work.Differences]);
+    }
+
+    /// <summary>The first node that reads each tensor, by <see cref="TensorInfo.Index"/>. A tensor
+    /// that no node reads is absent.</summary>
+    public unsafe IReadOnlyDictionary<int, TensorUse> FindUses()
+    {
+        using var work = new Work(null, default);
+        Native.Error error;
+        Call.Check(Native.onnxsize_model_uses(Handle, Callbacks.Use, work.User, &error), &error);
+        return work.Uses;
     }
 
     /// <summary>The one tensor with this name. A Constant also answers to its output's.</summary>
@@ -73,63 +118,6 @@ public sealed partial class Model : IDisposable
         ulong index;
         Call.Check(Native.onnxsize_model_find(Handle, Call.Utf8(name), &index, &error), &error);
         return TensorAt(index);
-    }
-
-    /// <summary>Gives a tensor its elements, or new ones. An input of the main graph with that name
-    /// becomes an initializer. Memory is not copied: it stays pinned until the tensor is bound
-    /// again or the model is disposed, and every plan made in between is disposed too.</summary>
-    /// <exception cref="OnnxSizeException">There is no such tensor, or its type, shape or length
-    /// is another.</exception>
-    public unsafe void Bind(string name, Payload payload)
-    {
-        ArgumentNullException.ThrowIfNull(payload);
-        byte[] text = Call.Utf8(name);
-        ulong index;
-        if (Native.onnxsize_model_find(Handle, text, &index, null) == 0)
-        {
-            Bind((int)index, payload);
-            return;
-        }
-        Append(payload, (native, error) => Native.onnxsize_model_bind(Handle, text, native, error));
-    }
-
-    /// <inheritdoc cref="Bind(string, Payload)"/>
-    public void Bind<T>(string name, T[] elements) where T : unmanaged =>
-        Bind(name, Payload.From(elements));
-
-    /// <inheritdoc cref="Bind(string, Payload)"/>
-    public void Bind<T>(string name, Memory<T> elements) where T : unmanaged =>
-        Bind(name, Payload.From(elements));
-
-    /// <inheritdoc cref="Bind(string, Payload)"/>
-    public void Bind<T>(string name, ReadOnlyMemory<T> elements) where T : unmanaged =>
-        Bind(name, Payload.From(elements));
-
-    /// <summary>Binds native memory of any length. Keep it valid until the model, and every plan
-    /// and stream made from it, is disposed.</summary>
-    public void Bind(string name, nint address, long bytes) =>
-        Bind(name, Payload.From(address, bytes));
-
-    /// <summary>Binds by position in <see cref="Tensors"/>, for a name that is not unique.
-    /// </summary>
-    public unsafe void Bind(int index, Payload payload)
-    {
-        ArgumentNullException.ThrowIfNull(payload);
-        ArgumentOutOfRangeException.ThrowIfNegative(index);
-        ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual(index, Tensors.Count);
-        Keep((ulong)index, payload.Lend((native, error) =>
-            Native.onnxsize_model_bind_at(Handle, (ulong)index, native, error)));
-    }
-
-    /// <summary>Adds an initializer to the main graph, in place of the input of that name if there
-    /// is one. A payload with no shape is a vector.</summary>
-    public unsafe void Add(string name, Payload payload)
-    {
-        ArgumentNullException.ThrowIfNull(payload);
-        byte[] text = Call.Utf8(name);
-        Append(
-            payload.Shaped(),
-            (native, error) => Native.onnxsize_model_add(Handle, text, native, error));
     }
 
     /// <summary>Decides where each tensor goes, and each file's exact size. It writes nothing.
@@ -144,6 +132,22 @@ public sealed partial class Model : IDisposable
         Native.Error error;
         Call.Check(
             Native.onnxsize_plan_create(Handle, &planning, out PlanHandle plan, &error), &error);
+        return new Plan(LendTo(plan), work.Warnings);
+    }
+
+    /// <summary>The plan that a save to <paramref name="path"/> would make now. Its folder decides
+    /// which names are free, and what NoCopy and Share can refer to. It writes nothing.</summary>
+    /// <exception cref="TooLargeException">The model cannot be made to fit.</exception>
+    public unsafe Plan CreatePlanFor(
+        string path, PlanOptions? options = null, IProgress<TransferProgress>? progress = null,
+        CancellationToken cancellationToken = default)
+    {
+        using var work = new Work(progress, cancellationToken);
+        Native.PlanOptions planning = work.Planning(options);
+        Native.Error error;
+        int status = Native.onnxsize_model_plan(
+            Handle, Call.Utf8(path), &planning, out PlanHandle plan, &error);
+        Call.Check(status, &error);
         return new Plan(LendTo(plan), work.Warnings);
     }
 
@@ -170,6 +174,27 @@ public sealed partial class Model : IDisposable
     /// <param name="index">Its position in <see cref="Tensors"/>.</param>
     public Stream OpenTensor(int index) => OpenReader(index);
 
+    /// <summary>Where one tensor's raw little-endian bytes lie, to map or use without a copy. Null
+    /// if they lie in no file or memory in that form: read those with <see cref="OpenTensor"/>.
+    /// </summary>
+    /// <param name="index">Its position in <see cref="Tensors"/>.</param>
+    public unsafe TensorRange? OpenRange(int index)
+    {
+        Argument.Index(index, Tensors.Count);
+        Native.Error error;
+        var range = new Native.Range { struct_size = (uint)sizeof(Native.Range) };
+        int status = Native.onnxsize_reader_open_range(
+            Handle, (ulong)index, &range, out ReaderHandle reader, &error);
+        Call.Check(status, &error);
+        LendTo(reader, index);
+        if (range.data != null || (range.source != null && range.source->path != null))
+        {
+            return new TensorRange(range, reader);
+        }
+        reader.Dispose();
+        return null;
+    }
+
     /// <summary>Frees the model, once its plans and streams are disposed too.</summary>
     public void Dispose()
     {
@@ -189,12 +214,18 @@ public sealed partial class Model : IDisposable
         int status = Native.onnxsize_reader_open_tensor(
             Handle, (ulong)index, out ReaderHandle reader, &error);
         Call.Check(status, &error);
-        reader.Borrow(_handle);
+        return new ReaderStream(LendTo(reader, index), bytes);
+    }
+
+    /// <summary>Keeps what one tensor's bytes need for as long as the borrower lives.</summary>
+    private T LendTo<T>(T borrower, int index) where T : NativeHandle
+    {
+        borrower.Borrow(_handle);
         if (_handle.Payloads.TryGetValue((ulong)index, out Loan? payload))
         {
-            reader.Borrow(payload);
+            borrower.Borrow(payload);
         }
-        return new ReaderStream(reader, bytes);
+        return borrower;
     }
 
     private PlanHandle LendTo(PlanHandle plan)
@@ -205,20 +236,6 @@ public sealed partial class Model : IDisposable
             plan.Borrow(payload);
         }
         return plan;
-    }
-
-    /// <summary>Lends a payload to a call that makes a new tensor, which comes last.</summary>
-    private void Append(Payload payload, Payload.Use use)
-    {
-        ulong index = Native.onnxsize_model_tensor_count(Handle);
-        Keep(index, payload.Lend(use));
-    }
-
-    private void Keep(ulong index, Loan payload)
-    {
-        _handle.Payloads.TryGetValue(index, out Loan? replaced);
-        _handle.Payloads[index] = payload;
-        replaced?.Dispose();
     }
 
     private unsafe TensorInfo TensorAt(ulong index)

@@ -8,7 +8,8 @@ public sealed record OpenOptions
     public RootMessage Root { get; init; }
 
     /// <summary>The folder that locations are relative to. By default a model file's own; a stream
-    /// or memory has none.</summary>
+    /// or memory has none. If the model's one data file was moved or renamed, this may be that
+    /// file.</summary>
     public string? BaseDirectory { get; init; }
 
     /// <summary>Locations and links may also lead to anywhere under this folder.</summary>
@@ -55,8 +56,22 @@ public sealed record PlanOptions
     /// from the path.</summary>
     public string? Name { get; init; }
 
-    /// <summary>The first data file's name: <see cref="Name"/> and ".data".</summary>
+    /// <summary>The first data file's name: <see cref="Name"/> and ".data", or a free name if that
+    /// one is in use. One that ends in ".safetensors" gives safetensors files.</summary>
     public string? Location { get; init; }
+
+    /// <summary>The readers that must be able to load the result.</summary>
+    public ReaderTarget Target { get; init; }
+
+    /// <summary>Refer to raw bytes that already lie in a file under the destination's folder, and
+    /// write only the rest. For <see cref="Model.Save"/> and <see cref="Model.CreatePlanFor"/>.
+    /// </summary>
+    public bool NoCopy { get; init; }
+
+    /// <summary>Paths of other models. A tensor that would move refers to equal bytes that one of
+    /// them keeps in a file under the destination's folder. For <see cref="Model.Save"/> and
+    /// <see cref="Model.CreatePlanFor"/>.</summary>
+    public IReadOnlyList<string>? Share { get; init; }
 
     /// <summary>Store equal tensors once. This reads every payload.</summary>
     public bool Dedup { get; init; }
@@ -67,8 +82,8 @@ public sealed record PlanOptions
     /// <summary>If need be, move tensors that onnx.load leaves unloaded.</summary>
     public bool LastResort { get; init; }
 
-    /// <summary>Ignore shared ranges and pointers, so that shapes alone decide the layout.
-    /// </summary>
+    /// <summary>Give tensors that have the same range or pointer a copy each, so that shapes alone
+    /// decide the layout. It concerns this model only, unlike <see cref="Share"/>.</summary>
     public bool NoSharing { get; init; }
 
     /// <summary>Give each tensor a data file, named after it.</summary>
@@ -81,6 +96,10 @@ public sealed record PlanOptions
     /// <summary>Names the data file of a tensor, given its shard's number, or returns null for the
     /// default. It may be asked again, and must then give the same answer.</summary>
     public Func<TensorInfo, int, string?>? Locate { get; init; }
+
+    /// <summary>Tells where the new model's readers already find a tensor's raw bytes, or returns
+    /// null to have them written. The answer is trusted, and nothing is written there.</summary>
+    public Func<TensorInfo, (string Location, long Offset)?>? Refer { get; init; }
 }
 
 /// <summary>How a save writes its files. The bytes are the same either way.</summary>
@@ -91,4 +110,11 @@ public sealed record SaveOptions
 
     /// <summary>How many threads write; 1 starts none. By default the library chooses.</summary>
     public int? Threads { get; init; }
+
+    /// <summary>Replace files even if another model in the folder uses them.</summary>
+    public bool Force { get; init; }
+
+    /// <summary>For a folder where files cannot be renamed: write each file in place, in order. A
+    /// failure then leaves broken files.</summary>
+    public bool Direct { get; init; }
 }

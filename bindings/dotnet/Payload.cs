@@ -5,6 +5,10 @@ using OnnxSize.Interop;
 
 namespace OnnxSize;
 
+/// <summary>Fills all of <paramref name="block"/> with a tensor's bytes from
+/// <paramref name="offset"/> on.</summary>
+public delegate void PayloadReader(long offset, Span<byte> block);
+
 /// <summary>Where one tensor's elements are. A payload only describes them: nothing is copied, and
 /// nothing is pinned until it is bound or written.</summary>
 public sealed unsafe class Payload
@@ -14,7 +18,6 @@ public sealed unsafe class Payload
     {
         [typeof(float)] = ElementType.Float,
         [typeof(double)] = ElementType.Double,
-        [typeof(Half)] = ElementType.Float16,
         [typeof(sbyte)] = ElementType.Int8,
         [typeof(short)] = ElementType.Int16,
         [typeof(int)] = ElementType.Int32,
@@ -26,14 +29,15 @@ public sealed unsafe class Payload
         [typeof(Complex)] = ElementType.Complex128,
     };
 
-    private readonly Func<MemoryHandle>? _pin;
-    private readonly StreamSource? _source;
+    // A Func<MemoryHandle> that pins memory, a StreamSource, a PayloadReader or a Producer.
+    private readonly object _origin;
     private readonly long[]? _shape;
+    private readonly StridedView? _view;
 
     private Payload(
-        Func<MemoryHandle>? pin, StreamSource? source, long bytes, ElementType type, long[]? shape)
+        object origin, long bytes, ElementType type, long[]? shape, StridedView? view = null)
     {
-        (_pin, _source, Bytes, Type, _shape) = (pin, source, bytes, type, shape);
+        (_origin, Bytes, Type, _shape, _view) = (origin, bytes, type, shape, view);
     }
 
     internal delegate int Use(Native.Payload* payload, Native.Error* error);
@@ -45,15 +49,18 @@ public sealed unsafe class Payload
     public ElementType Type { get; }
 
     /// <summary>Its dimensions, if it states them.</summary>
-    public IReadOnlyList<long>? Shape => _shape?.AsReadOnly();
+    public IReadOnlyList<long>? Shape => _shape is null ? null : Array.AsReadOnly(_shape);
 
     /// <summary>Whether it has elements of a stated type, and no shape.</summary>
     private bool IsFlat => Type != ElementType.Undefined && _shape is null;
 
+    /// <summary>The type that it has beside a shape.</summary>
+    private ElementType StatedType => Type == ElementType.Undefined ? ElementType.UInt8 : Type;
+
     /// <summary>Elements in managed memory. <typeparamref name="T"/> gives the element type, except
     /// that bytes, and structs of your own, stand for any type.</summary>
     public static Payload From<T>(ReadOnlyMemory<T> elements) where T : unmanaged =>
-        new(elements.Pin, null, (long)elements.Length * sizeof(T), TypeOf<T>(), null);
+        new((Func<MemoryHandle>)elements.Pin, (long)elements.Length * sizeof(T), TypeOf<T>(), null);
 
     /// <inheritdoc cref="From{T}(ReadOnlyMemory{T})"/>
     public static Payload From<T>(Memory<T> elements) where T : unmanaged =>
@@ -62,7 +69,7 @@ public sealed unsafe class Payload
     /// <inheritdoc cref="From{T}(ReadOnlyMemory{T})"/>
     public static Payload From<T>(T[] elements) where T : unmanaged
     {
-        ArgumentNullException.ThrowIfNull(elements);
+        Argument.NotNull(elements);
         return From(elements.AsMemory());
     }
 
@@ -70,37 +77,114 @@ public sealed unsafe class Payload
     /// every plan and stream made from that, is disposed.</summary>
     public static Payload From(nint address, long bytes)
     {
-        ArgumentOutOfRangeException.ThrowIfNegative(bytes);
+        Argument.NotNegative(bytes);
         if (address == 0 && bytes > 0)
         {
             throw new ArgumentNullException(nameof(address));
         }
-        return new(() => new MemoryHandle(unchecked((void*)address)), null, bytes, default, null);
+        Func<MemoryHandle> pin = () => new MemoryHandle(unchecked((void*)address));
+        return new(pin, bytes, default, null);
     }
 
     /// <summary>Little-endian bytes in a seekable stream, such as a tensor of a checkpoint. They
     /// are read when their turn comes, so keep the stream open; it is never disposed.</summary>
     public static Payload From(Stream stream, long offset, long bytes)
     {
-        ArgumentNullException.ThrowIfNull(stream);
-        ArgumentOutOfRangeException.ThrowIfNegative(offset);
-        ArgumentOutOfRangeException.ThrowIfNegative(bytes);
-        return new(null, new StreamSource(stream, offset), bytes, default, null);
+        Argument.NotNull(stream);
+        Argument.NotNegative(offset);
+        Argument.NotNegative(bytes);
+        return new(new StreamSource(stream, offset), bytes, default, null);
+    }
+
+    /// <summary>Bytes that are fetched a block at a time, as from a device. They are in the host's
+    /// byte order, and a block may be asked for more than once.</summary>
+    /// <param name="bytes">How many there are in all.</param>
+    /// <param name="read">Fills each block.</param>
+    public static Payload FromReader(long bytes, PayloadReader read)
+    {
+        Argument.NotNegative(bytes);
+        Argument.NotNull(read);
+        return new(read, bytes, default, null);
+    }
+
+    /// <summary>A tensor that is made only when its turn comes, so that a save holds one at a time.
+    /// Measuring and planning do not make it, unless they must compare its bytes.</summary>
+    /// <param name="type">The type of its elements.</param>
+    /// <param name="shape">Its dimensions.</param>
+    /// <param name="produce">Makes a payload of any other kind. It may be called again later, and
+    /// must then give the same elements.</param>
+    /// <param name="release">Called once after each <paramref name="produce"/> that returned, when
+    /// its payload is no longer needed. An exception from it is ignored.</param>
+    public static Payload Lazy(
+        ElementType type, IReadOnlyList<long> shape, Func<Payload> produce, Action? release = null)
+    {
+        Argument.NotNull(shape);
+        Argument.NotNull(produce);
+        long[] dims = [.. shape];
+        return new(new Producer(produce, release), BytesOf(type, dims), type, dims);
     }
 
     /// <summary>The same bytes as elements of another type, such as ushort as BFloat16.</summary>
-    public Payload WithType(ElementType type) => new(_pin, _source, Bytes, type, _shape);
+    public Payload WithType(ElementType type) => _view is null || BitsOf(type) == BitsOf(Type)
+        ? new(_origin, Bytes, type, _shape, _view)
+        : throw new InvalidOperationException("Call WithType before AsStrided.");
 
     /// <summary>The same elements with a shape; no dimensions make a scalar. Plain bytes become
     /// UInt8, until <see cref="WithType"/> says otherwise.</summary>
     public Payload WithShape(params long[] shape)
     {
-        ArgumentNullException.ThrowIfNull(shape);
-        ElementType type = Type == ElementType.Undefined ? ElementType.UInt8 : Type;
-        return new(_pin, _source, Bytes, type, [.. shape]);
+        Argument.NotNull(shape);
+        return _view is null
+            ? new(_origin, Bytes, StatedType, [.. shape])
+            : throw new InvalidOperationException("A strided payload has the shape of its view.");
     }
 
-    internal static ElementType TypeOf<T>() => ElementTypes.GetValueOrDefault(typeof(T));
+    /// <summary>A view of memory, such as a transposed, sliced, reversed or broadcast one. It is
+    /// gathered a block at a time as it is written.</summary>
+    /// <param name="shape">The view's dimensions.</param>
+    /// <param name="strides">For each dimension, the step in elements. It may be 0 or negative.
+    /// </param>
+    /// <param name="offset">The position of the view's first element, in elements.</param>
+    /// <exception cref="ArgumentException">The view reaches outside the memory.</exception>
+    public Payload AsStrided(
+        IReadOnlyList<long> shape, IReadOnlyList<long> strides, long offset = 0)
+    {
+        Argument.NotNull(shape);
+        Argument.NotNull(strides);
+        long width = BitsOf(StatedType) / 8;
+        if (_origin is not Func<MemoryHandle> || _view is not null || width == 0)
+        {
+            throw new InvalidOperationException(
+                "Strides need contiguous memory, with whole bytes for each element.");
+        }
+        long[] dims = [.. shape];
+        long bytes = BytesOf(StatedType, dims);
+        return new(_origin, bytes, StatedType, dims, new(dims, [.. strides], offset, width, Bytes));
+    }
+
+    // Half goes by name: .NET Standard lacks it, and yet that assembly may run where it exists.
+    internal static ElementType TypeOf<T>() => typeof(T).FullName == "System.Half"
+        ? ElementType.Float16
+        : ElementTypes.GetValueOrDefault(typeof(T));
+
+    /// <summary>A tensor's elements in memory of any length.</summary>
+    internal static Payload From(Func<MemoryHandle> pin, TensorInfo tensor) =>
+        new(pin, tensor.Bytes, tensor.Type, [.. tensor.Shape]);
+
+    [MonoPInvokeCallback(typeof(ReadFn))]
+    internal static int Read(nint user, ulong offset, void* buffer, nuint* size)
+    {
+        try
+        {
+            *size = (nuint)Math.Min(*size, int.MaxValue);
+            Loan.Target<PayloadReader>(user)((long)offset, new Span<byte>(buffer, (int)*size));
+            return 0;
+        }
+        catch (Exception exception)
+        {
+            return Call.Fail(exception);
+        }
+    }
 
     /// <summary>With a shape in any case: its own, or else that of a vector.</summary>
     internal Payload Shaped()
@@ -110,8 +194,8 @@ public sealed unsafe class Payload
             return this;
         }
         // Plain bytes count as 8 bits; so does a type with no width, which the library refuses.
-        uint bits = Native.onnxsize_type_bits((int)Type);
-        return WithShape((long)((Int128)Bytes * 8 / (bits == 0 ? 8 : bits)));
+        long bits = BitsOf(Type) is > 0 and long known ? known : 8;
+        return WithShape(Bytes / bits * 8 + Bytes % bits * 8 / bits);
     }
 
     /// <summary>Calls <paramref name="use"/> with the native form, and returns the loan that keeps
@@ -125,11 +209,11 @@ public sealed unsafe class Payload
                 ErrorStatus.Argument, 0,
                 $"the payload is empty, but the shape is [{string.Join(',', _shape)}]");
         }
-        Loan loan = _source is null ? Loan.OfMemory(_pin!) : Loan.OfObject(_source);
+        Loan loan = _origin is Func<MemoryHandle> pin ? Loan.OfMemory(pin) : Loan.OfObject(_origin);
         try
         {
-            Native.Source source = _source?.Describe(loan.User) ?? default;
-            fixed (long* dims = _shape)
+            Native.Source source = (_origin as StreamSource)?.Describe(loan.User) ?? default;
+            fixed (long* dims = _shape, strides = _view?.Strides)
             {
                 var native = new Native.Payload
                 {
@@ -138,9 +222,14 @@ public sealed unsafe class Payload
                     type = (int)Type,
                     rank = (uint)(_shape?.Length ?? 0),
                     dims = dims,
+                    strides = strides,
                     size = (ulong)Bytes,
-                    data = loan.Data,
-                    source = _source is null ? null : &source,
+                    data = (byte*)loan.Data + (_view?.Start ?? 0),
+                    source = _origin is StreamSource ? &source : null,
+                    read = _origin is PayloadReader ? Callbacks.ReadPayload : 0,
+                    acquire = _origin is Producer ? Callbacks.Acquire : 0,
+                    release = _origin is Producer ? Callbacks.Release : 0,
+                    user = _origin is PayloadReader or Producer ? loan.User : 0,
                 };
                 Native.Error error;
                 Call.Check(use(&native, &error), &error);
@@ -152,5 +241,20 @@ public sealed unsafe class Payload
             loan.Dispose();
             throw;
         }
+    }
+
+    private static long BitsOf(ElementType type) => Native.onnxsize_type_bits((int)type);
+
+    private static long BytesOf(ElementType type, long[] shape)
+    {
+        BigInteger bits = BitsOf(type);
+        if (bits == 0)
+        {
+            throw new ArgumentException($"{type} elements have no known size.", nameof(type));
+        }
+        BigInteger bytes = (shape.Aggregate(bits, (product, length) => product * length) + 7) / 8;
+        return shape.Any(length => length < 0) || bytes > long.MaxValue
+            ? throw new ArgumentException("The shape is negative or too large.", nameof(shape))
+            : (long)bytes;
     }
 }

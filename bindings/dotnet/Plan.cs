@@ -4,7 +4,7 @@ namespace OnnxSize;
 
 /// <summary>An immutable decision: where each tensor goes, and each file's exact size. It keeps the
 /// payloads that it was made with, and many threads may use it at once.</summary>
-/// <remarks>Files and Tensors are views, valid until it is disposed.</remarks>
+/// <remarks>Its files and tensors are views, valid until it is disposed.</remarks>
 public sealed class Plan : IDisposable
 {
     private readonly PlanHandle _handle;
@@ -16,6 +16,11 @@ public sealed class Plan : IDisposable
     /// <summary>The outputs: the model file, then its data files.</summary>
     public IReadOnlyList<ModelFile> Files =>
         new NativeList<ModelFile>(() => Native.onnxsize_plan_output_count(Handle), FileAt);
+
+    /// <summary>The files that the new model needs besides the outputs: those that it refers to,
+    /// and side files.</summary>
+    public IReadOnlyList<ModelFile> Needs =>
+        new NativeList<ModelFile>(() => Native.onnxsize_plan_file_count(Handle), NeededFileAt);
 
     /// <summary>Where each tensor goes, and why.</summary>
     public IReadOnlyList<TensorPlacement> Tensors =>
@@ -47,13 +52,13 @@ public sealed class Plan : IDisposable
         int output, Stream destination, int bufferSize = TensorIO.DefaultBufferSize,
         IProgress<TransferProgress>? progress = null, CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(destination);
-        ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual(output, Files.Count);
+        Argument.NotNull(destination);
+        Argument.Index(output, Files.Count);
         using var work = new Work(progress, cancellationToken) { Stream = destination };
         Native.WriteOptions options = work.Streaming(bufferSize);
         Native.Error error;
         int status = Native.onnxsize_plan_write(
-            Handle, Call.Unsigned(output), &Work.Sink, work.User, &options, &error);
+            Handle, Call.Unsigned(output), Callbacks.Sink, work.User, &options, &error);
         Call.Check(status, &error);
     }
 
@@ -64,15 +69,15 @@ public sealed class Plan : IDisposable
         int output, Stream destination, int bufferSize = TensorIO.DefaultBufferSize,
         IProgress<TransferProgress>? progress = null, CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(destination);
-        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(bufferSize);
+        Argument.NotNull(destination);
+        Argument.Positive(bufferSize);
         using ReaderStream reader = OpenReader(output);
         // A reader would meet a tensor with no data only after many bytes had gone out.
         if (!_verified)
         {
             Verify();
         }
-        await reader.PumpAsync(destination, bufferSize, progress, cancellationToken)
+        await reader.PumpAsync(destination, [], bufferSize, progress, cancellationToken)
             .ConfigureAwait(false);
     }
 
@@ -117,6 +122,14 @@ public sealed class Plan : IDisposable
         Native.Error error;
         var file = new Native.File { struct_size = (uint)sizeof(Native.File) };
         Call.Check(Native.onnxsize_plan_output(Handle, index, &file, &error), &error);
+        return _handle.Outlive(new ModelFile(file));
+    }
+
+    private unsafe ModelFile NeededFileAt(ulong index)
+    {
+        Native.Error error;
+        var file = new Native.File { struct_size = (uint)sizeof(Native.File) };
+        Call.Check(Native.onnxsize_plan_file(Handle, index, &file, &error), &error);
         return _handle.Outlive(new ModelFile(file));
     }
 

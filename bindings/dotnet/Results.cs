@@ -8,7 +8,7 @@ namespace OnnxSize;
 
 /// <summary>How far a transfer has come.</summary>
 /// <param name="Done">The bytes that are done.</param>
-/// <param name="Total">The bytes in all.</param>
+/// <param name="Total">The bytes in all, or -1 if a stream's end decides.</param>
 public readonly record struct TransferProgress(long Done, long Total);
 
 /// <summary>Where a model's bytes are. Every figure is exact.</summary>
@@ -181,13 +181,14 @@ public sealed record Bulk
     public string OpType { get; }
 }
 
-/// <summary>An output of a plan, or a data file that a model needs.</summary>
+/// <summary>An output of a plan, or a file that a model needs.</summary>
 public sealed record ModelFile
 {
     internal unsafe ModelFile(in Native.File native)
     {
         Name = Call.Text(native.name);
         Bytes = (long)native.bytes;
+        Kind = (FileKind)native.kind;
     }
 
     /// <summary>Its path relative to the model's folder, with '/'.</summary>
@@ -195,6 +196,81 @@ public sealed record ModelFile
 
     /// <summary>An output's exact size; the least that a needed file must hold.</summary>
     public long Bytes { get; }
+
+    /// <summary>What it holds.</summary>
+    public FileKind Kind { get; }
+}
+
+/// <summary>How much of a file a model uses.</summary>
+public sealed record FileUsage
+{
+    internal FileUsage(ModelFile file, ulong used, ulong size)
+    {
+        File = file;
+        UsedBytes = used == Native.ONNXSIZE_NONE ? 0 : (long)used;
+        ActualBytes = size == Native.ONNXSIZE_NONE ? null : (long)size;
+    }
+
+    /// <summary>The file, as <see cref="Model.Files"/> has it.</summary>
+    public ModelFile File { get; }
+
+    /// <summary>The bytes that the model refers to, with a shared range counted once.</summary>
+    public long UsedBytes { get; }
+
+    /// <summary>The size that it has, or null if it cannot be opened.</summary>
+    public long? ActualBytes { get; }
+}
+
+/// <summary>A node that reads a tensor.</summary>
+public sealed record TensorUse
+{
+    internal TensorUse(string node, string opType) => (Node, OpType) = (node, opType);
+
+    /// <summary>Its name, or else its first output.</summary>
+    public string Node { get; }
+
+    /// <summary>Its operator.</summary>
+    public string OpType { get; }
+}
+
+/// <summary>A tensor in which two models differ.</summary>
+public sealed record TensorDifference
+{
+    internal TensorDifference(DifferenceKind kind, TensorInfo? a, TensorInfo? b) =>
+        (Kind, A, B) = (kind, a, b);
+
+    /// <summary>What differs.</summary>
+    public DifferenceKind Kind { get; }
+
+    /// <summary>The tensor in the first model, if that has it.</summary>
+    public TensorInfo? A { get; }
+
+    /// <summary>The tensor in the second model, if that has it.</summary>
+    public TensorInfo? B { get; }
+}
+
+/// <summary>Whether two models hold the same tensors.</summary>
+public sealed class DiffResult
+{
+    internal DiffResult(in Native.Diff native, TensorDifference[] differences)
+    {
+        EqualCount = (long)native.equal_count;
+        ShareableBytes = (long)native.shareable_bytes;
+        Differences = differences;
+    }
+
+    /// <summary>Whether no tensor differs.</summary>
+    public bool Same => Differences.Count == 0;
+
+    /// <summary>Every tensor that differs, or that one model lacks.</summary>
+    public IReadOnlyList<TensorDifference> Differences { get; }
+
+    /// <summary>How many pairs of tensors have the same type, shape and bytes.</summary>
+    public long EqualCount { get; }
+
+    /// <summary>Bytes that the second model stores for itself and the first holds too, under any
+    /// name: what <see cref="PlanOptions.Share"/> would save.</summary>
+    public long ShareableBytes { get; }
 }
 
 /// <summary>One finding of <see cref="Model.Check"/>.</summary>
@@ -210,7 +286,7 @@ public sealed record Problem
     public string Message { get; }
 }
 
-/// <summary>Whether a model will load.</summary>
+/// <summary>What a check found.</summary>
 public sealed class CheckResult
 {
     internal CheckResult(bool ok, Problem[] problems) => (Ok, Problems) = (ok, problems);
@@ -228,12 +304,16 @@ public sealed class SaveResult
     internal SaveResult(Plan plan, string[] warnings)
     {
         Files = [.. plan.Files];
+        Needs = [.. plan.Needs];
         Tensors = [.. plan.Tensors];
         Warnings = [.. plan.Warnings, .. warnings];
     }
 
     /// <summary>The model file, then its data files.</summary>
     public IReadOnlyList<ModelFile> Files { get; }
+
+    /// <inheritdoc cref="Plan.Needs"/>
+    public IReadOnlyList<ModelFile> Needs { get; }
 
     /// <summary>Where each tensor went, and why.</summary>
     public IReadOnlyList<TensorPlacement> Tensors { get; }

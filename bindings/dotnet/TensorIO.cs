@@ -1,15 +1,13 @@
 using System.Buffers;
-using System.Runtime.CompilerServices;
-using System.Runtime.InteropServices;
 
 using OnnxSize.Interop;
 
 namespace OnnxSize;
 
-/// <summary>Writes one tensor of any size to a stream as raw little-endian bytes, and reads it
-/// back. No call on the stream passes the buffer size, and no stream is flushed or disposed.
-/// </summary>
-public static class TensorIO
+/// <summary>Writes one tensor of any size to a stream as raw little-endian bytes or a TensorProto,
+/// and reads it back. No call on the stream passes the buffer size, and no stream is flushed or
+/// disposed. An asynchronous method makes only asynchronous calls on it.</summary>
+public static partial class TensorIO
 {
     /// <summary>Large enough to make the cost of a call vanish, and small enough for a cache.
     /// </summary>
@@ -23,13 +21,13 @@ public static class TensorIO
         Stream destination, Payload payload, int bufferSize = DefaultBufferSize,
         IProgress<TransferProgress>? progress = null, CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(destination);
-        ArgumentNullException.ThrowIfNull(payload);
+        Argument.NotNull(destination);
+        Argument.NotNull(payload);
         using var work = new Work(progress, cancellationToken) { Stream = destination };
         payload.Shaped().Lend((native, error) =>
         {
             Native.WriteOptions options = work.Streaming(bufferSize);
-            return Native.onnxsize_stream_write(native, &Work.Sink, work.User, &options, error);
+            return Native.onnxsize_stream_write(native, Callbacks.Sink, work.User, &options, error);
         }).Dispose();
     }
 
@@ -39,12 +37,7 @@ public static class TensorIO
         Stream destination, Payload payload, int bufferSize = DefaultBufferSize,
         IProgress<TransferProgress>? progress = null, CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(destination);
-        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(bufferSize);
-        using Model model = Model.Open(EmptyModel);
-        model.Add(nameof(payload), payload);
-        using ReaderStream reader = model.OpenReader(0);
-        await reader.PumpAsync(destination, bufferSize, progress, cancellationToken)
+        await PumpAsync(destination, [], payload, bufferSize, progress, cancellationToken)
             .ConfigureAwait(false);
     }
 
@@ -71,12 +64,12 @@ public static class TensorIO
         int bufferSize = DefaultBufferSize, IProgress<TransferProgress>? progress = null,
         CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(source);
+        Argument.NotNull(source);
         using var work = new Work(progress, cancellationToken) { Stream = source };
         Native.WriteOptions options = work.Streaming(bufferSize);
         Native.Error error;
         int status = Native.onnxsize_stream_read(
-            (int)type, unchecked((void*)address), Call.Unsigned(bytes), &Work.Read, work.User,
+            (int)type, unchecked((void*)address), Call.Unsigned(bytes), Callbacks.Read, work.User,
             &options, &error);
         Call.Check(status, &error);
     }
@@ -89,7 +82,7 @@ public static class TensorIO
     {
         using MemoryHandle pin = elements.Pin();
         await ReadAsync(
-            source, AddressOf(pin), (long)elements.Length * Unsafe.SizeOf<T>(), Payload.TypeOf<T>(),
+            source, AddressOf(pin), Payload.From(elements).Bytes, Payload.TypeOf<T>(),
             bufferSize, progress, cancellationToken).ConfigureAwait(false);
     }
 
@@ -99,14 +92,14 @@ public static class TensorIO
         int bufferSize = DefaultBufferSize, IProgress<TransferProgress>? progress = null,
         CancellationToken cancellationToken = default)
     {
-        ArgumentNullException.ThrowIfNull(source);
-        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(bufferSize);
+        Argument.NotNull(source);
+        Argument.Positive(bufferSize);
         _ = Payload.From(address, bytes); // the same checks of the block
         long done = 0;
         while (done < bytes)
         {
             cancellationToken.ThrowIfCancellationRequested();
-            using var window = new UnmanagedWindow(
+            using var window = new MemoryWindow<byte>(
                 unchecked(address + (nint)done), (int)Math.Min(bufferSize, bytes - done));
             int got = await source.ReadAsync(window.Memory, cancellationToken)
                 .ConfigureAwait(false);
@@ -120,34 +113,17 @@ public static class TensorIO
         Settle(address, bytes, type, done);
     }
 
-    /// <summary>The size of a payload as a TensorProto.</summary>
-    public static unsafe long ProtoSize(string? name, Payload payload)
+    private static async Task PumpAsync(
+        Stream destination, byte[] head, Payload payload, int bufferSize,
+        IProgress<TransferProgress>? progress, CancellationToken cancellationToken)
     {
-        ArgumentNullException.ThrowIfNull(payload);
-        byte[]? text = Call.OptionalUtf8(name);
-        ulong size;
-        ulong* result = &size;
-        payload.Shaped().Lend((native, error) =>
-            Native.onnxsize_stream_proto_size(text, native, result, error)).Dispose();
-        return (long)size;
-    }
-
-    /// <summary>Writes a payload as a TensorProto. To read one, open it with
-    /// <see cref="RootMessage.Tensor"/>.</summary>
-    public static unsafe void WriteProto(
-        Stream destination, string? name, Payload payload, int bufferSize = DefaultBufferSize,
-        IProgress<TransferProgress>? progress = null, CancellationToken cancellationToken = default)
-    {
-        ArgumentNullException.ThrowIfNull(destination);
-        ArgumentNullException.ThrowIfNull(payload);
-        byte[]? text = Call.OptionalUtf8(name);
-        using var work = new Work(progress, cancellationToken) { Stream = destination };
-        payload.Shaped().Lend((native, error) =>
-        {
-            Native.WriteOptions options = work.Streaming(bufferSize);
-            return Native.onnxsize_stream_write_proto(
-                text, native, &Work.Sink, work.User, &options, error);
-        }).Dispose();
+        Argument.NotNull(destination);
+        Argument.Positive(bufferSize);
+        using Model model = Model.Open(EmptyModel);
+        model.Add(nameof(payload), payload);
+        using ReaderStream reader = model.OpenReader(0);
+        await reader.PumpAsync(destination, head, bufferSize, progress, cancellationToken)
+            .ConfigureAwait(false);
     }
 
     private static unsafe nint AddressOf(MemoryHandle pin) => unchecked((nint)pin.Pointer);
@@ -159,13 +135,13 @@ public static class TensorIO
         var block = new Arrived(address, (ulong)arrived);
         Native.Error error;
         int status = Native.onnxsize_stream_read(
-            (int)type, unchecked((void*)address), (ulong)bytes, &ReadArrived,
+            (int)type, unchecked((void*)address), (ulong)bytes, Callbacks.ReadArrived,
             unchecked((nint)(&block)), null, &error);
         Call.Check(status, &error);
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
-    private static unsafe int ReadArrived(nint user, ulong offset, void* buffer, nuint* size)
+    [MonoPInvokeCallback(typeof(ReadFn))]
+    internal static unsafe int ReadArrived(nint user, ulong offset, void* buffer, nuint* size)
     {
         unchecked
         {
@@ -174,7 +150,7 @@ public static class TensorIO
             *size = (nuint)Math.Min(*size, block.Bytes - offset);
             if (from != buffer)
             {
-                NativeMemory.Copy(from, buffer, *size);
+                Buffer.MemoryCopy(from, buffer, *size, *size);
             }
             return 0;
         }

@@ -1,8 +1,10 @@
 """The C# binding. Cases/ holds the C# side; this file makes its inputs and judges its outputs."""
 
+import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import zipfile
 from pathlib import Path
@@ -11,6 +13,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from google.protobuf import proto
 from onnx import TensorProto, helper, numpy_helper
 
 pytestmark = pytest.mark.slow
@@ -18,19 +21,25 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 WEIGHTS = np.arange(4 * 2048, dtype=np.float32).reshape(4, 2048)
 CONSTANT = np.full(2048, 0.5, np.float32)
+GROUPS_OF_1_0 = ("Models", "Lifetimes", "Tensors")  # the cases that need nothing newer
+GROUPS = (*GROUPS_OF_1_0, "Payloads", "Protos", "Folders")
 
 
-def dotnet(*args, cwd=HERE, **variables):
-    line = [HERE / "dotnet.sh", *args]
+def run(*line, cwd=HERE, status=0, **variables):
     environment = {**os.environ, **{key: str(value) for key, value in variables.items()}}
     done = subprocess.run(line, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
 
 
-def compile_program(name, build, folder):
-    dotnet("build", name, "-c", "Release", f"-p:ArtifactsPath={folder}", ONNXSIZE_BUILD=build)
-    return folder / "bin" / name / "release" / f"{name}.dll"
+def dotnet(*args, **options):
+    return run(HERE / "dotnet.sh", *args, **options)
+
+
+def compile_project(name, build, folder):
+    options = ["-c", "Release", f"-p:ArtifactsPath={folder}"]
+    dotnet("build", name, *options, ONNXSIZE_BUILD=build)
+    return folder / "bin" / name
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +50,18 @@ def artifacts(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cases(build, artifacts):
-    return compile_program("Cases", build, artifacts)
+    return compile_project("Cases", build, artifacts) / "release_net8.0" / "Cases.dll"
+
+
+@pytest.fixture(scope="session")
+def standard_cases(cases):
+    """The same, and the binding beside it, for .NET Standard."""
+    return cases.parents[1] / "release_netstandard2.1" / "Cases.dll"
+
+
+@pytest.fixture(scope="session", params=["dotnet", "mono"])
+def program(request, cases, standard_cases):
+    return cases if request.param == "dotnet" else standard_cases
 
 
 def whole_model():
@@ -59,6 +79,19 @@ def whole_model():
     return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
 
 
+def branching_model():
+    """It has a tensor in a subgraph, which a browser cannot load from outside."""
+    model = whole_model()
+    result = helper.make_tensor_value_info("inner", TensorProto.FLOAT, [2048])
+    then = helper.make_graph([], "then", [], [result], [numpy_helper.from_array(CONSTANT, "inner")])
+    other = helper.make_graph([helper.make_node("Neg", ["bias"], ["inner"])], "else", [], [result])
+    model.graph.input.append(helper.make_tensor_value_info("if", TensorProto.BOOL, []))
+    model.graph.node.append(
+        helper.make_node("If", ["if"], ["chosen"], then_branch=then, else_branch=other)
+    )
+    return model
+
+
 @pytest.fixture
 def folder(tmp_path):
     model = whole_model()
@@ -67,36 +100,102 @@ def folder(tmp_path):
     onnx.save(model, tmp_path / "skeleton.onnx")
     split = tmp_path / "split.onnx"
     onnx.save(whole_model(), split, save_as_external_data=True, location="weights")
+    onnx.save(branching_model(), tmp_path / "branches.onnx", save_as_external_data=True)
     (tmp_path / "csharp").mkdir()
+    (tmp_path / "temporary").mkdir()
     return tmp_path
 
 
-def run_case(cases, folder, name):
-    # glibc then fills what is freed, so that a use after free shows.
-    return json.loads(dotnet(cases, name, cwd=folder, MALLOC_PERTURB_=165))
+def run_case(cases, folder, name, **variables):
+    runtime = "mono" if "netstandard" in cases.parent.name else HERE / "dotnet.sh"
+    variables |= {
+        "MALLOC_PERTURB_": 165,  # glibc fills what is freed, so that a use after free shows
+        "TMPDIR": folder / "temporary",
+        "DOTNET_EnableDiagnostics": 0,  # or its pipes would lie there
+    }
+    return json.loads(run(runtime, cases, name, cwd=folder, **variables))
 
 
-def self_checking_cases():
-    for group in ("Models", "Lifetimes", "Tensors"):
+def self_checking_cases(groups):
+    for group in groups:
         source = (HERE / "Cases" / f"{group}.cs").read_text()
         body = re.search(rf"class {group}\n(.*?)\n}}", source, re.S)[1]
         yield from (f"{group}.{name}" for name in re.findall(r"public static .* (\w+)\(\)", body))
 
 
-@pytest.mark.parametrize("name", list(self_checking_cases()))
-def test_case(cases, folder, name):
-    assert run_case(cases, folder, name) is None
+@pytest.mark.parametrize("name", list(self_checking_cases(GROUPS)))
+def test_case(program, folder, name):
+    assert run_case(program, folder, name) is None
+
+
+def test_protos_are_read_and_written_as_protobuf_delimits_them(program, folder):
+    random = np.random.default_rng(1)
+    arrays = [
+        (random.random(shape) * 200).astype(dtype)
+        for dtype in ["f4", "f8", "f2", "i1", "i2", "i4", "i8", "u1", "u8", "?", "c8"]
+        for shape in [(), (0,), (3, 5), (7, 3001)]
+    ]
+    arrays = [np.asarray(array) for array in arrays]
+    given, expected = io.BytesIO(), io.BytesIO()
+    for i, array in enumerate(arrays):
+        raw = numpy_helper.from_array(array, f"ü{i}" * (1 + 1000 * (i % 5 == 0)))
+        typed = helper.make_tensor(raw.name, raw.data_type, array.shape, array.ravel())
+        documented = TensorProto(doc_string="follows the data" * 1000)
+        documented.MergeFrom(raw)
+        for tensor in (raw, typed, documented):
+            proto.serialize_length_prefixed(tensor, given)
+            proto.serialize_length_prefixed(raw, expected)
+    (folder / "protos.bin").write_bytes(given.getvalue())
+    run_case(program, folder, "Relay.Copy")
+    for way in ("sync", "async"):
+        assert (folder / f"{way}.bin").read_bytes() == expected.getvalue()
+
+
+def beside_the_present_assembly(program, cases, folder):
+    """Puts a program that was compiled against another assembly in the place of `cases`."""
+    shutil.copytree(cases.parent, folder / "swapped")
+    return Path(shutil.copy(program, folder / "swapped" / "Cases.dll"))
+
+
+def test_a_net_standard_library_runs_with_the_net_8_assembly(cases, standard_cases, folder):
+    """NuGet gives a program the assembly for its own framework, whatever its libraries saw."""
+    swapped = beside_the_present_assembly(standard_cases, cases, folder)
+    assert run_case(swapped, folder, "Models.OptionsAndCallbacksReachThePlanner") is None
+
+
+def test_a_program_compiled_against_1_0_runs_as_it_is(cases, artifacts, folder):
+    version, sdks = re.findall(r"^(8\S*) \[(.*)\]", dotnet("--list-sdks"), re.M)[-1]
+    pack = max(Path(sdks).parent.glob("packs/Microsoft.NETCore.App.Ref/8.*/ref/net8.0"))
+    (usings,) = artifacts.glob("obj/Cases/release_net8.0/*.GlobalUsings.g.cs")
+    csc = [Path(sdks, version, "Roslyn/bincore/csc.dll"), "-unsafe", "-optimize", usings]
+    csc += [f"-r:{path}" for path in pack.glob("*.dll")]
+    released, program = folder / "OnnxSize.dll", folder / "Cases.dll"
+    dotnet(*csc, "-t:library", f"-out:{released}", "Released/OnnxSize-1.0.cs")
+    sources = [f"Cases/{name}.cs" for name in ("Program", "Support", *GROUPS_OF_1_0)]
+    dotnet(*csc, "-d:NET", f"-r:{released}", f"-out:{program}", *sources)
+
+    present, promised = run_case(cases, folder, "Reports.Surfaces", OTHER=released)
+    assert len(promised) > 500
+    assert set(promised) - set(present) == set()
+    swapped = beside_the_present_assembly(program, cases, folder)
+    for name in self_checking_cases(GROUPS_OF_1_0):
+        shutil.rmtree(folder / "csharp")
+        (folder / "csharp").mkdir()
+        assert run_case(swapped, folder, name) is None
 
 
 def test_results_equal_the_command_s(cases, folder, cli):
     ours = run_case(cases, folder, "Reports.Results")
     model = folder / "split.onnx"
     size = cli.json("size", model, "--limit", 5000)
-    assert (ours["tensors"], ours["bulk"]) == (size.pop("tensors"), size.pop("bulk"))
-    assert {**ours["sizes"], "warnings": []} == size
-    assert {**ours["check"], "files": ours["files"]} == cli.json(
-        "check", model, "--limit", 100, status=1
-    )
+    assert size["tensors"] == [t | ours["uses"][str(t["index"])] for t in ours["tensors"]]
+    assert size["bulk"] == ours["bulk"]
+    assert size["files"] == [u["file"] | {"used_bytes": u["used_bytes"]} for u in ours["usage"]]
+    assert size.keys() - ours["sizes"].keys() == {"tensors", "bulk", "files", "types", "warnings"}
+    assert ours["sizes"].items() <= size.items()
+    check = cli.json("check", model, "--limit", 100, status=1)
+    assert ours["check"] == {key: check[key] for key in ("ok", "problems")}
+    assert check["files"] == [file | {"unused_bytes": 0} for file in ours["files"]]
     layout = ["--threshold", 8, "--align", 100, "--shard-size", 9000, "--location", "ω"]
     saved = cli.json("save", model, "-o", folder / "ünï.onnx", *layout)
     for key in ("files", "warnings"):
@@ -150,45 +249,111 @@ def test_a_tensor_over_2_gib_is_written_read_and_saved(cases, folder):
 
 
 def test_the_benchmark_exports_what_it_claims(build, artifacts, tmp_path):
-    program = compile_program("Benchmark", build, artifacts)
+    program = compile_project("Benchmark", build, artifacts) / "release" / "Benchmark.dll"
     assert float(dotnet(program, tmp_path / "m.onnx", "3", "1")) > 0
     tensors = map(numpy_helper.to_array, onnx.load(tmp_path / "m.onnx").graph.initializer)
     assert [(t.nbytes, set(t)) for t in tensors] == [(2**20, {1}), (2**20, {2}), (2**20, {3})]
 
 
-def test_a_fresh_project_runs_the_manual_from_the_package(root, build, artifacts, folder):
-    """The project has the manual's code, and knows no feed but the folder with the package."""
-    feed, app = folder / "feed", folder / "app"
-    private = {"NUGET_PACKAGES": folder / "packages"}
-    where = f"-p:ArtifactsPath={artifacts}"
-    dotnet("pack", "bindings/dotnet", "-o", feed, where, cwd=root, ONNXSIZE_BUILD=build)
+# ---- The package ----
+
+LIBRARIES = {
+    "linux-x64": "libonnxsize.so",
+    "linux-arm64": "libonnxsize.so",
+    "win-x64": "libonnxsize.dll",
+    "osx-arm64": "libonnxsize.dylib",
+}
+
+
+def pack(root, build, artifacts, feed, *options):
+    """Packs the assemblies that were built for the cases."""
+    where = ["-o", feed, f"-p:ArtifactsPath={artifacts}", "--no-build"]
+    dotnet("pack", "bindings/dotnet", *where, *options, cwd=root, ONNXSIZE_BUILD=build)
     (package,) = feed.iterdir()
+    return package
+
+
+def libraries_in(package):
     with zipfile.ZipFile(package) as archive:
-        (native,) = (name for name in archive.namelist() if name.startswith("runtimes/"))
-        assert archive.read(native) == (build / "libonnxsize.so").read_bytes()
-        assert b"<summary>" in archive.read("lib/net8.0/OnnxSize.xml")
+        return {n: archive.read(n) for n in archive.namelist() if n.startswith("runtimes/")}
+
+
+@pytest.fixture(scope="module")
+def package(root, build, artifacts, cases, tmp_path_factory):
+    """As a release makes it, but the libraries of other platforms only say which they are."""
+    folder = tmp_path_factory.mktemp("package")
+    for runtime, name in LIBRARIES.items():
+        (folder / runtime).mkdir()
+        (folder / runtime / name).write_text(runtime)
+    shutil.copy(build / "libonnxsize.so", folder / "linux-x64")
+    return pack(root, build, artifacts, folder / "feed", f"-p:NativeLibraries={folder}")
+
+
+@pytest.fixture(scope="module")
+def in_app(root, package, tmp_path_factory):
+    """Runs dotnet on a new project that has the manual's code, installed by the manual's commands.
+    No feed is known before that."""
+    home = tmp_path_factory.mktemp("user")
+    app, manual = home / "app", (root / "docs/csharp.md").read_text()
+    private = {"NUGET_PACKAGES": home / "packages", "DOTNET_CLI_HOME": home}
+    (home / "nuget.config").write_text(
+        "<configuration><packageSources><clear/></packageSources></configuration>"
+    )
+    dotnet("new", "console", "-o", app, "--no-restore", "--no-update-check", cwd=home, **private)
+    shutil.copy(package, app)
+    install = re.search(r"```sh\n(.*?)```", manual, re.S)[1]
+    script = f'dotnet() {{ "{HERE}/dotnet.sh" "$@"; }}\n{install}'
+    run("bash", "-ec", script, cwd=app, **private)
+    (app / "Program.cs").write_text("\n".join(re.findall(r"```csharp\n(.*?)```", manual, re.S)))
+    # As on a colleague's machine: another folder, and nothing restored.
+    app = app.rename(home / "moved")
+    shutil.rmtree(home / "packages")
+    shutil.rmtree(app / "obj")
+    return lambda verb, *args, cwd=home, **options: dotnet(
+        verb, *(["--project"] if verb == "run" else []), app, *args, cwd=cwd, **private, **options
+    )
+
+
+def test_the_package_has_both_assemblies_and_each_platform(build, package):
+    expected = {f"runtimes/{rid}/native/{name}": rid.encode() for rid, name in LIBRARIES.items()}
+    expected["runtimes/linux-x64/native/libonnxsize.so"] = (build / "libonnxsize.so").read_bytes()
+    assert libraries_in(package) == expected
+    with zipfile.ZipFile(package) as archive:
+        for framework in ("net8.0", "netstandard2.1"):
+            assert b"<summary>" in archive.read(f"lib/{framework}/OnnxSize.xml")
         assert b"<dependency " not in archive.read("OnnxSize.nuspec")
 
-    (folder / "nuget.config").write_text(
-        f'<configuration><packageSources><clear/><add key="local" value="{feed}"/>'
-        "</packageSources></configuration>"
-    )
-    dotnet("new", "console", "-o", app, "--no-restore", "--no-update-check", cwd=folder, **private)
-    dotnet(
-        "add", app / "app.csproj", "package", "OnnxSize", "--source", feed, cwd=folder, **private
-    )
-    code = re.findall(r"```csharp\n(.*?)```", (root / "docs/csharp.md").read_text(), re.S)
-    (app / "Program.cs").write_text("\n".join(code))
-    (folder / "split.onnx").rename(folder / "model.onnx")
-    printed = dotnet(
-        "run", "--project", app, "-p:TreatWarningsAsErrors=true", cwd=folder, **private
-    )
 
+def test_a_clone_packs_the_library_that_it_built(root, build, artifacts, cases, tmp_path):
+    assert libraries_in(pack(root, build, artifacts, tmp_path)) == {
+        "runtimes/linux-x64/native/libonnxsize.so": (build / "libonnxsize.so").read_bytes()
+    }
+
+
+def test_a_fresh_project_runs_the_manual_from_the_package(in_app, folder):
+    (folder / "split.onnx").rename(folder / "model.onnx")
+    printed = in_app("run", "-p:TreatWarningsAsErrors=true", cwd=folder)
     assert f"{(folder / 'model.onnx').stat().st_size:,} bytes; fits: True" in printed
-    assert printed.endswith("1 2 3 4\n")
+    assert "needs weights\nsame tensors: True\n" in printed
+    assert printed.endswith(
+        "1 2 3 4\nmatrix: Float[2,2]: 1 2 3 4\ntransposed: Float[2,2]: 1 3 2 4\n"
+    )
     bias = np.zeros(2048, np.float32)
-    np.testing.assert_array_equal(run_model(folder / "fits.onnx", bias=bias), (1 + WEIGHTS) / 2)
+    for name in ("fits.onnx", "small.onnx"):
+        np.testing.assert_array_equal(run_model(folder / name, bias=bias), (1 + WEIGHTS) / 2)
     assert (run_model(folder / "out.onnx", bias=bias) == 0.5).all()
+
+
+def test_publishing_takes_the_platform_s_library_or_fails(in_app, tmp_path):
+    # An executable for another platform would have to be downloaded.
+    options = ["--self-contained", "false", "-p:UseAppHost=false", "-o", tmp_path]
+    for runtime in ("win-arm64", "linux-musl-x64"):
+        printed = in_app("publish", "-r", runtime, *options, status=1)
+        assert f"ONNXSIZE001: The OnnxSize package has no native library for {runtime}," in printed
+        assert "osx-arm64" in printed
+    assert not any(tmp_path.iterdir())
+    in_app("publish", "-r", "win-x64", *options)
+    assert [file.read_text() for file in tmp_path.rglob("libonnxsize*")] == ["win-x64"]
 
 
 # ---- The binding against the header ----
@@ -196,7 +361,7 @@ def test_a_fresh_project_runs_the_manual_from_the_package(root, build, artifacts
 # What docs/csharp.md leaves to C, and what has a C# form by other means.
 NOT_BOUND = re.compile(
     r"onnxsize_(builder_\w+|source_\w+_file|measure|save|name|model_open_memory"
-    r"|plan_write_range|stream_read_proto)"
+    r"|plan_write_range|model_check|model_close_file)"
 )
 SCALARS = {
     "void": "Void",
@@ -205,6 +370,8 @@ SCALARS = {
     "uint16_t": "UInt16",
     "uint32_t": "UInt32",
     "uint64_t": "UInt64",
+    "int64_t": "Int64",
+    "intptr_t": "pointer",
     "size_t": "UIntPtr",
 }
 ENUMS = {
@@ -218,6 +385,9 @@ ENUMS = {
     "RootMessage": "ROOT",
     "ExternalMode": "EXTERNAL",
     "SyncMode": "SYNC",
+    "ReaderTarget": "TARGET",
+    "FileKind": "FILE",
+    "DifferenceKind": "DIFFERENCE",
 }
 
 
@@ -231,20 +401,18 @@ def abi(cases):
     return run_case(cases, HERE, "Reports.Abi")
 
 
-def describe(header, declaration):
+def describe(declaration):
     """A C declaration as Reports.cs describes a C# type."""
-    if "*" in declaration:
+    if "*" in declaration or "_fn " in declaration:
         return "pointer"
     if array := re.search(r"\[\d+\]", declaration):
         return f"char{array[0]}"
-    name = declaration.split()[0]
-    callback = re.search(rf"typedef (\w+) \(\*{name}\)\((.*?)\);", header, re.S)
-    return signature(header, *callback.groups()) if callback else SCALARS[name]
+    return SCALARS[declaration.split()[0]]
 
 
-def signature(header, result, parameters):
-    types = [describe(header, part) for part in parameters.split(",") if part != "void"]
-    return f"{describe(header, result)}({','.join(types)})"
+def signature(result, parameters):
+    types = [describe(part) for part in parameters.split(",") if part != "void"]
+    return f"{describe(result)}({','.join(types)})"
 
 
 def evaluate(root, tmp_path, expressions):
@@ -259,10 +427,23 @@ def evaluate(root, tmp_path, expressions):
 def test_functions_match_the_header(header, abi):
     declared = re.findall(r"^ONNXSIZE_API ([^(]*?)(onnxsize_\w+)\((.*?)\);", header, re.S | re.M)
     assert abi["functions"] == {
-        name: signature(header, result, parameters)
+        name: signature(result, parameters)
         for result, name, parameters in declared
         if not NOT_BOUND.fullmatch(name)
     }
+
+
+def test_callbacks_match_the_header_and_can_be_compiled_ahead_of_time(header, abi):
+    declared = {
+        f"{name.title()}Fn": signature(result, parameters)
+        for result, name, parameters in re.findall(
+            r"typedef (\w+) \(\*onnxsize_(\w+)_fn\)\((.*?)\);", header, re.S
+        )
+    }
+    assert {callback["type"] for callback in abi["callbacks"]} == declared.keys() - {"LogFn"}
+    for callback in abi["callbacks"]:
+        expected = {"static": True, "marked": True, "convention": "cdecl"}
+        assert callback == {**callback, **expected, "signature": declared[callback["type"]]}
 
 
 def test_structs_match_the_header(root, tmp_path, header, abi):
@@ -274,7 +455,7 @@ def test_structs_match_the_header(root, tmp_path, header, abi):
         names = [re.search(r"(\w+)(\[\d+\])?$", member)[1] for member in members]
         places = [f"offsetof(onnxsize_{name}, {member})" for member in names]
         size, *offsets = evaluate(root, tmp_path, [f"sizeof(onnxsize_{name})", *places])
-        types = [describe(header, member) for member in members]
+        types = [describe(member) for member in members]
         fields = [list(field) for field in zip(names, offsets, types)]
         expected[name.title().replace("_", "")] = {"size": size, "fields": fields}
     assert abi["structs"] == expected

@@ -1,7 +1,6 @@
 // The edge of every native call: text and numbers on the way in, exceptions on the way out.
 using System.Runtime.CompilerServices;
 using System.Runtime.ExceptionServices;
-using System.Runtime.InteropServices;
 using System.Text;
 
 namespace OnnxSize.Interop;
@@ -20,6 +19,24 @@ internal static unsafe class Call
         return 1;
     }
 
+    /// <summary>Gives back something that was only read. If that fails nothing is lost, and this
+    /// may be the finalizer's thread, so the failure is dropped.</summary>
+    public static void Quietly(Action? release)
+    {
+        // It may call the binding, which must not lose the failure that led here.
+        ExceptionDispatchInfo? thrown = _thrown;
+        _thrown = null;
+        try
+        {
+            release?.Invoke();
+        }
+        catch (Exception)
+        {
+            // See the summary.
+        }
+        _thrown = thrown;
+    }
+
     public static void Check(int status, Native.Error* error)
     {
         ExceptionDispatchInfo? thrown = _thrown;
@@ -35,13 +52,23 @@ internal static unsafe class Call
             : new OnnxSizeException((ErrorStatus)status, error->code, message);
     }
 
-    public static string Text(byte* text) => Marshal.PtrToStringUTF8(unchecked((nint)text)) ?? "";
+    /// <summary>A C string, or "" for null. Invalid UTF-8 becomes U+FFFD, which Mono's
+    /// PtrToStringUTF8 does not promise.</summary>
+    public static string Text(byte* text)
+    {
+        int length = 0;
+        while (text != null && text[length] != 0)
+        {
+            length++;
+        }
+        return length == 0 ? "" : Encoding.UTF8.GetString(text, length);
+    }
 
     /// <summary>As a C string. A NUL inside would silently make it another name or path.</summary>
     public static byte[] Utf8(
         string text, [CallerArgumentExpression(nameof(text))] string name = "")
     {
-        ArgumentNullException.ThrowIfNull(text, name);
+        Argument.NotNull(text, name);
         return text.Contains('\0')
             ? throw new ArgumentException("The text holds a NUL character.", name)
             : Encoding.UTF8.GetBytes(text + '\0');
@@ -54,7 +81,7 @@ internal static unsafe class Call
     public static ulong Unsigned(
         long value, [CallerArgumentExpression(nameof(value))] string name = "")
     {
-        ArgumentOutOfRangeException.ThrowIfNegative(value, name);
+        Argument.NotNegative(value, name);
         return (ulong)value;
     }
 

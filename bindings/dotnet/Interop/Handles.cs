@@ -6,20 +6,19 @@ using System.Runtime.InteropServices;
 
 namespace OnnxSize.Interop;
 
-internal abstract class NativeHandle() : SafeHandle(0, ownsHandle: true)
+internal abstract class NativeHandle() : SafeHandle(IntPtr.Zero, ownsHandle: true)
 {
-    private readonly List<SafeHandle> _borrowed = [];
+    private List<SafeHandle>? _borrowed;
 
-    public override bool IsInvalid => handle == 0;
+    public override bool IsInvalid => handle == IntPtr.Zero;
 
     /// <summary>Keeps <paramref name="lender"/> until this handle, which is valid, is freed.
     /// </summary>
     public void Borrow(SafeHandle lender)
     {
-        _borrowed.EnsureCapacity(_borrowed.Count + 1);
         bool added = false;
         lender.DangerousAddRef(ref added);
-        _borrowed.Add(lender);
+        (_borrowed ??= []).Add(lender);
     }
 
     /// <summary>Keeps the finalizer away until <paramref name="copy"/> has been made of native
@@ -35,11 +34,8 @@ internal abstract class NativeHandle() : SafeHandle(0, ownsHandle: true)
     protected sealed override bool ReleaseHandle()
     {
         Free();
-        foreach (SafeHandle lender in _borrowed)
-        {
-            lender.DangerousRelease();
-        }
-        _borrowed.Clear();
+        _borrowed?.ForEach(lender => lender.DangerousRelease());
+        _borrowed = null;
         return true;
     }
 }
@@ -63,18 +59,14 @@ internal sealed class ReaderHandle : NativeHandle
     protected override void Free() => Native.onnxsize_reader_free(handle);
 }
 
-/// <summary>What native code may use until this is released: pinned memory, or an object that its
-/// callbacks reach through <see cref="User"/>.</summary>
-internal sealed unsafe class Loan : SafeHandle
+/// <summary>What native code may use until this is released: pinned memory, an object that its
+/// callbacks reach through <see cref="User"/>, or the handles that it borrows.</summary>
+internal sealed unsafe class Loan : NativeHandle
 {
     private MemoryHandle _pin;
     private GCHandle _user;
     private object? _target;
     private IDisposable? _owned;
-
-    public Loan() : base(0, ownsHandle: true)
-    {
-    }
 
     public override bool IsInvalid => false;
 
@@ -95,7 +87,7 @@ internal sealed unsafe class Loan : SafeHandle
 
     public static T Target<T>(nint user) => (T)GCHandle.FromIntPtr(user).Target!;
 
-    protected override bool ReleaseHandle()
+    protected override void Free()
     {
         _pin.Dispose();
         if (_target is not null)
@@ -104,6 +96,5 @@ internal sealed unsafe class Loan : SafeHandle
             _target = null;
         }
         _owned?.Dispose();
-        return true;
     }
 }

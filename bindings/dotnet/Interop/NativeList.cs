@@ -12,7 +12,7 @@ internal sealed class NativeList<T>(Func<ulong> count, Func<ulong, T> item) : IR
     {
         get
         {
-            ArgumentOutOfRangeException.ThrowIfGreaterThanOrEqual(index, Count);
+            Argument.Index(index, Count);
             return item(Call.Unsigned(index));
         }
     }

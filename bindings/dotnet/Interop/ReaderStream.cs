@@ -24,7 +24,8 @@ internal sealed class ReaderStream(ReaderHandle reader, long length) : Stream
 
     public override unsafe int Read(Span<byte> buffer)
     {
-        ObjectDisposedException.ThrowIf(reader.IsClosed, this);
+        ReaderHandle open =
+            reader.IsClosed ? throw new ObjectDisposedException(nameof(Stream)) : reader;
         if (_position >= length || buffer.IsEmpty)
         {
             return 0;
@@ -33,8 +34,7 @@ internal sealed class ReaderStream(ReaderHandle reader, long length) : Stream
         nuint size = (nuint)buffer.Length;
         fixed (byte* bytes = buffer)
         {
-            int status = Native.onnxsize_reader_read(
-                reader, (ulong)_position, bytes, &size, &error);
+            int status = Native.onnxsize_reader_read(open, (ulong)_position, bytes, &size, &error);
             Call.Check(status, &error);
         }
         _position += (long)size;
@@ -43,7 +43,7 @@ internal sealed class ReaderStream(ReaderHandle reader, long length) : Stream
 
     public override int Read(byte[] buffer, int offset, int count)
     {
-        ValidateBufferArguments(buffer, offset, count);
+        Argument.NotNull(buffer);
         return Read(buffer.AsSpan(offset, count));
     }
 
@@ -52,40 +52,48 @@ internal sealed class ReaderStream(ReaderHandle reader, long length) : Stream
     {
         if (cancellationToken.IsCancellationRequested)
         {
-            return ValueTask.FromCanceled<int>(cancellationToken);
+            return new(Task.FromCanceled<int>(cancellationToken));
         }
         try
         {
-            return ValueTask.FromResult(Read(buffer.Span));
+            return new(Read(buffer.Span));
         }
         catch (Exception exception)
         {
-            return ValueTask.FromException<int>(exception);
+            return new(Task.FromException<int>(exception));
         }
     }
 
     public override Task<int> ReadAsync(
         byte[] buffer, int offset, int count, CancellationToken cancellationToken)
     {
-        ValidateBufferArguments(buffer, offset, count);
+        Argument.NotNull(buffer);
         return ReadAsync(buffer.AsMemory(offset, count), cancellationToken).AsTask();
     }
 
-    /// <summary>Pulls the rest, a buffer at a time. No thread waits while the destination does.
-    /// </summary>
+    /// <summary>Writes <paramref name="head"/>, and pulls the rest a buffer at a time. No thread
+    /// waits while the destination does.</summary>
     public async Task PumpAsync(
-        Stream destination, int bufferSize, IProgress<TransferProgress>? progress,
+        Stream destination, byte[] head, int bufferSize, IProgress<TransferProgress>? progress,
         CancellationToken cancellationToken)
     {
         int size = (int)Math.Min(bufferSize, length);
         byte[] buffer = ArrayPool<byte>.Shared.Rent(size);
+        int sent = 0;
         do
         {
             cancellationToken.ThrowIfCancellationRequested();
             int got = Read(buffer, 0, size);
+            // The head waits for the first read, so a payload that cannot be had writes nothing.
+            for (int part; sent < head.Length; sent += part)
+            {
+                part = Math.Min(bufferSize, head.Length - sent);
+                await destination.WriteAsync(head.AsMemory(sent, part), cancellationToken)
+                    .ConfigureAwait(false);
+            }
             await destination.WriteAsync(buffer.AsMemory(0, got), cancellationToken)
                 .ConfigureAwait(false);
-            progress?.Report(new TransferProgress(_position, length));
+            progress?.Report(new TransferProgress(sent + _position, sent + length));
         }
         while (_position < length);
         // Not after a failure: a cancelled write may still be using it.

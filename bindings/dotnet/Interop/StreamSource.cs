@@ -1,7 +1,6 @@
 // Streams as native sources: a model, a range of weights, or the data files of a resolver.
-using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
-using System.Text.Unicode;
+using System.Text;
 
 namespace OnnxSize.Interop;
 
@@ -17,11 +16,11 @@ internal sealed unsafe class StreamSource(Stream stream, long start)
     {
         struct_size = (uint)sizeof(Native.Source),
         size = (ulong)Math.Max(0, _stream.Length - _start),
-        read = &Read,
+        read = Callbacks.ReadSource,
         user = user,
     };
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
+    [MonoPInvokeCallback(typeof(ResolveFn))]
     public static int Resolve(nint user, byte* location, Native.Source* source, Native.Error* error)
     {
         Stream? opened = null;
@@ -39,22 +38,22 @@ internal sealed unsafe class StreamSource(Stream stream, long start)
         }
         catch (Exception exception)
         {
-            DisposeQuietly(opened);
+            Call.Quietly(() => opened?.Dispose());
             // A check goes on after this, and lists it as a problem.
             Explain(error, ErrorStatus.Callback, location, exception.Message);
             return Call.Fail(exception);
         }
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
+    [MonoPInvokeCallback(typeof(CloseFn))]
     public static void Close(nint user, Native.Source* source)
     {
-        DisposeQuietly(Loan.Target<StreamSource>(source->user)._stream);
+        Call.Quietly(Loan.Target<StreamSource>(source->user)._stream.Dispose);
         GCHandle.FromIntPtr(source->user).Free();
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
-    private static int Read(nint user, ulong offset, void* buffer, nuint* size)
+    [MonoPInvokeCallback(typeof(ReadFn))]
+    public static int Read(nint user, ulong offset, void* buffer, nuint* size)
     {
         try
         {
@@ -79,21 +78,9 @@ internal sealed unsafe class StreamSource(Stream stream, long start)
         string text = $"data file \"{Call.Text(location)}\": {why}";
         text = string.Concat(text.Select(letter => char.IsControl(letter) ? ' ' : letter));
         var message = new Span<byte>(error->message, Native.MessageBytes);
-        Utf8.FromUtf16(text, message[..^1], out _, out int length);
+        Encoding.UTF8.GetEncoder().Convert(text, message[..^1], true, out _, out int length, out _);
         message[length] = 0;
         error->status = (int)status;
         return 1;
-    }
-
-    private static void DisposeQuietly(Stream? stream)
-    {
-        try
-        {
-            stream?.Dispose();
-        }
-        catch (Exception)
-        {
-            // It was only read, so nothing is lost; and this may be the finalizer's thread.
-        }
     }
 }

@@ -13,6 +13,9 @@ internal static unsafe partial class Native
     public const uint ONNXSIZE_PLAN_DEDUP = 4;
     public const uint ONNXSIZE_PLAN_NO_SHARING = 8;
     public const uint ONNXSIZE_PLAN_FILE_PER_TENSOR = 16;
+    public const uint ONNXSIZE_PLAN_NO_COPY = 64;
+    public const uint ONNXSIZE_WRITE_FORCE = 1;
+    public const uint ONNXSIZE_WRITE_DIRECT = 2;
 
     public const int MessageBytes = 2040;
 
@@ -52,8 +55,10 @@ internal static unsafe partial class Native
         public ulong size;
         public byte* name;
         public void* data;
-        public delegate* unmanaged[Cdecl]<nint, ulong, void*, nuint*, int> read;
+        public nint read;
         public nint user;
+        public byte* path;
+        public nint handle;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -67,8 +72,8 @@ internal static unsafe partial class Native
         public ulong max_location;
         public ulong read_size;
         public void* allocator;
-        public delegate* unmanaged[Cdecl]<nint, byte*, Source*, Error*, int> resolve;
-        public delegate* unmanaged[Cdecl]<nint, Source*, void> close;
+        public nint resolve;
+        public nint close;
         public nint user;
     }
 
@@ -110,6 +115,28 @@ internal static unsafe partial class Native
         public ulong bytes;
         public byte* name;
         public void* reserved_pointer;
+        public long kind;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Diff
+    {
+        public uint struct_size;
+        public uint reserved;
+        public ulong equal_count;
+        public ulong difference_count;
+        public ulong shareable_bytes;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Range
+    {
+        public uint struct_size;
+        public uint reserved;
+        public ulong offset;
+        public ulong size;
+        public void* data;
+        public Source* source;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -125,9 +152,9 @@ internal static unsafe partial class Native
         public long* strides;
         public void* data;
         public Source* source;
-        public delegate* unmanaged[Cdecl]<nint, ulong, void*, nuint*, int> read;
-        public delegate* unmanaged[Cdecl]<nint, void*, int> acquire;
-        public delegate* unmanaged[Cdecl]<nint, void> release;
+        public nint read;
+        public nint acquire;
+        public nint release;
         public nint user;
     }
 
@@ -157,12 +184,15 @@ internal static unsafe partial class Native
         public ulong shard_size;
         public byte* name;
         public byte* location;
-        public delegate* unmanaged[Cdecl]<nint, Tensor*, int*, int> place;
-        public delegate* unmanaged[Cdecl]<nint, Tensor*, ulong, byte**, int> locate;
-        public delegate* unmanaged[Cdecl]<nint, Tensor*, Placement*, int> log;
-        public delegate* unmanaged[Cdecl]<nint, int, byte*, int> report;
-        public delegate* unmanaged[Cdecl]<nint, ulong, ulong, int> progress;
+        public nint place;
+        public nint locate;
+        public nint log;
+        public nint report;
+        public nint progress;
         public nint user;
+        public byte** share;
+        public nint refer;
+        public long target;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -174,8 +204,9 @@ internal static unsafe partial class Native
         public uint reserved;
         public ulong chunk_size;
         public void* allocator;
-        public delegate* unmanaged[Cdecl]<nint, ulong, ulong, int> progress;
-        public delegate* unmanaged[Cdecl]<nint, int, byte*, int> report;
+        public nint progress;
+        public nint report;
         public nint user;
+        public ulong flags;
     }
 }

@@ -1,5 +1,4 @@
-// One call that plans, checks, writes or reads: its native options, and the callbacks behind them.
-using System.Runtime.CompilerServices;
+// One call that plans, inspects, writes or reads: its native options, and their callbacks.
 using System.Runtime.InteropServices;
 
 namespace OnnxSize.Interop;
@@ -9,10 +8,11 @@ internal sealed unsafe class Work : IDisposable
     private readonly IProgress<TransferProgress>? _progress;
     private readonly CancellationToken _cancellation;
     private readonly Loan _self;
+    private readonly List<nint> _blocks = [];
     private PlanOptions? _planOptions;
-    private nint _name;
-    private nint _location;
-    private nint _located;
+    private nint _answer;
+    private int _prefixSent;
+    private int _bufferSize;
 
     public Work(IProgress<TransferProgress>? progress, CancellationToken cancellation)
     {
@@ -27,16 +27,22 @@ internal sealed unsafe class Work : IDisposable
     /// <summary>What <see cref="Sink"/> writes to, and <see cref="Read"/> reads from.</summary>
     public Stream Stream { get; init; } = Stream.Null;
 
+    /// <summary>Written just before the first bytes that reach <see cref="Sink"/>.</summary>
+    public byte[] Prefix { get; init; } = [];
+
     public List<Problem> Problems { get; } = [];
+
+    public List<TensorDifference> Differences { get; } = [];
+
+    public Dictionary<int, TensorUse> Uses { get; } = [];
 
     public string[] Warnings => [.. Problems.Select(problem => problem.Message)];
 
     public void Dispose()
     {
         _self.Dispose();
-        Marshal.FreeCoTaskMem(_name);
-        Marshal.FreeCoTaskMem(_location);
-        Marshal.FreeCoTaskMem(_located);
+        _blocks.ForEach(block => Marshal.FreeHGlobal(block));
+        Marshal.FreeHGlobal(_answer);
     }
 
     public Native.PlanOptions Planning(PlanOptions? options)
@@ -48,18 +54,22 @@ internal sealed unsafe class Work : IDisposable
             | (options.KeepRefs ? Native.ONNXSIZE_PLAN_KEEP_REFS : 0)
             | (options.Dedup ? Native.ONNXSIZE_PLAN_DEDUP : 0)
             | (options.NoSharing ? Native.ONNXSIZE_PLAN_NO_SHARING : 0)
-            | (options.FilePerTensor ? Native.ONNXSIZE_PLAN_FILE_PER_TENSOR : 0);
+            | (options.FilePerTensor ? Native.ONNXSIZE_PLAN_FILE_PER_TENSOR : 0)
+            | (options.NoCopy ? Native.ONNXSIZE_PLAN_NO_COPY : 0);
+        native.target = (long)options.Target;
         native.external = (int)options.External;
         native.threshold = Call.Option(options.Threshold, native.threshold);
         native.limit = Call.Option(options.Limit, native.limit);
         native.align = Call.Option(options.Align, native.align);
         native.shard_size = Call.Option(options.ShardSize, native.shard_size);
-        native.name = Replace(ref _name, Call.OptionalUtf8(options.Name));
-        native.location = Replace(ref _location, Call.OptionalUtf8(options.Location));
-        native.place = options.Place is null ? null : &Place;
-        native.locate = options.Locate is null ? null : &Locate;
-        native.report = &Report;
-        native.progress = &Progress;
+        native.name = Keep(Call.OptionalUtf8(options.Name));
+        native.location = Keep(Call.OptionalUtf8(options.Location));
+        native.share = options.Share is { Count: > 0 } paths ? KeepList(paths) : null;
+        native.place = options.Place is null ? 0 : Callbacks.Place;
+        native.locate = options.Locate is null ? 0 : Callbacks.Locate;
+        native.refer = options.Refer is null ? 0 : Callbacks.Refer;
+        native.report = Callbacks.Report;
+        native.progress = Callbacks.Progress;
         native.user = User;
         return native;
     }
@@ -70,25 +80,33 @@ internal sealed unsafe class Work : IDisposable
         Native.onnxsize_write_options_init(&native, (nuint)sizeof(Native.WriteOptions));
         native.sync = (int)(options?.Sync ?? SyncMode.Auto);
         native.threads = (uint)Call.Option(options?.Threads, native.threads);
-        native.report = &Report;
-        native.progress = &Progress;
+        native.flags = (options?.Force == true ? Native.ONNXSIZE_WRITE_FORCE : 0)
+            | (options?.Direct == true ? Native.ONNXSIZE_WRITE_DIRECT : 0);
+        native.report = Callbacks.Report;
+        native.progress = Callbacks.Progress;
         native.user = User;
         return native;
     }
 
     public Native.WriteOptions Streaming(int bufferSize)
     {
-        ArgumentOutOfRangeException.ThrowIfNegativeOrZero(bufferSize);
+        Argument.Positive(bufferSize);
+        _bufferSize = bufferSize;
         return Saving(null) with { chunk_size = (ulong)bufferSize };
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
+    [MonoPInvokeCallback(typeof(SinkFn))]
     public static int Sink(nint user, void* bytes, nuint size)
     {
         try
         {
             Work work = Loan.Target<Work>(user);
             work._cancellation.ThrowIfCancellationRequested();
+            for (int part; work._prefixSent < work.Prefix.Length; work._prefixSent += part)
+            {
+                part = Math.Min(work._bufferSize, work.Prefix.Length - work._prefixSent);
+                work.Stream.Write(work.Prefix.AsSpan(work._prefixSent, part));
+            }
             work.Stream.Write(new ReadOnlySpan<byte>(bytes, (int)size));
             return 0;
         }
@@ -98,7 +116,7 @@ internal sealed unsafe class Work : IDisposable
         }
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
+    [MonoPInvokeCallback(typeof(ReadFn))]
     public static int Read(nint user, ulong offset, void* buffer, nuint* size)
     {
         try
@@ -114,7 +132,7 @@ internal sealed unsafe class Work : IDisposable
         }
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
+    [MonoPInvokeCallback(typeof(ReportFn))]
     public static int Report(nint user, int severity, byte* message)
     {
         try
@@ -128,13 +146,14 @@ internal sealed unsafe class Work : IDisposable
         }
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
-    private static int Progress(nint user, ulong done, ulong total)
+    [MonoPInvokeCallback(typeof(ProgressFn))]
+    public static int Progress(nint user, ulong done, ulong total)
     {
         try
         {
             Work work = Loan.Target<Work>(user);
-            work._progress?.Report(new TransferProgress((long)done, (long)total));
+            int prefix = work.Prefix.Length;
+            work._progress?.Report(new TransferProgress(prefix + (long)done, prefix + (long)total));
             work._cancellation.ThrowIfCancellationRequested();
             return 0;
         }
@@ -144,8 +163,8 @@ internal sealed unsafe class Work : IDisposable
         }
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
-    private static int Place(nint user, Native.Tensor* tensor, int* placement)
+    [MonoPInvokeCallback(typeof(PlaceFn))]
+    public static int Place(nint user, Native.Tensor* tensor, int* placement)
     {
         try
         {
@@ -161,15 +180,15 @@ internal sealed unsafe class Work : IDisposable
         }
     }
 
-    [UnmanagedCallersOnly(CallConvs = [typeof(CallConvCdecl)])]
-    private static int Locate(nint user, Native.Tensor* tensor, ulong shard, byte** location)
+    [MonoPInvokeCallback(typeof(LocateFn))]
+    public static int Locate(nint user, Native.Tensor* tensor, ulong shard, byte** location)
     {
         try
         {
             Work work = Loan.Target<Work>(user);
             if (work._planOptions!.Locate!(new(*tensor), (int)shard) is string chosen)
             {
-                *location = Replace(ref work._located, Call.Utf8(chosen, nameof(location)));
+                *location = work.Answer(chosen);
             }
             return 0;
         }
@@ -179,16 +198,89 @@ internal sealed unsafe class Work : IDisposable
         }
     }
 
-    /// <summary>Puts a native copy of <paramref name="text"/> in a slot that Dispose frees.
-    /// </summary>
-    private static byte* Replace(ref nint slot, byte[]? text)
+    [MonoPInvokeCallback(typeof(ReferFn))]
+    public static int Refer(nint user, Native.Tensor* tensor, byte** location, ulong* offset)
     {
-        if (text is null)
+        try
+        {
+            Work work = Loan.Target<Work>(user);
+            if (work._planOptions!.Refer!(new(*tensor)) is { } found)
+            {
+                *location = work.Answer(found.Location);
+                *offset = Call.Unsigned(found.Offset, nameof(offset));
+            }
+            return 0;
+        }
+        catch (Exception exception)
+        {
+            return Call.Fail(exception);
+        }
+    }
+
+    [MonoPInvokeCallback(typeof(DifferenceFn))]
+    public static int Difference(nint user, int difference, Native.Tensor* a, Native.Tensor* b)
+    {
+        try
+        {
+            TensorInfo? first = a == null ? null : new(*a), second = b == null ? null : new(*b);
+            Loan.Target<Work>(user).Differences.Add(new((DifferenceKind)difference, first, second));
+            return 0;
+        }
+        catch (Exception exception)
+        {
+            return Call.Fail(exception);
+        }
+    }
+
+    [MonoPInvokeCallback(typeof(UseFn))]
+    public static int Use(nint user, ulong index, byte* node, byte* opType)
+    {
+        try
+        {
+            Loan.Target<Work>(user).Uses[(int)index] = new(Call.Text(node), Call.Text(opType));
+            return 0;
+        }
+        catch (Exception exception)
+        {
+            return Call.Fail(exception);
+        }
+    }
+
+    private static nint Copy(byte[] bytes)
+    {
+        nint block = Marshal.AllocHGlobal(bytes.Length);
+        Marshal.Copy(bytes, 0, block, bytes.Length);
+        return block;
+    }
+
+    /// <summary>A native copy that lasts until the next answer.</summary>
+    private byte* Answer(string location)
+    {
+        nint copy = Copy(Call.Utf8(location));
+        Marshal.FreeHGlobal(_answer);
+        _answer = copy;
+        return unchecked((byte*)copy);
+    }
+
+    /// <summary>A native copy that lasts until Dispose.</summary>
+    private byte* Keep(byte[]? bytes)
+    {
+        if (bytes is null)
         {
             return null;
         }
-        slot = Marshal.ReAllocCoTaskMem(slot, text.Length);
-        Marshal.Copy(text, 0, slot, text.Length);
-        return unchecked((byte*)slot);
+        _blocks.Add(Copy(bytes));
+        return unchecked((byte*)_blocks[^1]);
+    }
+
+    /// <summary>Native copies, ended by null, that last until Dispose.</summary>
+    private byte** KeepList(IReadOnlyList<string> paths)
+    {
+        var list = (byte**)Keep(new byte[(paths.Count + 1) * sizeof(byte*)]);
+        for (int i = 0; i < paths.Count; i++)
+        {
+            list[i] = Keep(Call.Utf8(paths[i], nameof(PlanOptions.Share)));
+        }
+        return list;
     }
 }

@@ -83,7 +83,7 @@ internal static class Lifetimes
     public static void FinalizersFreeOnlyWhatNothingNeeds()
     {
         var weights = new WatchedMemory<float>(Weights());
-        ReadAfterTheOwnersAreGone(weights);
+        OnAThreadThatEnds(() => ReadAfterTheOwnersAreGone(weights));
         Collect();
         Require(weights.Pins == 0);
     }
@@ -91,7 +91,7 @@ internal static class Lifetimes
     public static void AModelThatItsOwnResolverRefersToIsCollected()
     {
         var split = new WatchedMemory<byte>(File.ReadAllBytes("split.onnx"));
-        AbandonACycle(split);
+        OnAThreadThatEnds(() => AbandonACycle(split));
         Collect();
         Require(split.Pins == 0);
     }
@@ -114,6 +114,14 @@ internal static class Lifetimes
         };
         Unowned().Save("csharp/m.onnx", options, null, collecting);
         Require(File.ReadAllBytes("csharp/w.bin").SequenceEqual(BytesOf(Weights())));
+    }
+
+    /// <summary>Mono takes any stale word on a stack for a reference.</summary>
+    private static void OnAThreadThatEnds(Action action)
+    {
+        var thread = new Thread(() => action());
+        thread.Start();
+        thread.Join();
     }
 
     private static T AfterCollecting<T>(T value)
@@ -142,7 +150,8 @@ internal static class Lifetimes
     [MethodImpl(MethodImplOptions.NoInlining)]
     private static void ReadAfterTheOwnersAreGone(WatchedMemory<float> weights)
     {
-        (Stream reader, WeakReference plan) = OnlyAReader(weights.Memory);
+        (Stream reader, WeakReference plan) = (Stream.Null, new WeakReference(null));
+        OnAThreadThatEnds(() => (reader, plan) = OnlyAReader(weights.Memory));
         Collect();
         Require(!plan.IsAlive && weights.Pins == 1);
         Require(ReadAll(reader).SequenceEqual(Whole));

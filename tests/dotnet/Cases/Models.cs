@@ -19,8 +19,6 @@ internal static class Models
         var awaited = new WatchedStream(new MemoryStream(Whole)) { Gate = WatchedStream.Yield };
         nint native = System.Runtime.InteropServices.Marshal.AllocHGlobal(Whole.Length);
         System.Runtime.InteropServices.Marshal.Copy(Whole, 0, native, Whole.Length);
-        Directory.CreateDirectory("temporary");
-        Environment.SetEnvironmentVariable("TMPDIR", "temporary");
         Model[] models =
         [
             Model.Open("whole.onnx"),
@@ -176,7 +174,7 @@ internal static class Models
     {
         using Model model = Model.Open(Whole);
         using Plan plan = model.CreatePlan();
-        var gate = new TaskCompletionSource();
+        var gate = new TaskCompletionSource<bool>();
         int waiting = 0;
         Task Wait()
         {
@@ -186,8 +184,11 @@ internal static class Models
         MemoryStream[] sinks = [.. Enumerable.Range(0, 500).Select(_ => new MemoryStream())];
         Task[] writes =
             [.. sinks.Select(sink => plan.WriteAsync(0, new WatchedStream(sink) { Gate = Wait }))];
-        Require(waiting == sinks.Length && ThreadPool.ThreadCount == 0);
-        gate.SetResult();
+        Require(waiting == sinks.Length);
+#if NET
+        Require(ThreadPool.ThreadCount == 0);
+#endif
+        gate.SetResult(true);
         await Task.WhenAll(writes);
         Require(sinks.All(sink => sink.ToArray().SequenceEqual(Whole)));
     }
@@ -272,13 +273,5 @@ internal static class Models
             WatchedStream.Yield);
         Require(File.ReadAllBytes(Directory.GetFileSystemEntries("csharp").Single()).SequenceEqual(
             Whole));
-    }
-
-    private static byte[] OneFile(Model model)
-    {
-        using Plan plan = model.CreatePlan(new() { External = ExternalMode.Never });
-        var sink = new MemoryStream();
-        plan.Write(0, sink);
-        return sink.ToArray();
     }
 }

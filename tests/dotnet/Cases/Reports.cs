@@ -1,6 +1,7 @@
 // What test_dotnet.py compares with the C header, the command, onnx and ONNX Runtime.
 using System.Reflection;
 using System.Runtime.InteropServices;
+using System.Runtime.Loader;
 
 using OnnxSize;
 
@@ -18,6 +19,8 @@ internal static class Reports
         var constants = native.GetFields().Where(field => field.Name.StartsWith('O'))
             .ToDictionary(field => field.Name, field => field.GetValue(null));
         constants["ONNXSIZE_LIMIT"] = Model.Limit;
+        var callbacks = (List<Delegate>)Binding.GetType("OnnxSize.Interop.Callbacks")!
+            .GetField("Kept", BindingFlags.NonPublic | BindingFlags.Static)!.GetValue(null)!;
         return new
         {
             Version = new[] { Model.NativeVersion, Binding.GetName().Version! }
@@ -38,8 +41,31 @@ internal static class Reports
                 method => method.Name,
                 method => Signature(
                     method.ReturnType, method.GetParameters().Select(p => p.ParameterType))),
+            Callbacks = callbacks.Select(callback => new
+            {
+                Type = callback.GetType().Name,
+                Signature = Signature(
+                    callback.Method.ReturnType,
+                    callback.Method.GetParameters().Select(p => p.ParameterType)),
+                Static = callback.Method.IsStatic && callback.Target is null,
+                Marked = callback.Method.CustomAttributes.Any(attribute =>
+                    attribute.AttributeType.Name == "MonoPInvokeCallbackAttribute"
+                    && attribute.ConstructorArguments[0].Value as Type == callback.GetType()),
+                Convention = callback.GetType()
+                    .GetCustomAttribute<UnmanagedFunctionPointerAttribute>()?.CallingConvention,
+            }),
         };
     }
+
+    /// <summary>What a program can bind to, in this assembly and in the one named by OTHER.
+    /// </summary>
+    public static object Surfaces() => new[]
+    {
+        Binding,
+        new AssemblyLoadContext(null).LoadFromAssemblyPath(
+            Environment.GetEnvironmentVariable("OTHER")!),
+    }.Select(assembly => assembly.GetExportedTypes().SelectMany(type => type.GetMembers()
+        .Select(member => $"{type} : {type.BaseType}, {member} {Details(member)}")));
 
     public static object Results()
     {
@@ -52,6 +78,8 @@ internal static class Reports
             Tensors = model.Tensors.ToArray(),
             Bulk = model.Bulk.ToArray(),
             Files = model.Files.ToArray(),
+            Usage = model.MeasureFiles(),
+            Uses = model.FindUses(),
             Check = model.Check(limit: 100),
             Saved = model.Save("csharp/ünï.onnx", options, new SaveOptions { Threads = 2 }),
         };
@@ -76,13 +104,24 @@ internal static class Reports
         Require(file.Length == TensorIO.ProtoSize("вес", payload));
     }
 
+    /// <summary>What a member's own text leaves out, and a compiled call holds all the same.
+    /// </summary>
+    private static string? Details(MemberInfo member) => member switch
+    {
+        FieldInfo { IsLiteral: true } field => $"{field.GetRawConstantValue()}",
+        MethodInfo method => string.Join(',', [
+            $"{method.IsStatic}",
+            .. method.ReturnParameter.GetRequiredCustomModifiers().Select(type => type.Name),
+            .. method.GetParameters().Select(p => $"{p.Name}={p.RawDefaultValue}/{p.IsOptional}"),
+        ]),
+        _ => null,
+    };
+
     private static string Signature(Type result, IEnumerable<Type> parameters) =>
         $"{Describe(result)}({string.Join(',', parameters.Select(Describe))})";
 
     private static string Describe(Type type) => type switch
     {
-        { IsFunctionPointer: true } => Signature(
-            type.GetFunctionPointerReturnType(), type.GetFunctionPointerParameterTypes()),
         { IsPointer: true } or { IsByRef: true } or { IsClass: true } => "pointer",
         _ when type == typeof(nint) => "pointer",
         _ when type.Name.Contains("FixedBuffer") => $"char[{Marshal.SizeOf(type)}]",

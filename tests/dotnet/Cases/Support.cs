@@ -27,6 +27,14 @@ internal static class Support
         return copy.ToArray();
     }
 
+    public static byte[] OneFile(Model model)
+    {
+        using Plan plan = model.CreatePlan(new() { External = ExternalMode.Never });
+        var sink = new MemoryStream();
+        plan.Write(0, sink);
+        return sink.ToArray();
+    }
+
     public static void Require(
         bool holds, [CallerArgumentExpression(nameof(holds))] string what = "")
     {
@@ -97,7 +105,7 @@ internal sealed class WatchedMemory<T>(T[] values) : MemoryManager<T> where T : 
         if (--Pins == 0)
         {
             _pin.Free();
-            Array.Clear(values);
+            values.AsSpan().Clear();
         }
     }
 

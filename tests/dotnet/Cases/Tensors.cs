@@ -1,6 +1,4 @@
-// Tensor streams, small and past 2 GiB.
-using System.Runtime.InteropServices;
-
+// Tensors on streams, as raw bytes.
 using OnnxSize;
 
 using static Cases.Support;
@@ -71,70 +69,5 @@ internal static class Tensors
         float[] second = new float[Elements];
         await TensorIO.ReadAsync(async, second.AsMemory(), 5000);
         Require(first.SequenceEqual(Weights()) && second.SequenceEqual(Weights(1)));
-    }
-}
-
-/// <summary>Element i of the tensor is i, so any misplaced byte shows.</summary>
-internal static class Huge
-{
-    private const long Count = (1L << 28) + 12345;
-    private const long Bytes = Count * sizeof(long);
-
-    public static async Task RoundTrip()
-    {
-        nint block = Marshal.AllocHGlobal(unchecked((nint)Bytes));
-        Fill(block, factor: 1);
-        Payload payload = Payload.From(block, Bytes).WithType(ElementType.Int64);
-        long done = 0;
-        var collecting = new Reporter(progress =>
-        {
-            Require(progress.Total == Bytes);
-            if (progress.Done >> 28 != done >> 28)
-            {
-                Collect();
-            }
-            done = progress.Done;
-        });
-
-        using (var file = new FileStream("tensor.bin", FileMode.Create))
-        {
-            TensorIO.Write(file, payload, 3_000_001, collecting);
-            Require(done == Bytes && file.Length == Bytes);
-            Fill(block, factor: 0);
-            file.Position = 0;
-            await TensorIO.ReadAsync(file, block, Bytes, ElementType.Int64, 5_000_003, collecting);
-            Require(IsFilled(block));
-
-            file.SetLength(0);
-            await TensorIO.WriteAsync(file, payload, progress: collecting);
-            Fill(block, factor: 0);
-            file.Position = 0;
-            TensorIO.Read(file, block, Bytes, ElementType.Int64, int.MaxValue, collecting);
-            Require(IsFilled(block) && file.Length == Bytes);
-        }
-        File.Delete("tensor.bin");
-
-        using Model model = Model.Open("whole.onnx");
-        model.Add("huge", payload);
-        Require(!model.Measure().Fits);
-        model.Save("huge.onnx");
-    }
-
-    private static unsafe void Fill(nint block, long factor)
-    {
-        for (long i = 0; i < Count; i++)
-        {
-            ((long*)block)[i] = i * factor;
-        }
-    }
-
-    private static unsafe bool IsFilled(nint block)
-    {
-        long i = 0;
-        while (i < Count && ((long*)block)[i] == i)
-        {
-            i++;
-        }
-        return i == Count;
     }
 }
