@@ -1,10 +1,10 @@
-/* A model that never touches the disk: its outputs go through a sink into memory, and from there to
- * ONNX Runtime as in-memory files. Prints y = x * weight for x = 0, 1, 2...
+/* A model that never touches the disk, and whose weights are never copied: ONNX Runtime gets a
+ * small message that refers to them, and runs on this program's own memory. Prints y = x * a + x *
+ * b for x = 0, 1, 2...
  *
  *     in_memory [COLUMNS]
  *
- * ONNX Runtime finds in-memory files only for the main graph's tensors. Where subgraphs or
- * functions have large ones, keep those inline with the `place` callback.
+ * ONNX Runtime 1.32 uses the memory where it lies. 1.24 runs this too, but makes its own copy.
  *
  * Build: cc in_memory.c -lonnxsize -lonnxruntime */
 #include <onnxruntime_c_api.h>
@@ -38,22 +38,27 @@ static void check_ort(OrtStatus *status)
     require(!status, status ? ort->GetErrorMessage(status) : "");
 }
 
-/* The weight is computed a range at a time, so it exists only in the file. */
-static int32_t compute_weight(void *user, uint64_t offset, void *buffer, size_t *size)
+/* Bytes that ONNX Runtime takes in place of a file. */
+typedef struct memory_file {
+    char *bytes;
+    size_t size;
+} memory_file;
+
+static void add_node(onnxsize_builder *builder, const char *op_type, const char *first,
+                     const char *second, const char *output)
 {
-    (void)user;
-    for (size_t i = 0; i < *size; i++)
-        ((uint8_t *)buffer)[i] = (uint8_t)((offset + i) % PERIOD);
-    return 0;
+    onnxsize_builder_begin_node(builder, op_type, (const char *[]){first, second}, 2, &output, 1);
+    onnxsize_builder_end(builder);
 }
 
-static onnxsize_model *build_model(int64_t columns)
+/* `a` is the first half of `weights`, and `b` the second. */
+static onnxsize_model *build_model(memory_file weights, int64_t columns)
 {
-    const onnxsize_payload weight = {.struct_size = sizeof weight,
-                                     .type = ONNXSIZE_TYPE_UINT8,
-                                     .rank = 2,
-                                     .dims = (const int64_t[]){ROWS, columns},
-                                     .read = compute_weight};
+    onnxsize_payload weight = {.struct_size = sizeof weight,
+                               .type = ONNXSIZE_TYPE_UINT8,
+                               .rank = 2,
+                               .dims = (const int64_t[]){ROWS, columns},
+                               .data = weights.bytes};
     onnxsize_builder *builder = NULL;
     onnxsize_model *model = NULL;
     check(onnxsize_builder_create(IR_VERSION, NULL, &builder, &error));
@@ -61,20 +66,37 @@ static onnxsize_model *build_model(int64_t columns)
     onnxsize_builder_begin_graph(builder, "linear");
     onnxsize_builder_value(builder, ONNXSIZE_VALUE_INPUT, "x", "uint8[1,128]");
     onnxsize_builder_value(builder, ONNXSIZE_VALUE_OUTPUT, "y", "int32[1,columns]");
-    onnxsize_builder_tensor(builder, "weight", &weight);
-    onnxsize_builder_begin_node(builder, "MatMulInteger", (const char *[]){"x", "weight"}, 2,
-                                (const char *[]){"y"}, 1);
-    onnxsize_builder_end(builder);
+    onnxsize_builder_tensor(builder, "a", &weight);
+    weight.data = weights.bytes + weights.size / 2;
+    onnxsize_builder_tensor(builder, "b", &weight);
+    add_node(builder, "MatMulInteger", "x", "a", "xa");
+    add_node(builder, "MatMulInteger", "x", "b", "xb");
+    add_node(builder, "Add", "xa", "xb", "y");
     onnxsize_builder_end(builder);
     check(onnxsize_builder_finish(builder, &model, &error));
     onnxsize_builder_free(builder);
     return model;
 }
 
-typedef struct memory_file {
-    char *bytes;
-    size_t size;
-} memory_file;
+typedef struct hand_off {
+    const onnxsize_model *model;
+    memory_file weights;
+} hand_off;
+
+/* Every tensor of this model lies in `weights`, so that is its "file". */
+static int32_t refer(void *user, const onnxsize_tensor *tensor, const char **location,
+                     uint64_t *offset)
+{
+    const hand_off *given = user;
+    onnxsize_range range = {.struct_size = sizeof range};
+    onnxsize_reader *reader = NULL;
+    if (onnxsize_reader_open_range(given->model, tensor->index, &range, &reader, NULL))
+        return 1;
+    *location = "weights";
+    *offset = (uint64_t)((const char *)range.data - given->weights.bytes);
+    onnxsize_reader_free(reader);
+    return 0;
+}
 
 static int32_t append(void *user, const void *bytes, size_t size)
 {
@@ -84,40 +106,42 @@ static int32_t append(void *user, const void *bytes, size_t size)
     return 0;
 }
 
-/* A plan knows each output's exact size, so one allocation does. */
-static memory_file write_to_memory(const onnxsize_plan *plan, uint64_t index)
+/* The target keeps inline what ONNX Runtime cannot take from memory: tensors of subgraphs and
+ * functions. A plan knows the message's exact size, so one allocation does. */
+static memory_file write_message(hand_off given)
 {
+    onnxsize_plan_options options;
+    onnxsize_plan_options_init(&options, sizeof options);
+    options.external = ONNXSIZE_EXTERNAL_ALWAYS;
+    options.target = ONNXSIZE_TARGET_BUFFERS;
+    options.refer = refer;
+    options.user = &given;
+    onnxsize_plan *plan = NULL;
     onnxsize_file output = {.struct_size = sizeof output};
-    check(onnxsize_plan_output(plan, index, &output, &error));
-    memory_file file = {output.bytes <= SIZE_MAX ? malloc((size_t)output.bytes) : NULL, 0};
-    require(file.bytes != NULL, "out of memory");
-    check(onnxsize_plan_write(plan, index, append, &file, NULL, &error));
-    return file;
+    check(onnxsize_plan_create(given.model, &options, &plan, &error));
+    check(onnxsize_plan_output(plan, 0, &output, &error));
+    memory_file message = {malloc((size_t)output.bytes), 0};
+    require(message.bytes != NULL, "out of memory");
+    check(onnxsize_plan_write(plan, 0, append, &message, NULL, &error));
+    onnxsize_plan_free(plan);
+    return message;
 }
 
-/* Naming a location asks for a data file, whatever the model's size. */
-static OrtSession *open_session(const OrtEnv *env, const onnxsize_model *model)
+/* The session borrows `weights`. */
+static OrtSession *open_session(const OrtEnv *env, memory_file message, memory_file weights)
 {
-    onnxsize_plan_options plan_options;
-    onnxsize_plan_options_init(&plan_options, sizeof plan_options);
-    plan_options.location = "weights";
-    plan_options.threshold = 0;
-    onnxsize_plan *plan = NULL;
-    check(onnxsize_plan_create(model, &plan_options, &plan, &error));
-    memory_file message = write_to_memory(plan, 0);
-    memory_file data = write_to_memory(plan, 1);
-    onnxsize_plan_free(plan);
-
     const ORTCHAR_T *location = ORT_TSTR("weights");
     OrtSessionOptions *options = NULL;
     OrtSession *session = NULL;
     check_ort(ort->CreateSessionOptions(&options));
-    check_ort(ort->AddExternalInitializersFromFilesInMemory(options, &location, &data.bytes,
-                                                            &data.size, 1));
+    check_ort(ort->AddSessionConfigEntry(
+        options, "session.use_external_initializer_file_buffers_directly", "1"));
+    /* Prepacking trades a rearranged copy of each matrix for speed. */
+    check_ort(ort->AddSessionConfigEntry(options, "session.disable_prepacking", "1"));
+    check_ort(ort->AddExternalInitializersFromFilesInMemory(options, &location, &weights.bytes,
+                                                            &weights.size, 1));
     check_ort(ort->CreateSessionFromArray(env, message.bytes, message.size, options, &session));
     ort->ReleaseSessionOptions(options);
-    free(message.bytes); /* the session has its own copies */
-    free(data.bytes);
     return session;
 }
 
@@ -146,18 +170,28 @@ static void run(OrtSession *session, int64_t columns)
 int main(int argc, char **argv)
 {
     const int64_t columns = argc == 2 ? strtoimax(argv[1], NULL, 0) : DEFAULT_COLUMNS;
-    require(argc <= 2 && columns > 0, "usage: in_memory [COLUMNS]");
+    require(argc <= 2 && columns > 0 && (uint64_t)columns <= SIZE_MAX / ROWS / 2,
+            "usage: in_memory [COLUMNS]");
     ort = OrtGetApiBase()->GetApi(ORT_API_VERSION);
     require(ort != NULL, "ONNX Runtime is older than its header");
     OrtEnv *env = NULL;
     check_ort(ort->CreateEnv(ORT_LOGGING_LEVEL_WARNING, "in_memory", &env));
 
-    onnxsize_model *model = build_model(columns);
-    OrtSession *session = open_session(env, model);
+    memory_file weights = {NULL, (size_t)columns * ROWS * 2};
+    weights.bytes = malloc(weights.size);
+    require(weights.bytes != NULL, "out of memory");
+    for (size_t i = 0; i < weights.size; i++) /* stands in for training */
+        weights.bytes[i] = (char)(i % PERIOD);
+
+    onnxsize_model *model = build_model(weights, columns);
+    const memory_file message = write_message((hand_off){model, weights});
     onnxsize_model_free(model);
+    OrtSession *session = open_session(env, message, weights);
+    free(message.bytes);
     run(session, columns);
 
     ort->ReleaseSession(session);
     ort->ReleaseEnv(env);
+    free(weights.bytes);
     return 0;
 }

@@ -1,19 +1,15 @@
-// An exporter on libonnx's classes. Its message holds no weights, so it stays small whatever their
-// size, and they go from their own vectors to a std::ostream uncopied.
+// An exporter on libonnx's classes. It fills a ModelProto, however large, and saves it with one
+// call.
 //
-//     libonnx_export FOLDER [COLUMNS]
+//     libonnx_export OUT.onnx [COLUMNS]
+//
+// From about 1,050,000 columns on, the weight passes 2 GiB and moves to OUT.onnx.data.
 //
 // Build: c++ -DONNX_ML -DONNX_NAMESPACE=onnx libonnx_export.cpp -lonnxsize -lonnx_proto -lprotobuf
 #include <onnx/onnx_pb.h>
-#include <onnxsize.h>
+#include <onnxsize.hpp>
 
-#include <filesystem>
-#include <fstream>
 #include <iostream>
-#include <memory>
-#include <stdexcept>
-#include <string>
-#include <vector>
 
 namespace
 {
@@ -22,6 +18,7 @@ constexpr int64_t rows = 512;
 constexpr int64_t default_columns = 8;
 constexpr int64_t ir_version = 8;
 constexpr int64_t opset = 17;
+constexpr int64_t period = 251;
 
 void declare(onnx::ValueInfoProto &value, const char *name, int64_t width)
 {
@@ -32,8 +29,8 @@ void declare(onnx::ValueInfoProto &value, const char *name, int64_t width)
     type.mutable_shape()->add_dim()->set_dim_value(width);
 }
 
-// y = x * weight, where the weight has a type and a shape and no data.
-std::string make_skeleton(int64_t columns)
+// y = x * weight
+onnx::ModelProto make_model(int64_t columns)
 {
     onnx::ModelProto model;
     model.set_ir_version(ir_version);
@@ -54,54 +51,11 @@ std::string make_skeleton(int64_t columns)
     weight.set_data_type(onnx::TensorProto::FLOAT);
     weight.add_dims(rows);
     weight.add_dims(columns);
-    return model.SerializeAsString();
-}
-
-// An exception must not pass through the library, so a sink turns it into a code.
-int32_t to_ostream(void *user, const void *bytes, size_t size) noexcept
-try {
-    auto &stream = *static_cast<std::ostream *>(user);
-    return stream.write(static_cast<const char *>(bytes), std::streamsize(size)) ? 0 : 1;
-} catch (...) {
-    return 1;
-}
-
-void save(const std::string &skeleton, const std::vector<float> &weight,
-          const std::filesystem::path &folder)
-{
-    onnxsize_error error;
-    const auto check = [&error](onnxsize_status status) {
-        if (status != ONNXSIZE_OK)
-            throw std::runtime_error(error.message);
-    };
-
-    onnxsize_model *model = nullptr;
-    check(onnxsize_model_open_memory(skeleton.data(), skeleton.size(), nullptr, &model, &error));
-    const std::shared_ptr<onnxsize_model> model_owner(model, onnxsize_model_free);
-
-    onnxsize_payload payload{};
-    payload.struct_size = sizeof payload;
-    payload.data = weight.data();
-    payload.size = weight.size() * sizeof(float);
-    check(onnxsize_model_bind(model, "weight", &payload, &error));
-
-    onnxsize_plan *plan = nullptr;
-    check(onnxsize_plan_create(model, nullptr, &plan, &error));
-    const std::shared_ptr<onnxsize_plan> plan_owner(plan, onnxsize_plan_free);
-
-    // model.onnx, and model.onnx.data if that alone would not fit.
-    for (uint64_t i = 0; i < onnxsize_plan_output_count(plan); i++) {
-        onnxsize_file output{};
-        output.struct_size = sizeof output;
-        check(onnxsize_plan_output(plan, i, &output, &error));
-        std::ofstream file;
-        file.exceptions(std::ios::failbit | std::ios::badbit);
-        file.open(folder / output.name, std::ios::binary);
-        std::ostream *stream = &file;
-        check(onnxsize_plan_write(plan, i, to_ostream, stream, nullptr, &error));
-        file.close();
-        std::cout << output.name << ": " << output.bytes << " bytes\n";
-    }
+    auto &values = *weight.mutable_float_data();
+    values.Reserve(int(rows * columns));
+    for (int64_t i = 0; i < rows * columns; i++) // these numbers stand in for training
+        values.Add(float(i % period));
+    return model;
 }
 
 } // namespace
@@ -109,17 +63,14 @@ void save(const std::string &skeleton, const std::vector<float> &weight,
 int main(int argc, char **argv)
 try {
     if (argc < 2 || argc > 3) {
-        std::cerr << "usage: libonnx_export FOLDER [COLUMNS]\n";
+        std::cerr << "usage: libonnx_export OUT.onnx [COLUMNS]\n";
         return 2;
     }
-    const int64_t columns = argc == 3 ? std::stoi(argv[2]) : default_columns;
+    onnx::ModelProto model = make_model(argc == 3 ? std::stoi(argv[2]) : default_columns);
 
-    constexpr size_t period = 251; // these numbers stand in for training
-    std::vector<float> weight(size_t(rows * columns));
-    for (size_t i = 0; i < weight.size(); i++)
-        weight[i] = float(i % period);
-
-    save(make_skeleton(columns), weight, argv[1]);
+    if (!onnxsize::measure(model).fits)
+        std::cout << "too large for one file: the weights go beside it\n";
+    onnxsize::save(model, argv[1]);
     return 0;
 } catch (const std::exception &failure) {
     std::cerr << "libonnx_export: " << failure.what() << '\n';

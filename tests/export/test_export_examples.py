@@ -1,13 +1,18 @@
 """The C and C++ examples build, and what they write computes what numpy computes."""
 
 import os
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from c_api import BUILD, GIB, MIB, ROOT
-from export_support import compile_program, peak_memory, run
+from export_support import compile_program, hollow, model_of, peak_memory, run
+from onnx import helper, numpy_helper
 
 EXAMPLES = ROOT / "examples"
 PERIOD = 251
@@ -63,32 +68,113 @@ def libonnx_export(tmp_path_factory):
 
 
 @pytest.mark.parametrize("columns", [8, pytest.param(1_100_000, marks=HUGE)])
-def test_the_libonnx_exporter_writes_a_model_to_an_ostream(libonnx_export, folder, columns):
+def test_the_libonnx_exporter_saves_a_filled_message_uncopied(libonnx_export, folder, columns):
     weight_bytes = 4 * 512 * columns
-    assert peak_memory(libonnx_export, folder, str(columns)) < weight_bytes + 24 * MIB
+    peak = peak_memory(libonnx_export, folder / "model.onnx", str(columns))
+    assert peak < weight_bytes + 24 * MIB
     assert len(os.listdir(folder)) == 1 + (weight_bytes > 2 * GIB)
     x = np.random.default_rng(0).integers(-8, 8, (2, 512)).astype(np.float32)
     y = run(folder / "model.onnx", x=x)
     np.testing.assert_array_equal(y, x @ counting(512, columns, np.float32))
 
 
+def test_the_cpp_in_the_manual_compiles():
+    pages = [(ROOT / page).read_text() for page in ("README.md", "docs/cpp.md")]
+    blocks = re.findall(r"```cpp\n(.*?)```", "".join(pages), re.S)
+    assert blocks
+    text = "#include <onnx/onnx_pb.h>\n#include <onnxsize.hpp>\n#include <iostream>\n"
+    text += "".join(f"namespace block{n} {{\n{block}}}\n" for n, block in enumerate(blocks))
+    flags = ["-std=c++17", "-DONNX_ML", "-DONNX_NAMESPACE=onnx", f"-I{ROOT}/include"]
+    subprocess.run(["c++", *flags, "-fsyntax-only", "-xc++", "-"], input=text.encode(), check=True)
+
+
+def load_in_runtime(path):
+    """The size of the runtime's message, and each tensor's origin and sum. It gets 32 MiB."""
+    command = ["sh", "-c", 'ulimit -d 32768 && exec "$@"', "sh", BUILD / "examples/runtime", path]
+    first, *rows = map(str.split, subprocess.check_output(command, text=True).splitlines())
+    return int(first[3]), {name: (origin, int(total)) for origin, total, name in rows}
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_the_runtime_maps_weights_where_they_lie(folder, external):
+    rng = np.random.default_rng(0)
+    types = {"raw": "f4", "floats": "f4", "varints": "i2", "constant": "f8", "small": "f4"}
+    arrays = {
+        n: rng.integers(-99, 99, 3 if n == "small" else 3000).astype(t) for n, t in types.items()
+    }
+    made = {name: numpy_helper.from_array(array, name) for name, array in arrays.items()}
+    for name in ("floats", "varints"):
+        made[name] = helper.make_tensor(name, made[name].data_type, [3000], arrays[name])
+    node = helper.make_node("Constant", [], ["c"], value=made.pop("constant"))
+    model = model_of([node], initializers=made.values())
+    onnx.save(model, folder / "m.onnx", save_as_external_data=external, convert_attribute=True)
+
+    size, found = load_in_runtime(folder / "m.onnx")
+    origins = dict.fromkeys(arrays, "mapped") | {"varints": "decoded", "small": "message"}
+    assert found == {name: (origins[name], sum(a.tobytes())) for name, a in arrays.items()}
+    assert size < 1024
+
+
+def test_the_runtime_maps_nothing_outside_the_models_folder(folder):
+    (folder / "outside").write_bytes(bytes(4096))
+    (folder / "model").mkdir()
+    tensor = hollow("w", np.zeros(1024, np.float32))
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="../outside")
+    (folder / "model/m.onnx").write_bytes(model_of(initializers=[tensor]).SerializeToString())
+    command = [BUILD / "examples/runtime", folder / "model/m.onnx"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "../outside" in done.stderr
+    assert "mapped" not in done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.big
+def test_the_runtime_maps_a_single_file_past_the_limit(folder):
+    def head(number, size):
+        length = [size >> shift & 0x7F | 0x80 for shift in range(0, 35, 7)]
+        return bytes([number << 3 | 2, *length, 0])
+
+    size = 2 * GIB + MIB  # of zeros that the file does not store, and then a 7
+    start = onnx.TensorProto(name="w", data_type=onnx.TensorProto.UINT8, dims=[size])
+    start = start.SerializeToString() + head(9, size)
+    for number in (5, 7):  # an initializer of the graph
+        start = head(number, len(start) + size) + start
+    with open(folder / "m.onnx", "wb") as file:
+        file.write(model_of().SerializeToString() + start)
+        file.seek(size - 1, os.SEEK_CUR)
+        file.write(b"\7")
+    message_size, found = load_in_runtime(folder / "m.onnx")
+    assert message_size < 1024
+    assert found == {"w": ("mapped", 7)}
+
+
 @pytest.fixture(scope="module")
 def in_memory(tmp_path_factory, toolchains):
-    runtime = toolchains / "onnxruntime"
-    if not runtime.exists():
-        pytest.skip("needs ONNX Runtime's C library, which tests/run.sh --all installs")
-    (header,) = runtime.glob("include/**/onnxruntime_c_api.h")
-    lib = runtime / "lib"
-    flags = ["-O2", "-isystem", header.parent, f"-L{lib}", f"-Wl,-rpath,{lib}", "-lonnxruntime"]
-    return compile_program("cc", EXAMPLES / "in_memory.c", tmp_path_factory.mktemp("ort"), *flags)
+    """Built with conda-forge's header, on the newer library that the Python package holds."""
+    if not (toolchains / "onnxruntime").exists():
+        pytest.skip("needs ONNX Runtime's C header, which tests/run.sh --all installs")
+    (header,) = toolchains.glob("onnxruntime/include/**/onnxruntime_c_api.h")
+    (library,) = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
+    work = tmp_path_factory.mktemp("ort")
+    (work / "libonnxruntime.so.1").symlink_to(library)
+    flags = ["-O2", "-isystem", header.parent, library, f"-Wl,-rpath,{work}"]
+    return compile_program("cc", EXAMPLES / "in_memory.c", work, *flags)
 
 
-@pytest.mark.parametrize("columns", [8, pytest.param(17_000_000, marks=HUGE)])
+@pytest.mark.parametrize("columns", [8, pytest.param(8_500_000, marks=HUGE)])
 def test_a_model_runs_in_onnx_runtime_without_touching_the_disk(in_memory, folder, columns):
     # Writing one byte to any file would kill it; its output is a pipe.
     command = ["sh", "-c", 'ulimit -f 0 && exec "$@"', "sh", in_memory, str(columns)]
     y = np.fromstring(subprocess.check_output(command, cwd=folder), np.int32, sep="\n")
-    rows = np.arange(128)
-    period = rows @ ((rows[:, None] * columns + np.arange(PERIOD)) % PERIOD)
+    rows = np.arange(256)
+    period = (rows % 128) @ ((rows[:, None] * columns + np.arange(PERIOD)) % PERIOD)
     np.testing.assert_array_equal(y, np.resize(period, columns))
     assert not os.listdir(folder)
+
+
+def test_onnx_runtime_computes_on_the_programs_own_weights(in_memory):
+    columns = 1_000_000
+    added = peak_memory(in_memory, str(columns)) - peak_memory(in_memory, "8")
+    assert added < 1.2 * 256 * columns  # three outputs take 12 bytes a column
