@@ -69,3 +69,61 @@ def assert_holds(path, arrays):
     assert loaded.keys() == arrays.keys()
     for name, array in arrays.items():
         np.testing.assert_array_equal(loaded[name], array)
+
+
+def value(name, shape, kind=TensorProto.FLOAT):
+    return helper.make_tensor_value_info(name, kind, shape)
+
+
+def run_model(model, **inputs):
+    """The outputs that ONNX Runtime gives for a path or a proto."""
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    return importlib.import_module("onnxruntime").InferenceSession(source).run(None, inputs)
+
+
+def everywhere(seed=0):
+    """y from x[4,32], with a weight in each kind of place, and a shape that Reshape reads."""
+    random = np.random.default_rng(seed)
+
+    def weight(name=None):
+        return numpy_helper.from_array(random.standard_normal((32, 32), np.float32), name)
+
+    def branch(name):
+        nodes = [helper.make_node("MatMul", ["b", f"{name}_w"], [name])]
+        return helper.make_graph(nodes, name, [], [value(name, [4, 32])], [weight(f"{name}_w")])
+
+    body = [
+        helper.make_node("Constant", [], ["inner"], value=weight()),
+        helper.make_node("MatMul", ["in", "inner"], ["out"]),
+    ]
+    nodes = [
+        helper.make_node("MatMul", ["x", "w"], ["a"]),
+        helper.make_node("Constant", [], ["k"], value=weight()),
+        helper.make_node("MatMul", ["a", "k"], ["b"]),
+        helper.make_node("If", ["yes"], ["c"], then_branch=branch("t"), else_branch=branch("e")),
+        helper.make_node("Layer", ["c"], ["d"], domain="local"),
+        helper.make_node("Reshape", ["d", "shape"], ["y"]),
+    ]
+    small = {"yes": np.array(True), "shape": np.array([4, 32])}
+    tensors = [weight("w"), *(numpy_helper.from_array(a, name) for name, a in small.items())]
+    proto = model_of(tensors, nodes, [value("x", [4, 32])], [value("y", [4, 32])])
+    opsets = list(proto.opset_import)
+    proto.functions.append(helper.make_function("local", "Layer", ["in"], ["out"], body, opsets))
+    proto.opset_import.add(domain="local", version=1)
+    return proto
+
+
+X = np.random.default_rng(9).standard_normal((4, 32), np.float32)
+
+
+def _status(key):
+    with open("/proc/self/status") as lines:
+        return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key))
+
+
+def added_memory(work):
+    """What `work` returns, and by how much it raised this process's resident memory at most."""
+    with open("/proc/self/clear_refs", "w") as control:
+        control.write("5")  # resets the peak
+    before = _status("VmRSS")
+    return work(), _status("VmHWM") - before

@@ -123,7 +123,7 @@ def test_sizes_and_listing_equal_the_commands(cli, external):
     assert_same(model.tensors, sorted(theirs.pop("tensors"), key=lambda t: t["index"]))
     assert_same(model.bulk, theirs.pop("bulk"))
     assert [(piece.node, piece.name) for piece in model.bulk] == [("n", "table")]
-    del theirs["warnings"]
+    del theirs["warnings"], theirs["types"], theirs["files"]
     assert dataclasses.asdict(onnxsize.measure(model)) == theirs
 
 
@@ -282,7 +282,11 @@ def test_errors_carry_the_message_status_and_errno_through_pickle(tmp_path):
         (ValueError, "NUL", lambda: onnxsize.measure("a\0b")),
         (ValueError, "limit must be from 0", lambda: onnxsize.measure(DATA, limit=-1)),
         (ValueError, "threshold must be from 0", lambda: onnxsize.plan(DATA, threshold=2**64)),
-        (TypeError, "shard_size must be an int", lambda: onnxsize.plan(DATA, shard_size="2GB")),
+        (TypeError, "shard_size must be an int", lambda: onnxsize.plan(DATA, shard_size=[2])),
+        (TypeError, "'external'.*tensors", lambda: onnxsize.measure(DATA, external="always")),
+        (TypeError, "go in tensors", lambda: onnxsize.plan(DATA, weights=WEIGHTS)),
+        (ValueError, "'web'", lambda: onnxsize.check(DATA, target="browser")),
+        (ValueError, "pass one of them", lambda: onnxsize.plan(DATA, "a.onnx", name="b.onnx")),
         (ValueError, "'always'", lambda: onnxsize.plan(DATA, external=True)),
         (TypeError, "'treshold'.*threshold", lambda: onnxsize.plan(DATA, treshold=1)),
         (TypeError, "progress must", lambda: onnxsize.plan(DATA, progress="yes")),

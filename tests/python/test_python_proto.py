@@ -79,8 +79,8 @@ def test_ranges_of_a_proto_can_be_read_in_any_order():
 
 
 def test_comparing_two_tensors_copies_each_only_a_few_times(monkeypatch):
-    twin, copies, copy = np.arange(4 * MIB), [], onnxsize._proto._item
-    monkeypatch.setattr(onnxsize._proto, "_item", lambda *at: copies.append(1) or copy(*at))
+    twin, copies, copy = np.arange(4 * MIB), [], onnxsize._proto._text
+    monkeypatch.setattr(onnxsize._proto, "_text", lambda *at: copies.append(1) or copy(*at))
     plan = onnxsize.plan(filled(a=twin, b=twin), external="always", dedup=True)
     assert plan.files[1].bytes == twin.nbytes
     assert len(copies) <= 8
@@ -97,7 +97,8 @@ def test_proto_that_changed_is_an_error():
 def test_pure_python_protobuf_gives_the_same_bytes():
     script = """
 from test_python_proto import *
-onnxsize._proto._RUN_BYTES, onnxsize._proto._RUN_NUMBERS = 2000, 100
+onnxsize._proto._LARGE_VALUE = onnxsize._proto._LARGE_MESSAGE = 2000
+onnxsize._proto._RUN_NUMBERS, onnxsize._proto._HELD_BYTES = 100, 0
 proto = every_form(1000)
 print(saved_bytes(proto) == proto.SerializeToString())
 """

@@ -3,20 +3,24 @@
     onnxsize.measure(model).inline_bytes
     onnxsize.save(model, "out.onnx", tensors={"fc.weight": array})
 
-A model is a path, a buffer, a binary file or an onnx.ModelProto of any size.
+A model is a path, a buffer, a binary file, an onnx.ModelProto of any size, an onnx_ir.Model or
+what torch.onnx.export returns.
 """
 
 from . import _native
+from ._checkpoint import Checkpoint
 from ._errors import Error, TooLargeError
-from ._functions import check, diff, measure, plan, read_tensor, save, write_tensor
+from ._functions import check, detach, diff, measure, plan, read_tensor, save, session, write_tensor
 from ._model import Model
 from ._plan import Plan
 from ._results import Bulk, Check, Diff, Difference, File, PlannedTensor, Problem, Sizes, Tensor
+from ._weights import Weights
 
 __all__ = [
     "LIMIT",
     "Bulk",
     "Check",
+    "Checkpoint",
     "Diff",
     "Difference",
     "Error",
@@ -28,12 +32,15 @@ __all__ = [
     "Sizes",
     "Tensor",
     "TooLargeError",
+    "Weights",
     "check",
+    "detach",
     "diff",
     "measure",
     "plan",
     "read_tensor",
     "save",
+    "session",
     "write_tensor",
 ]
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import itertools
 import math
+import re
 import sys
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
@@ -20,24 +22,66 @@ _ORDER_FLAGS = {"<": _native.PAYLOAD_LITTLE_ENDIAN, ">": _native.PAYLOAD_BIG_END
 _FOREIGN_ORDER = _ORDER_FLAGS[">" if sys.byteorder == "little" else "<"]
 
 
+# What numpy and ml_dtypes call the types for which ONNX has other names.
+_NUMPY_NAMES = {
+    "float": "float32",
+    "double": "float64",
+    "float8e4m3fn": "float8_e4m3fn",
+    "float8e4m3fnuz": "float8_e4m3fnuz",
+    "float8e5m2": "float8_e5m2",
+    "float8e5m2fnuz": "float8_e5m2fnuz",
+    "float8e8m0": "float8_e8m0fnu",
+    "float6e2m3": "float6_e2m3fn",
+    "float6e3m2": "float6_e3m2fn",
+    "float4e2m1": "float4_e2m1fn",
+}
+_IN_NUMPY = r"bool|(u?int|float)(8|16|32|64)|complex.*"
+
+
 def _element_types() -> dict[str, int]:
-    """ONNX's types by the names of numpy and ml_dtypes, less their underscores."""
+    """The types that have a raw form, by ONNX's names and by those of numpy and ml_dtypes."""
     names = itertools.takewhile(
         bool, (lib.onnxsize_name(_native.NAMES_TYPE, number) for number in itertools.count())
     )
     types = {name.decode(): n for n, name in enumerate(names) if lib.onnxsize_type_bits(n)}
-    synonyms = {
-        "float32": "float",
-        "float64": "double",
-        "float8e8m0fnu": "float8e8m0",
-        "float6e2m3fn": "float6e2m3",
-        "float6e3m2fn": "float6e3m2",
-        "float4e2m1fn": "float4e2m1",
-    }
-    return types | {theirs: types[ours] for theirs, ours in synonyms.items()}
+    return types | {theirs: types[ours] for ours, theirs in _NUMPY_NAMES.items()}
 
 
-_TYPES = _element_types()
+TYPES = _element_types()
+
+
+def dtype_of(kind: str) -> Any:
+    """The numpy dtype for one of ONNX's types."""
+    numpy, name = importlib.import_module("numpy"), _NUMPY_NAMES.get(kind, kind)
+    if kind == "string":
+        return numpy.dtype(object)
+    if kind not in TYPES:
+        raise Error(f"numpy has no dtype for elements of type {kind}; read their raw bytes")
+    if re.fullmatch(_IN_NUMPY, name):
+        return numpy.dtype(name)
+    try:
+        return numpy.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    except (ImportError, AttributeError) as error:
+        raise ImportError(f"numpy lacks the type {kind}; install or upgrade ml_dtypes") from error
+
+
+def from_raw(raw: Any, kind: str, shape: Sequence[int]) -> Any:
+    """A numpy array of raw little-endian bytes as elements. Only packed ones are copied."""
+    numpy, dtype = importlib.import_module("numpy"), dtype_of(kind)
+    bits, count = lib.onnxsize_type_bits(TYPES[kind]), math.prod(shape)
+    if bits >= 8:
+        return raw.view(dtype.newbyteorder("<") if sys.byteorder == "big" else dtype).reshape(shape)
+    # The layout repeats after `period` elements, which fill `step` bytes from their low bits up.
+    period, step = 8 // math.gcd(bits, 8), bits // math.gcd(bits, 8)
+    elements = numpy.empty(count, numpy.uint8)
+    for place in range(period):
+        byte, shift = divmod(place * bits, 8)
+        part = elements[place::period]
+        part[:] = raw[byte::step][: len(part)] >> shift
+        if shift + bits > 8:
+            part |= raw[byte + 1 :: step][: len(part)] << 8 - shift
+    elements &= (1 << bits) - 1
+    return elements.view(dtype).reshape(shape)
 
 
 @dataclass
@@ -78,11 +122,18 @@ class Array:
         return self.owner, dims, strides
 
 
+def is_numpy(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")  # whoever has an ndarray has imported it
+    return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic))
+
+
 def describe(value: Any, what: str) -> Array | None:
     """The array that `value` is, or None. `what` names it in errors."""
-    numpy = sys.modules.get("numpy")  # whoever has an ndarray has imported it
-    if numpy and isinstance(value, (numpy.ndarray, numpy.generic)):
-        return _from_numpy(numpy.asarray(value).view(), what)
+    if is_numpy(value):
+        numpy = sys.modules["numpy"]
+        array = _from_numpy(numpy.asarray(value).view(), what)
+        array.writable &= not isinstance(value, numpy.generic)  # a scalar's array is a copy
+        return array
     if hasattr(type(value), "__dlpack__"):
         return _from_dlpack(value, what)
     view = as_view(value)
@@ -99,8 +150,8 @@ def require(value: Any, what: str, others: str = "") -> Array:
     return array
 
 
-def _element_type(name: str, what: str) -> int:
-    number = _TYPES.get(name.replace("_", ""))
+def element_type(name: str, what: str) -> int:
+    number = TYPES.get(name)
     if number is None:
         raise Error(
             f"{what}: ONNX has no raw form for elements of type {name}; "
@@ -110,7 +161,7 @@ def _element_type(name: str, what: str) -> int:
 
 
 def _from_numpy(array: Any, what: str) -> Array:
-    number = _element_type(array.dtype.name, what)
+    number = element_type(array.dtype.name, what)
     flags = _ORDER_FLAGS.get(array.dtype.byteorder, 0)
     if lib.onnxsize_type_bits(number) < 8 * array.itemsize:
         flags |= _native.PAYLOAD_UNPACKED
@@ -138,7 +189,7 @@ def _from_buffer(view: memoryview, what: str) -> Array:
     else:
         kind = _BUFFER_KINDS.get(letters)
         name = f"{kind}{8 * view.itemsize}" if kind else "bool" if letters == "?" else view.format
-        number = _element_type(name, what)
+        number = element_type(name, what)
         flags = _ORDER_FLAGS.get(view.format[0].replace("!", ">"), 0)
     shape, strides = view.shape or (), None if view.c_contiguous else view.strides
     address, writable = address_of(view), not view.readonly
@@ -237,7 +288,7 @@ def _from_dlpack(value: Any, what: str) -> Array:
         kind = _DL_KINDS.get(tensor.code)
         name = f"{kind}{tensor.bits}" if kind else _DL_BYTE_TYPES.get(tensor.code, name)
     number, item_size, shape = (
-        _element_type(name, what),
+        element_type(name, what),
         tensor.bits // 8,
         tensor.shape[: tensor.ndim],
     )

@@ -13,6 +13,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Generator
@@ -133,27 +134,55 @@ class Handle:
     def __init__(self, free: Any, parent: Handle | None = None) -> None:
         self._as_parameter_ = self.pointer = ctypes.c_void_p()
         self.kept: list[object] = []
+        self.lock = threading.Lock()
         self._free = free
-        self._parent = parent
+        self._parents: list[Handle] = []
         # The collector finalizes a cycle in any order, so references alone would let a model go
         # before its plan. This list counts atomically with no lock: whoever pops True is the last.
         self._holds = [True]
         if parent:
-            parent._holds.append(False)
+            self.borrow(parent)
+
+    def borrow(self, parent: Handle) -> None:
+        """Keeps `parent` from being freed before this."""
+        parent._holds.append(False)
+        self._parents.append(parent)
 
     def _drop(self) -> None:
         if self._holds.pop():
-            address, self.pointer.value = self.pointer.value, None
+            address = self.pointer.value
+            self._as_parameter_ = self.pointer = ctypes.c_void_p()
             try:
-                _serving(self._free, address)
+                if self._free:
+                    _serving(self._free, address)
             finally:
                 self.kept.clear()
-                if self._parent:
-                    self._parent._drop()
+                for parent in self._parents:
+                    parent._drop()
 
     def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         if not exiting():
             self._drop()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an open model or plan cannot be pickled; open it in the other process")
+
+
+class ListedHandle(Handle):
+    """A model or plan whose tensors can be listed after it has let go of its source and arrays.
+
+    Dropping this handle calls `close`. The memory stays until `listed` has been dropped too.
+    """
+
+    def __init__(self, close: Any, free: Any, parent: Handle | None = None) -> None:
+        self.listed = Handle(free)
+        super().__init__(close, parent)
+        self._as_parameter_ = self.pointer = self.listed.pointer
+        super().borrow(self.listed)
+
+    def borrow(self, parent: Handle) -> None:
+        super().borrow(parent)
+        self.listed.borrow(parent.listed if isinstance(parent, ListedHandle) else parent)
 
 
 def open_handle(handle: Handle | None, what: str) -> Handle:
@@ -192,6 +221,28 @@ def c_count(value: Any, what: str, bits: int = 64) -> int:
     if not 0 <= count < 1 << bits:
         raise ValueError(f"{what} must be from 0 to 2**{bits} - 1, not {count}")
     return count
+
+
+# As the command reads a size: GB is decimal, and GiB and a bare G are binary.
+_SIZE = (
+    r"(\d*|[1-9]\d{0,2}(?:,\d{3})+(?=\s*b?$))(?:\.(\d*)(?=\s*[kmgt]))?\s*(?:([kmgt])(i?b|i)?|b)?"
+)
+
+
+def c_size(value: Any, what: str) -> int:
+    """A count of bytes: an integer, a whole float such as 2e9, or text such as "1.5GB"."""
+    if isinstance(value, float):
+        if not value.is_integer():
+            raise ValueError(f"{what} must be a whole number of bytes, not {value!r}")
+        value = int(value)
+    elif isinstance(value, str):
+        found = re.fullmatch(_SIZE, value.strip().lower())
+        if not (found and (found[1] or found[2])):
+            raise ValueError(f"{what} must be a size such as 4096, '64KiB' or '1.5GB': {value!r}")
+        whole, fraction, letter, ending = found.groups("")
+        unit = (1000 if ending == "b" else 1024) ** ("kmgt".index(letter) + 1) if letter else 1
+        value = int(whole.replace(",", "") + fraction) * unit // 10 ** len(fraction)
+    return c_count(value, what)
 
 
 def c_choice(value: Any, what: str, choices: dict[Any, int]) -> int:

@@ -7,8 +7,8 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import _arrays, _calls, _native, _sources
-from ._calls import Handle, c_choice, c_count, c_path, call
+from . import _arrays, _calls, _ir, _native, _session, _sources, _weights
+from ._calls import c_choice, c_size, call
 from ._errors import Error
 from ._job import TARGETS, Job
 from ._model import Model
@@ -18,61 +18,75 @@ from ._results import Check, Diff, Problem, Sizes, Table, file_of, sizes_of
 from ._streams import Sequential, Sink
 from ._types import (
     ArrayLike,
+    ModelOptions,
+    Options,
     Path,
-    PlanOptions,
     Progress,
     Readable,
+    Size,
     Source,
     Target,
-    Weights,
     Writable,
 )
+from ._weights import Weights
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def _opened(model: Model | Source, tensors: Weights | None, base_dir: Path | None) -> Handle:
+_OPENING = ModelOptions.__annotations__.keys()
+_SAVE_HINT = "save to a file object, or call onnxsize.plan and write each of its files to one"
+
+
+def _split(options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options that open a model, and the rest."""
+    opening = {key: value for key, value in options.items() if key in _OPENING}
+    return opening, {key: value for key, value in options.items() if key not in _OPENING}
+
+
+def _opened(model: Model | Source, options: Any) -> Model:
+    for keyword in options.keys() - _OPENING:
+        raise TypeError(f"unexpected keyword {keyword!r}; the options are {', '.join(_OPENING)}")
     if not isinstance(model, Model):
-        return Model(model, tensors=tensors, base_dir=base_dir)._use()
-    if tensors is not None or base_dir is not None:
-        raise ValueError("a Model does not change; pass tensors and base_dir when you open it")
-    return model._use()
+        return Model(model, **options)
+    for keyword in (key for key, value in options.items() if value is not None):
+        raise ValueError(f"a Model does not change; pass {keyword} when you open it")
+    return model
 
 
 def measure(
-    model: Model | Source,
-    *,
-    tensors: Weights | None = None,
-    base_dir: Path | None = None,
-    limit: int = LIMIT,
+    model: Model | Source, *, limit: Size = LIMIT, **options: Unpack[ModelOptions]
 ) -> Sizes:
     """The exact sizes of a model. No data file is needed and no bound tensor is read.
 
-    Here as in the other functions, `model` is a path, a buffer, a binary file, an onnx.ModelProto
-    or a `Model`, and `tensors` and `base_dir` are as `Model` describes them.
+    Here as in the other functions, `model` is a `Model` or whatever that opens, and the options
+    tensors, strict, weights, base_dir, allowed_dir and resolve are as it describes them. A size is
+    a number, or text such as "1.5GB".
     """
     sizes = _native.Sizes()
-    handle = _opened(model, tensors, base_dir)
-    call(lib.onnxsize_model_measure, handle, c_count(limit, "limit"), sizes)
+    call(lib.onnxsize_model_measure, _opened(model, options)._use(), c_size(limit, "limit"), sizes)
     return sizes_of(sizes)
 
 
 def check(
     model: Model | Source,
     *,
-    tensors: Weights | None = None,
-    base_dir: Path | None = None,
-    limit: int = LIMIT,
+    limit: Size = LIMIT,
     target: Target = None,
+    **options: Unpack[ModelOptions],
 ) -> Check:
-    """Whether a model will load, with every problem at once. One that cannot be opened will not."""
-    job, errors, files = Job(), ctypes.c_uint64(), []
+    """Checks a model's encoding, tensors and files, but not its operators, and gives every problem.
+
+    A model that cannot be opened has that as its problem. `target` is as for `plan`.
+    """
+    job, errors, files = Job(quiet=True), ctypes.c_uint64(), []
     try:
-        handle = _opened(model, tensors, base_dir)
+        opened = _opened(model, options)
     except Error as error:
-        return Check(False, (Problem("error", str(error)),), ())
-    against = c_choice(target, "target", TARGETS), c_count(limit, "limit")
+        return Check(False, (Problem("error", str(error)),), Table())
+    handle = opened._use()
+    job.problems += (Problem("warning", warning) for warning in opened.warnings)
+    against = c_choice(target, "target", TARGETS), c_size(limit, "limit")
     call(lib.onnxsize_model_check_for, handle, *against, _calls.REPORT, job, errors)
     count = lib.onnxsize_model_file_count(handle)
     used, sizes = (ctypes.c_uint64 * count)(), (ctypes.c_uint64 * count)()
@@ -82,12 +96,13 @@ def check(
         if not lib.onnxsize_model_file(handle, index, file, None):  # a refused one is a problem
             unused = None if size == _native.NONE else max(size - used[index], 0)
             files.append(file_of(file, unused))
-    return Check(not errors.value, tuple(job.problems), Table(files))
+    needed = (file for file in files if not file.name.startswith(_weights.PREFIX))
+    return Check(not errors.value, tuple(job.problems), Table(needed))
 
 
 def diff(a: Model | Source, b: Model | Source, *, progress: Progress = False) -> Diff:
     """Compares the tensors of two models, however they are stored, and not their nodes."""
-    found, handles = _native.Diff(), [_opened(model, None, None) for model in (a, b)]
+    found, handles = _native.Diff(), [_opened(model, {})._use() for model in (a, b)]
     with Job(progress) as job:
         call(lib.onnxsize_model_diff, *handles, _calls.DIFFERENCE, _calls.PROGRESS, job, found)
     same = not found.difference_count
@@ -98,13 +113,14 @@ def plan(
     model: Model | Source,
     destination: Path | None = None,
     *,
-    name: str = "model.onnx",
-    tensors: Weights | None = None,
-    base_dir: Path | None = None,
+    name: str | None = None,
     progress: Progress = False,
-    **options: Unpack[PlanOptions],
+    **options: Unpack[Options],
 ) -> Plan:
-    """Decides where each tensor goes, so that the model file `name` fits. Writes nothing.
+    """Decides where each tensor goes, so that the model file fits. Writes nothing.
+
+    With a `destination` it is the plan that a save to that path would make now, which no_copy and
+    share need. Without one, the model file is called `name`, or else "model.onnx".
 
     external:        "auto" (one file if that fits), "always" or "never".
     threshold:       tensors of this many bytes or more move out; 1024.
@@ -114,6 +130,9 @@ def plan(
     location:        the name of the first data file; `name` and ".data".
     dedup:           store equal contents once.
     keep_refs:       leave existing references as they are, unread.
+    no_copy:         refer to bytes that already lie in a file under the destination's folder.
+    share:           paths of other models; refer to equal bytes that they keep in such a file.
+    target:          "web" for onnxruntime-web; "buffers" for ONNX Runtime given data in memory.
     last_resort:     if need be, move tensors that onnx.load leaves unloaded.
     sharing:         False ignores shared ranges and memory, so that shapes alone decide.
     file_per_tensor: one data file for each tensor.
@@ -123,29 +142,29 @@ def plan(
 
     Raises TooLargeError if nothing brings the model within the limit.
     """
+    if destination is not None and name is not None:
+        raise ValueError("the destination's last part is the name; pass one of them")
+    opening, placement = _split(options)
     with Job(progress) as job:
-        plan_options = job.plan_options(options, name)
-        handle = Handle(lib.onnxsize_plan_free, parent := _opened(model, tensors, base_dir))
+        plan_options, opened = job.plan_options(placement, name), _opened(model, opening)
         if destination is None:
-            call(lib.onnxsize_plan_create, parent, plan_options, handle.pointer)
+            handle = job.plan(opened._use(), plan_options)
         else:
-            path = c_path(destination, "the path")
-            call(lib.onnxsize_model_plan, parent, path, plan_options, handle.pointer)
-    return Plan(handle, job.warnings)
+            path = _sources.local_path(destination, _SAVE_HINT)
+            handle = job.plan(opened._use(), path, plan_options, function=lib.onnxsize_model_plan)
+    return Plan(handle, opened.warnings + job.warnings, opened._external)
 
 
 def save(
     model: Model | Source,
     destination: Path | Writable,
     *,
-    tensors: Weights | None = None,
-    base_dir: Path | None = None,
     threads: int | None = None,
     sync: bool | None = None,
     force: bool = False,
     direct: bool = False,
     progress: Progress = False,
-    **options: Unpack[PlanOptions],
+    **options: Unpack[Options],
 ) -> Plan:
     """Saves a model so that it fits, with the options of `plan`, and returns the plan, closed.
 
@@ -154,44 +173,69 @@ def save(
 
     threads:  1 starts none; by default the library chooses.
     sync:     whether to flush to the disk; by default, when something is replaced.
+    force:    replace files even if another model in the folder uses them.
+    direct:   where renaming is impossible, write each file in place; a crash leaves it broken.
     progress: True shows a bar. A callable gets (done, total) in bytes, and cancels by raising.
     """
-    if not isinstance(destination, (str, os.PathLike)):
-        return _save_to_stream(model, destination, tensors, base_dir, progress, options)
-    path = c_path(destination, "the path")
+    opening, placement = _split(options)
     with Job(progress) as job:
-        structs = job.plan_options(options), job.write_options(None, threads, sync, force, direct)
-        if _sources.path_of(model) is not None:  # the model may be what a killed save left there
-            call(lib.onnxsize_recover, path, None)
-        handle = Handle(lib.onnxsize_plan_free, parent := _opened(model, tensors, base_dir))
-        call(lib.onnxsize_model_save, parent, path, *structs, handle.pointer)
-    with Plan(handle, job.warnings) as saved:
+        plan_options = job.plan_options(placement)
+        if isinstance(destination, (str, os.PathLike)):
+            path = _sources.local_path(destination, _SAVE_HINT)
+            structs = plan_options, job.write_options(None, threads, sync, force, direct)
+            if _sources.path_of(model) is not None:  # it may be what a killed save left there
+                call(lib.onnxsize_recover, path, None)
+            opened = _opened(model, opening)
+            with _ir.invalidating(opened._external):
+                handle = job.plan(opened._use(), path, *structs, function=lib.onnxsize_model_save)
+        else:
+            if plan_options.external == _native.EXTERNAL_AUTO:
+                plan_options.external = _native.EXTERNAL_IF_ASKED
+            opened = _opened(model, opening)
+            handle = job.plan(opened._use(), plan_options)
+    with Plan(handle, opened.warnings + job.warnings, []) as saved:
+        if not isinstance(destination, (str, os.PathLike)):
+            if len(saved.files) > 1:
+                raise Error(
+                    f"one stream cannot take {len(saved.files)} files; save to a path, or call "
+                    "onnxsize.plan and write each of its files to a stream of its own"
+                )
+            saved.write(0, destination, progress=progress)
         return saved
 
 
-def _save_to_stream(
+def detach(model: Model | Source, **options: Unpack[ModelOptions]) -> tuple[Any, Weights]:
+    """A model of any size as a small onnx.ModelProto, which onnx's tools accept, and its weights.
+
+    Small tensors, and those that shape inference reads, stay in the proto. Edit it as you like, and
+    pass it with `weights=` to the other functions. The weights stay where they are.
+    """
+    opened = _opened(model, options)
+    return _weights.split(opened._use(), opened._root)
+
+
+def session(
     model: Model | Source,
-    stream: Writable,
-    tensors: Weights | None,
-    base_dir: Path | None,
-    progress: Progress,
-    options: PlanOptions,
-) -> Plan:
-    asks_for_files = any(options.get(key) for key in ("location", "shard_size", "file_per_tensor"))
-    if options.get("external", "auto") == "auto" and not asks_for_files:
-        options["external"] = "never"
-    with plan(model, tensors=tensors, base_dir=base_dir, progress=progress, **options) as planned:
-        if len(planned.files) > 1:
-            raise Error(
-                f"one stream cannot take {len(planned.files)} files; save to a path, or call "
-                "onnxsize.plan and write each of its files to a stream of its own"
-            )
-        planned.write(0, stream, progress=progress)
-        return planned
+    sess_options: Any = None,
+    providers: Any = None,
+    provider_options: Any = None,
+    **options: Unpack[ModelOptions],
+) -> Any:
+    """An onnxruntime.InferenceSession for a model of any size, with no temporary file.
+
+    ONNX Runtime is lent the weights where they lie, in arrays or in mapped files, and the session
+    keeps them alive. They are registered in `sess_options`, which afterwards suits no other use.
+    """
+    handle = _opened(model, options)._use()
+    return _session.create(handle, sess_options, providers, provider_options)
 
 
 def write_tensor(
-    stream: Writable, array: ArrayLike, *, chunk_size: int | None = None, progress: Progress = False
+    stream: Writable,
+    array: ArrayLike,
+    *,
+    chunk_size: Size | None = None,
+    progress: Progress = False,
 ) -> int:
     """Writes an array of any size as raw little-endian bytes, and returns their count.
 
@@ -206,12 +250,16 @@ def write_tensor(
 
 
 def read_tensor(
-    stream: Readable, array: ArrayLike, *, chunk_size: int | None = None, progress: Progress = False
+    stream: Readable,
+    array: ArrayLike,
+    *,
+    chunk_size: Size | None = None,
+    progress: Progress = False,
 ) -> None:
     """Fills an array with raw little-endian bytes from a stream, and reads not one more."""
     source, target = Sequential(stream, "the stream"), _arrays.require(array, "the array")
     if not target.writable:
-        raise Error("the array is read-only; pass one that can be filled")
+        raise Error("the array is read-only, or a scalar; pass one that can be filled")
     if target.flags & _native.PAYLOAD_UNPACKED:
         raise Error("the stream packs several of these elements in a byte; read it into uint8")
     if target.strides or target.swapped:
@@ -223,7 +271,7 @@ def read_tensor(
 
 
 def _read_through_copy(
-    stream: Readable, array: Any, chunk_size: int | None, progress: Progress
+    stream: Readable, array: Any, chunk_size: Size | None, progress: Progress
 ) -> None:
     numpy = sys.modules.get("numpy")
     if not (numpy and isinstance(array, numpy.ndarray)):

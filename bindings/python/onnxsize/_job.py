@@ -3,16 +3,31 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
+import io
 import os
 import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _calls, _native
-from ._calls import c_choice, c_count, c_path, c_text, text
+from ._calls import (
+    Handle,
+    ListedHandle,
+    c_choice,
+    c_count,
+    c_path,
+    c_size,
+    c_text,
+    call,
+    listing,
+    text,
+)
 from ._display import Bar
 from ._native import lib
-from ._results import Difference, Problem, tensor_of
-from ._types import PlanOptions, Progress
+from ._results import Difference, File, Problem, Table, file_of, tensor_of
+from ._streams import Sink
+from ._types import ModelOptions, PlanOptions, Progress, Size
 
 _EXTERNAL = {
     "auto": _native.EXTERNAL_AUTO,
@@ -37,13 +52,27 @@ TARGETS = {
 }
 
 
+def log_warning(message: str) -> None:
+    """With no handler set up, logging prints it on standard error."""
+    importlib.import_module("logging").getLogger("onnxsize").warning("%s", message)
+
+
+def files_of(handle: Handle, noun: str) -> Table[File]:
+    """One of the library's lists of files: "model_file", "plan_output" or "plan_file"."""
+    file, count = _native.File(), getattr(lib, f"onnxsize_{noun}_count")(handle)
+    indices = listing(count, getattr(lib, f"onnxsize_{noun}"), handle, file)
+    return Table(file_of(file) for _ in indices)
+
+
 class Job:
     """The `user` of the option structs that it makes. Leaving its `with` ends the bar's line."""
 
-    def __init__(self, progress: Progress = None) -> None:
+    def __init__(self, progress: Progress = None, *, quiet: bool = False) -> None:
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise TypeError(f"progress must be True or a callable(done, total), not {progress!r}")
         self._progress = Bar() if progress is True else progress if callable(progress) else None
+        self._quiet = quiet
+        self._refer: Any = None
         self._place: Any = None
         self._locate: Any = None
         self._location = ctypes.c_char_p()
@@ -65,11 +94,12 @@ class Job:
         if self._progress is not None or threading.current_thread() is threading.main_thread():
             options.progress = _calls.PROGRESS
 
-    def plan_options(self, given: PlanOptions, name: str | None = None) -> _native.PlanOptions:
-        keywords: dict[str, Any] = {**given}
+    def plan_options(
+        self, keywords: Mapping[str, Any], name: str | None = None
+    ) -> _native.PlanOptions:
         for keyword in keywords.keys() - PlanOptions.__annotations__.keys():
-            known = ", ".join(PlanOptions.__annotations__)
-            raise TypeError(f"unexpected keyword {keyword!r}; the placement options are {known}")
+            known = ", ".join([*ModelOptions.__annotations__, *PlanOptions.__annotations__])
+            raise TypeError(f"unexpected keyword {keyword!r}; the options are {known}")
         options = _native.PlanOptions()
         self._attach(options, lib.onnxsize_plan_options_init)
         options.external = c_choice(keywords.get("external", "auto"), "external", _EXTERNAL)
@@ -78,7 +108,7 @@ class Job:
             options.flags |= _native.PLAN_NO_SHARING
         for key in ("threshold", "limit", "align", "shard_size"):
             if keywords.get(key) is not None:
-                setattr(options, key, c_count(keywords[key], key))
+                setattr(options, key, c_size(keywords[key], key))
         if keywords.get("location") is not None:
             options.location = c_path(keywords["location"], "location")
         options.target = c_choice(keywords.get("target"), "target", TARGETS)
@@ -88,16 +118,34 @@ class Job:
             options.share = (ctypes.c_char_p * (len(paths) + 1))(*paths)
         if name is not None:
             options.name = c_path(name, "name")
-        self._place, self._locate = keywords.get("place"), keywords.get("locate")
-        if self._place is not None:
-            options.place = _calls.PLACE
-        if self._locate is not None:
-            options.locate = _calls.LOCATE
+        if keywords.get("place") is not None:
+            self.set_place(options, keywords["place"])
+        if keywords.get("locate") is not None:
+            self._locate, options.locate = keywords["locate"], _calls.LOCATE
         return options
+
+    def set_place(self, options: _native.PlanOptions, place: Callable[[Any], Any]) -> None:
+        self._place, options.place = place, _calls.PLACE
+
+    def set_refer(
+        self, options: _native.PlanOptions, refer: Callable[[_native.Tensor], tuple[str, int]]
+    ) -> None:
+        self._refer, options.refer = refer, _calls.REFER
+
+    def plan(self, model: Handle, *arguments: Any, function: Any = None) -> ListedHandle:
+        """The plan that `function` makes; by default, one for no destination."""
+        plan = ListedHandle(None, lib.onnxsize_plan_free, model)
+        call(function or lib.onnxsize_plan_create, model, *arguments, plan.pointer)
+        return plan
+
+    def model_bytes(self, plan: Handle) -> bytes:
+        stream = io.BytesIO()
+        call(lib.onnxsize_plan_write, plan, 0, _calls.SINK, Sink(stream), self.write_options())
+        return stream.getvalue()
 
     def write_options(
         self,
-        chunk_size: int | None = None,
+        chunk_size: Size | None = None,
         threads: int | None = None,
         sync: bool | None = None,
         force: bool = False,
@@ -110,7 +158,7 @@ class Job:
         if threads is not None:
             options.threads = c_count(threads, "threads", bits=32)
         if chunk_size is not None:
-            options.chunk_size = c_count(chunk_size, "chunk_size")
+            options.chunk_size = c_size(chunk_size, "chunk_size")
         return options
 
     @property
@@ -124,6 +172,8 @@ class Job:
     def report(self, severity: int, message: bytes) -> None:
         name = _native.name_of(_native.NAMES_SEVERITY, severity)
         self.problems.append(Problem(name, text(message)))
+        if not self._quiet:
+            log_warning(text(message))
 
     def difference(self, difference: int, a: Any, b: Any) -> None:
         name = _native.name_of(_native.NAMES_DIFFERENCE, difference)
@@ -136,5 +186,13 @@ class Job:
     def locate(self, tensor: Any, shard: int, location: Any) -> None:
         name = self._locate(tensor_of(tensor[0]), shard)
         if name is not None:
-            self._location = ctypes.c_char_p(c_text(os.fspath(name), "the result of locate"))
-            location[0] = ctypes.cast(self._location, ctypes.c_void_p).value
+            location[0] = self._lend(c_text(os.fspath(name), "the result of locate"))
+
+    def refer(self, tensor: Any, location: Any, offset: Any) -> None:
+        name, offset[0] = self._refer(tensor[0])
+        location[0] = self._lend(name.encode())
+
+    def _lend(self, location: bytes) -> int | None:
+        """The address of a text that lasts until the next callback."""
+        self._location = ctypes.c_char_p(location)
+        return ctypes.cast(self._location, ctypes.c_void_p).value

@@ -2,96 +2,39 @@
 
 from __future__ import annotations
 
-import ctypes
+import copy
+import importlib
 import io
-import threading
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal
 
-from . import _arrays, _calls, _native, _sources
-from ._calls import Handle, c_choice, c_count, c_path, c_text, call, listing, open_handle
+from . import _arrays, _calls, _ir, _native, _sources, _weights
+from ._binding import Binder
+from ._calls import (
+    Handle,
+    ListedHandle,
+    c_choice,
+    c_count,
+    c_path,
+    c_size,
+    call,
+    listing,
+    open_handle,
+)
 from ._display import Section, Shown
+from ._job import files_of, log_warning
 from ._native import lib
-from ._proto import is_message
-from ._reader import Reader
-from ._results import Bulk, File, Table, Tensor, bulk_of, file_of, section, tensor_of
-from ._types import ArrayLike, Data, Path, Source, Weights
+from ._proto import is_message, tensors_in
+from ._results import Bulk, File, Table, Tensor, bulk_of, section, tensor_of
+from ._tensors import each_tensor, index_of, read_bytes, reader_of, tensor_at
+from ._types import Data, Path, Size, Source, Tensors, Value
+from ._weights import Weights
 
 _ROOTS = {"model": _native.ROOT_MODEL, "graph": _native.ROOT_GRAPH, "tensor": _native.ROOT_TENSOR}
 _MESSAGES = {"ModelProto": "model", "GraphProto": "graph", "TensorProto": "tensor"}
-_NOT_A_MODEL = "a model is a path, a buffer, a binary file or an onnx.ModelProto"
-
-
-class _OnDemand:
-    """A callable's array, held from the first `acquire` until the last `release`."""
-
-    def __init__(self, produce: Callable[[], Any], what: str) -> None:
-        self._produce = produce
-        self._what = what
-        self._lock = threading.RLock()
-        self._array: _arrays.Array | None = None
-        self._descriptions: list[object] = []
-        self._users = 0
-
-    def acquire(self, pointer: Any) -> None:
-        payload = pointer[0]
-        with self._lock:
-            if self._array is None:
-                self._array = _arrays.require(self._produce(), f"the result for {self._what}")
-            self._descriptions.append(self._array.fill(payload, payload.dims[: payload.rank]))
-            self._users += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._array = None
-                self._descriptions.clear()
-
-
-def _index_of(handle: Handle, key: str | int) -> int:
-    if not isinstance(key, str):
-        return c_count(key, "a tensor's name or index")
-    index = ctypes.c_uint64()
-    call(lib.onnxsize_model_find, handle, c_text(key, "a tensor's name"), index)
-    return index.value
-
-
-def _tensor_at(handle: Handle, index: int) -> Tensor:
-    tensor = _native.Tensor()
-    call(lib.onnxsize_model_tensor, handle, index, tensor)
-    return tensor_of(tensor)
-
-
-def _bind(handle: Handle, key: str | int, value: Any) -> None:
-    def give(payload: _native.Payload) -> None:
-        if isinstance(key, str):
-            call(lib.onnxsize_model_bind, handle, c_text(key, "a tensor's name"), payload)
-        else:
-            call(lib.onnxsize_model_bind_at, handle, _index_of(handle, key), payload)
-
-    what = f'tensor "{key}"' if isinstance(key, str) else f"tensor {key}"
-    if callable(value) and _arrays.describe(value, what) is None:
-        lazy = _OnDemand(value, what)
-        handle.kept.append(lazy)
-        give(_native.Payload(acquire=_calls.ACQUIRE, release=_calls.RELEASE, user=lazy))
-        return
-    array = _arrays.require(value, what, ", or a callable that returns one")
-    dims = None
-    if array.type and array.flat:
-        # Only the library knows the shape of an input, and tells it once that is a tensor.
-        give(_native.Payload(data=array.address, size=array.size))
-        dims = _tensor_at(handle, _index_of(handle, key)).shape
-    payload = _native.Payload()
-    handle.kept.append(array.fill(payload, dims))
-    give(payload)
-
-
-def _add(handle: Handle, name: str, value: Any) -> None:
-    payload = _native.Payload()
-    handle.kept.append(_arrays.require(value, f'initializer "{name}"').fill(payload))
-    call(lib.onnxsize_model_add, handle, c_text(name, "an initializer's name"), payload)
+_MAX_NAMES = 100  # that a warning lists
 
 
 def _items(mapping: Any, what: str) -> Any:
@@ -109,26 +52,50 @@ def _root_of(source: Any, root: str | None) -> int:
     return c_choice("model" if root is None else root, "root", _ROOTS)
 
 
-def _open(handle: Handle, source: Any, options: _native.OpenOptions) -> None:
-    path = _sources.path_of(source)
-    if path is not None:
-        call(lib.onnxsize_model_open_file, c_path(path, "the path"), options, handle.pointer)
-    else:
-        described = _native.Source()
-        handle.kept.append(_sources.fill(described, source, _NOT_A_MODEL))
-        call(lib.onnxsize_model_open, described, options, handle.pointer)
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return (
+        ", ".join(f'"{name}"' if name.isprintable() else repr(name) for name in names[:_MAX_NAMES])
+        + more
+    )
+
+
+def _bind_all(binder: Binder, tensors: Tensors | None, strict: bool) -> list[str]:
+    """Returns the names that were skipped."""
+    skipped = []
+    for key, value in _items(tensors, "tensors"):
+        if not binder.bind(key, value, missing_ok=not strict and isinstance(key, str)):
+            skipped.append(key)
+    return skipped
+
+
+def _unbound(handle: Handle, skipped: list[str], inputs: list[str]) -> Iterable[str]:
+    """What a caller who did not ask for strictness has to know."""
+    if skipped:
+        yield f"skipped, as the model has no such tensor or input: {_listed(skipped)}"
+    bound = {
+        _calls.text(one.name[: one.name_size])
+        for one in each_tensor(handle)
+        if one.path == b"graph"
+    }
+    if remaining := [name for name in inputs if name not in bound]:
+        yield f"still inputs of the graph, to be fed when it runs: {_listed(remaining)}"
 
 
 class Model(Shown):
     """An open model: to list and read its tensors, or to use it more than once.
 
-    `source` is a path, a buffer, a binary file (all of it), or an onnx.ModelProto, GraphProto or
-    TensorProto of any size. It is borrowed, as the arrays are, and must not change meanwhile.
+    `source` is a path, a buffer, a binary file (all of it), an onnx.ModelProto, GraphProto or
+    TensorProto of any size, an onnx_ir.Model or a torch.onnx.ONNXProgram. It is borrowed, as the
+    arrays are, and must not change meanwhile.
 
-    tensors:         arrays, or callables that return one, by the name or index of their tensor.
-                     A graph input that is named here becomes an initializer.
+    tensors:         arrays, or callables that return one, by the name or index of their tensor; or
+                     a `Checkpoint`. A graph input that is named here becomes an initializer.
+    strict:          False skips names in `tensors` that the model lacks. `warnings` then lists
+                     them, and the graph's inputs that remain.
+    weights:         what `detach` returned with this proto; a list of them for merged models.
     initializers:    arrays to add to the main graph, by name.
-    base_dir:        the folder of the data files, if not the model's own.
+    base_dir:        the folder of the data files, if not the model's own; or the one data file.
     allowed_dir:     a wider folder that locations and links may lead into.
     resolve:         opens a data file by its location, in place of a folder. It returns a buffer,
                      or a binary file, which is closed after use.
@@ -144,8 +111,10 @@ class Model(Shown):
         self,
         source: Source,
         *,
-        tensors: Weights | None = None,
-        initializers: Mapping[str, ArrayLike] | None = None,
+        tensors: Tensors | None = None,
+        strict: bool = True,
+        weights: Weights | Iterable[Weights] | None = None,
+        initializers: Mapping[str, Value] | None = None,
         base_dir: Path | None = None,
         allowed_dir: Path | None = None,
         resolve: Callable[[str], Data] | None = None,
@@ -153,24 +122,20 @@ class Model(Shown):
         trust_addresses: bool = False,
         max_depth: int | None = None,
         max_tensors: int | None = None,
-        max_location: int | None = None,
-        read_size: int | None = None,
+        max_location: Size | None = None,
+        read_size: Size | None = None,
     ) -> None:
         self._handle: Handle | None = None
-        self._finding = threading.Lock()  # the first search by name builds an index
-        handle = Handle(lib.onnxsize_model_free)
-        options = _native.OpenOptions()
-        lib.onnxsize_open_options_init(options, ctypes.sizeof(options))
-        options.root = _root_of(source, root)
+        handle = ListedHandle(lib.onnxsize_model_close_file, lib.onnxsize_model_free)
+        options = _sources.open_options()
         options.flags = _native.OPEN_TRUST_ADDRESSES if trust_addresses else 0
-        for name, value, bits in (
-            ("max_depth", max_depth, 32),
-            ("max_tensors", max_tensors, 64),
-            ("max_location", max_location, 64),
-            ("read_size", read_size, 64),
-        ):
-            if value is not None:
-                setattr(options, name, c_count(value, name, bits))
+        if max_depth is not None:
+            options.max_depth = c_count(max_depth, "max_depth", bits=32)
+        if max_tensors is not None:
+            options.max_tensors = c_count(max_tensors, "max_tensors")
+        for name, size in ("max_location", max_location), ("read_size", read_size):
+            if size is not None:
+                setattr(options, name, c_size(size, name))
         folder = None if base_dir is None else c_path(base_dir, "base_dir") or b"."
         allowed = None if allowed_dir is None else c_path(allowed_dir, "allowed_dir")
         if resolve is not None:
@@ -180,18 +145,37 @@ class Model(Shown):
             options.user = resolver = _sources.Resolver(resolve)
             handle.kept.append(resolver)
 
-        _open(handle, source, options)
+        skeleton = _ir.Skeleton(source, one_folder=bool(folder or resolve))
+        if skeleton.folder is not None and not (folder or resolve):
+            folder = c_path(skeleton.folder, "base_dir") or b"."
+        self._root = options.root = _root_of(skeleton.source, root)
+        opened = _sources.open_model(handle, skeleton.source, options)
         if folder or allowed:
             call(lib.onnxsize_model_set_folder, handle, folder, allowed)
+
+        binder = Binder(handle, allowed)
+        for index, tensor in skeleton.weights(lib.onnxsize_model_tensor_count(handle)):
+            binder.bind(index, tensor)
         for name, array in _items(initializers, "initializers"):
-            _add(handle, name, array)
-        for key, weight in _items(tensors, "tensors"):
-            _bind(handle, key, weight)
+            binder.add(name, array)
+        skipped = _bind_all(binder, tensors, strict)
+        _weights.rejoin(handle, weights)
+
+        #: With `strict=False`: the names that were skipped, and the inputs that remain.
+        self.warnings: tuple[str, ...] = ()
+        if tensors is not None and not strict:
+            self.warnings = (*_unbound(handle, skipped, _sources.input_names(opened, self._root)),)
+        for warning in self.warnings:
+            log_warning(warning)
+        self._external = skeleton.external
         self._handle = handle
 
     def close(self) -> None:
         """Lets go of the source and the arrays, once no plan or open file needs them."""
-        self._handle = None
+        self._handle, self._external = None, []
+
+    def __deepcopy__(self, memo: object) -> Model:
+        return copy.copy(self)
 
     def __enter__(self) -> Model:
         return self
@@ -202,37 +186,57 @@ class Model(Shown):
     def _use(self) -> Handle:
         return open_handle(self._handle, "model")
 
-    def _table(self, noun: str, struct: Any, convert: Any) -> Any:
-        handle = self._use()
-        count = getattr(lib, f"onnxsize_model_{noun}_count")(handle)
-        indices = listing(count, getattr(lib, f"onnxsize_model_{noun}"), handle, struct)
-        return Table(convert(struct) for _ in indices)
+    @cached_property
+    def tensors(self) -> Table[Tensor]:
+        """Every tensor, in the order of the source, and by name. Added ones follow."""
+        return Table(map(tensor_of, each_tensor(self._use())))
 
     @cached_property
-    def tensors(self) -> tuple[Tensor, ...]:
-        """Every tensor, in the order of the source. Added ones follow."""
-        tensors: tuple[Tensor, ...] = self._table("tensor", _native.Tensor(), tensor_of)
-        return tensors
+    def files(self) -> Table[File]:
+        """The data files and side files that the source refers to."""
+        files = files_of(self._use(), "model_file")
+        return Table(file for file in files if not file.name.startswith(_weights.PREFIX))
 
     @cached_property
-    def files(self) -> tuple[File, ...]:
-        """The data files that the source refers to."""
-        files: tuple[File, ...] = self._table("file", _native.File(), file_of)
-        return files
-
-    @cached_property
-    def bulk(self) -> tuple[Bulk, ...]:
+    def bulk(self) -> Table[Bulk]:
         """The largest pieces that are not tensors, largest first."""
-        bulk: tuple[Bulk, ...] = self._table("bulk", _native.Bulk(), bulk_of)
-        return bulk
+        handle, bulk = self._use(), _native.Bulk()
+        count = lib.onnxsize_model_bulk_count(handle)
+        return Table(bulk_of(bulk) for _ in listing(count, lib.onnxsize_model_bulk, handle, bulk))
+
+    def _find(self, tensor: str | int | Tensor) -> Tensor:
+        handle = self._use()
+        return tensor_at(
+            handle, tensor.index if isinstance(tensor, Tensor) else index_of(handle, tensor)
+        )
 
     def open(self, tensor: str | int | Tensor) -> io.BufferedIOBase:
         """A tensor's raw little-endian bytes, however it is stored, as a seekable file."""
-        handle = self._use()
-        with self._finding:
-            index = tensor.index if isinstance(tensor, Tensor) else _index_of(handle, tensor)
-        found = _tensor_at(handle, index)
-        return Reader(lib.onnxsize_reader_open_tensor, handle, index, found.name, found.bytes)
+        return reader_of(self._use(), self._find(tensor))
+
+    def array(self, tensor: str | int | Tensor) -> Any:
+        """A tensor as a new numpy array, however it is stored.
+
+        Types that numpy lacks need ml_dtypes. Strings need onnx, and come as it gives them.
+        """
+        found = self._find(tensor)
+        if found.type == "string":
+            return self._strings(found)
+        return _arrays.from_raw(read_bytes(self._use(), found), found.type, found.shape)
+
+    def _strings(self, tensor: Tensor) -> Any:
+        """Strings have no raw form for the library to read, but they stay in a detached proto."""
+        proto, weights = _weights.split(self._use(), self._root)
+
+        def namesakes(model: Model) -> list[int]:
+            return [
+                t.index for t in model.tensors if (t.path, t.name) == (tensor.path, tensor.name)
+            ]
+
+        # The indices differ if the source's fields are not in protobuf's own order.
+        index = namesakes(Model(proto, weights=weights))[namesakes(self).index(tensor.index)]
+        found = next(itertools.islice(tensors_in(proto), index, None))
+        return importlib.import_module("onnx.numpy_helper").to_array(found)
 
     def _sections(self) -> list[Section]:
         if self._handle is None:

@@ -30,12 +30,13 @@ NONE = 2**64 - 1
 ERROR_TOO_LARGE = 8
 ROOT_MODEL, ROOT_GRAPH, ROOT_TENSOR = 0, 1, 2
 OPEN_TRUST_ADDRESSES = 1
-PAYLOAD_LITTLE_ENDIAN, PAYLOAD_BIG_ENDIAN, PAYLOAD_UNPACKED = 1, 2, 4
+PAYLOAD_LITTLE_ENDIAN, PAYLOAD_BIG_ENDIAN, PAYLOAD_UNPACKED, PAYLOAD_FLAT = 1, 2, 4, 16
 EXTERNAL_AUTO, EXTERNAL_ALWAYS, EXTERNAL_NEVER, EXTERNAL_IF_ASKED = 0, 1, 2, 3
 TARGET_DEFAULT, TARGET_WEB, TARGET_BUFFERS = 0, 1, 2
 PLAN_LAST_RESORT, PLAN_KEEP_REFS, PLAN_DEDUP = 1, 2, 4
 PLAN_NO_SHARING, PLAN_FILE_PER_TENSOR, PLAN_ADDRESSES, PLAN_NO_COPY = 8, 16, 32, 64
 PLACEMENT_INLINE, PLACEMENT_EXTERNAL = 0, 1
+REASON_NOT_LOADED, REASON_ATTRIBUTE = 7, 11
 SYNC_AUTO, SYNC_ALWAYS, SYNC_NEVER = 0, 1, 2
 WRITE_FORCE, WRITE_DIRECT = 1, 2
 NAMES_STATUS, NAMES_TYPE, NAMES_KIND, NAMES_STORAGE = 0, 1, 2, 3
@@ -234,6 +235,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "model_open": _fallible(POINTER(Source), _open, _new),
     "model_open_file": _fallible(c_char_p, _open, _new),
     "model_set_folder": _fallible(_handle, c_char_p, c_char_p),
+    "model_close_file": (None, _handle),
     "model_free": (None, _handle),
     "model_measure": _fallible(_handle, c_uint64, POINTER(Sizes)),
     "model_tensor_count": (c_uint64, _handle),
@@ -286,6 +288,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
 
 _PENDING: dict[str, Any] = {
     **dict.fromkeys(("model_diff", "model_plan", "plan_file", "reader_open_range"), lambda _: None),
+    "model_close_file": lambda _: lambda model: 0,
     "plan_file_count": lambda _: lambda plan: 0,
     "model_check_for": lambda library: (
         lambda model, target, limit, report, user, count, error: library.onnxsize_model_check(

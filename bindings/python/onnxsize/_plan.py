@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import io
+from typing import Any
 
-from . import _calls, _native
-from ._calls import Handle, c_count, c_path, call, listing, open_handle
+from . import _calls, _ir, _native
+from ._calls import Handle, ListedHandle, c_count, c_path, call, listing, open_handle
 from ._display import MAX_ROWS, Section, Shown
 from ._errors import Error
-from ._job import Job
+from ._job import Job, files_of
 from ._native import lib
 from ._reader import Reader
-from ._results import File, PlannedTensor, Table, file_of, planned_tensor_of, section
+from ._results import File, PlannedTensor, Table, planned_tensor_of, section
 from ._streams import Sink
-from ._types import Path, Progress, Writable
+from ._types import Path, Progress, Size, Writable
 
 
 class Plan(Shown):
@@ -23,29 +25,40 @@ class Plan(Shown):
     valid after that. Any number of threads may use it at once.
     """
 
-    files: tuple[File, ...]  #: the outputs: the model, then its data files
-    needs: tuple[File, ...]  #: the files that the model also needs, and that are not written
-    tensors: tuple[PlannedTensor, ...]
+    files: Table[File]  #: the outputs: the model, then its data files
+    needs: Table[File]  #: the files that the model also needs, and that are not written
     warnings: tuple[str, ...]
 
-    def __init__(self, handle: Handle, warnings: tuple[str, ...]) -> None:
-        file, tensor, place = _native.File(), _native.Tensor(), _native.Placement()
-        count = lib.onnxsize_plan_output_count(handle)
-        files = listing(count, lib.onnxsize_plan_output, handle, file)
-        self.files = Table(file_of(file) for _ in files)
-        count = lib.onnxsize_plan_file_count(handle)
-        needs = listing(count, lib.onnxsize_plan_file, handle, file)
-        self.needs = Table(file_of(file) for _ in needs)
-        count = lib.onnxsize_plan_tensor_count(handle)
-        tensors = listing(count, lib.onnxsize_plan_tensor, handle, tensor, place)
-        self.tensors = Table(planned_tensor_of(tensor, place) for _ in tensors)
+    def __init__(
+        self, handle: ListedHandle, warnings: tuple[str, ...], external: list[Any]
+    ) -> None:
+        self.files, self.needs = files_of(handle, "plan_output"), files_of(handle, "plan_file")
         self.warnings = warnings
         self._outputs = {output.name: index for index, output in enumerate(self.files)}
+        self._tensors: Handle | Table[PlannedTensor] = handle.listed
+        self._external = external
         self._handle: Handle | None = handle
+
+    @property
+    def tensors(self) -> Table[PlannedTensor]:
+        """Every tensor with its place, in the model's order, and by name."""
+        found = self._tensors
+        if isinstance(found, Handle):  # a large model's take longer to list than to save
+            tensor, place = _native.Tensor(), _native.Placement()
+            count = lib.onnxsize_plan_tensor_count(found)
+            indices = listing(count, lib.onnxsize_plan_tensor, found, tensor, place)
+            found = self._tensors = Table(planned_tensor_of(tensor, place) for _ in indices)
+        return found
 
     def close(self) -> None:
         """Lets go of the model and the arrays, once no open file needs them."""
-        self._handle = None
+        self._handle, self._external = None, []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_tensors": self.tensors}  # so that a closed plan can be pickled
+
+    def __deepcopy__(self, memo: object) -> Plan:
+        return copy.copy(self)
 
     def __enter__(self) -> Plan:
         return self
@@ -75,7 +88,7 @@ class Plan(Shown):
         *,
         offset: int | None = None,
         size: int | None = None,
-        chunk_size: int | None = None,
+        chunk_size: Size | None = None,
         progress: Progress = False,
     ) -> int:
         """Writes one of `files` to a writable object or a socket, and returns the count of bytes.
@@ -112,11 +125,12 @@ class Plan(Shown):
         progress: Progress = False,
     ) -> tuple[str, ...]:
         """Saves all of `files` in a folder, as `onnxsize.save` does, and returns any warnings."""
-        with Job(progress) as job:
+        with Job(progress) as job, _ir.invalidating(self._external):
             options = job.write_options(threads=threads, sync=sync, force=force, direct=direct)
             call(lib.onnxsize_plan_save, self._use(), c_path(folder, "the folder") or b".", options)
         return job.warnings
 
     def _sections(self) -> list[Section]:
         warnings = [Section(f"warning: {warning}") for warning in self.warnings]
-        return [section("file", self.files), section("tensor", self.tensors), *warnings]
+        needs = [section("needed file", self.needs)] if self.needs else []
+        return [section("file", self.files), *needs, section("tensor", self.tensors), *warnings]

@@ -1,8 +1,11 @@
 """A protobuf message as a source: the bytes that it would serialize to, made a piece at a time.
 
 Protobuf cannot serialize or even measure a message over 2 GiB, and needs several times a smaller
-one's size to do so. Here it serializes only what is small. A large message is taken apart by its
-descriptor, in protobuf's own order, into pieces that are made when they are read and then dropped.
+one's size to do so. So a survey first looks for what is large, with as few steps of Python as it
+can for each node and tensor. Protobuf serializes what is small. A large message is taken apart by
+its descriptor, in protobuf's own order, into pieces that are made when read and then dropped.
+
+The survey's weights are guesses, which decide only speed and memory. Every size is exact.
 """
 
 from __future__ import annotations
@@ -11,20 +14,25 @@ import bisect
 import functools
 import importlib
 import itertools
+import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Union
 
 from ._errors import Error
 from ._memory import view_at
+from ._wire import prefix, unknown_bytes
 
-_RUN_BYTES = 1 << 20  # small things are serialized together up to this size; larger ones are split
-_RUN_NUMBERS = 1 << 15  # as Python objects, this many numbers take about _RUN_BYTES
-_HEAD_BYTES = 1 << 12  # of each piece are kept, since opening reads a little way into a payload
-_MAX_VARINT = 10
-
-_VARINT, _FIXED64, _LENGTH, _GROUP, _GROUP_END, _FIXED32 = range(6)  # wire types
+_LARGE_VALUE = 1 << 17  # a tensor's raw data or a string of this size is a piece by itself
+_LARGE_MESSAGE = 1 << 23  # a message whose small values weigh this much is taken apart
+_HELD_BYTES = 1 << 24  # of small pieces are kept, and the rest are made again when read
+_HEAD_BYTES = 1 << 10  # of a large value are kept, since opening reads a little way into it
+_RUN_BYTES, _RUN_ITEMS = 1 << 15, 128  # of small items make one piece, which is quick to remake
+_RUN_NUMBERS = 1 << 15  # pass through Python's numbers at a time
+_CUTS = 16  # pieces of a float field that must not pass through them
+_NUMBER_WEIGHT = 8
+_FLOAT, _INT, _TENSOR, _INTS = 1, 2, 4, 7  # types of attributes
 
 
 class _Piece(NamedTuple):
@@ -33,38 +41,12 @@ class _Piece(NamedTuple):
     make: Callable[[], Any] | None = None  # gives a buffer; None if `head` is all of it
 
 
-# A small message is known by its size, and a large one by its pieces.
-_Parts = Union[int, list[_Piece]]
+# What the survey finds: the weight of a small item, or the pieces of a large one.
+_Found = Union[int, list[_Piece]]
 
 
 def is_message(value: Any) -> bool:
     return hasattr(type(value), "ListFields") and hasattr(value, "DESCRIPTOR")
-
-
-def _varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number > 0x7F:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
-
-
-def _prefix(number: int, size: int) -> bytes:
-    return _varint(number << 3 | _LENGTH) + _varint(size)
-
-
-def _literal(data: bytes) -> _Piece:
-    return _Piece(len(data), data)
-
-
-def _lazy(make: Callable[[], Any], data: Any = None) -> _Piece:
-    view = memoryview(make() if data is None else data).cast("B")
-    return _Piece(len(view), bytes(view[:_HEAD_BYTES]), make if len(view) > _HEAD_BYTES else None)
-
-
-def _delimited(number: int, pieces: list[_Piece]) -> list[_Piece]:
-    return [_literal(_prefix(number, sum(piece.size for piece in pieces))), *pieces]
 
 
 @functools.cache
@@ -82,43 +64,90 @@ def _is_repeated(value: Any) -> bool:
     return hasattr(value, "extend")
 
 
-def _is_text(field: Any) -> bool:
-    return field.type in (field.TYPE_BYTES, field.TYPE_STRING)
+def _is_delimited(field: Any) -> bool:
+    return field.type in (field.TYPE_BYTES, field.TYPE_STRING, field.TYPE_MESSAGE)
 
 
-def _item(message: Any, field: Any, index: int | None) -> bytes:
-    """A string, bytes or message that a field holds, as bytes."""
-    value = getattr(message, field.name)
-    return _as_bytes(value if index is None else value[index])
+def _items(value: Any) -> Any:
+    return value if _is_repeated(value) else [value]
 
 
-def _as_bytes(item: Any) -> bytes:
-    if isinstance(item, bytes):  # also a string that is not UTF-8
-        return item
-    data: bytes = item.encode() if isinstance(item, str) else item.SerializeToString()
-    return data
+def tensors_in(message: Any) -> Iterator[Any]:
+    """Every TensorProto in a message, at any depth, in the order in which they are serialized."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type and _holds_tensors(field.message_type):
+            for item in _items(value):
+                yield from tensors_in(item)
 
 
-def _run(message: Any, field: Any, start: int, stop: int) -> bytes:
-    value = getattr(message, field.name)
-    items = map(_as_bytes, value[start:stop] if _is_repeated(value) else [value])
-    return b"".join(_prefix(field.number, len(item)) + item for item in items)
+@functools.cache
+def _fields_of(descriptor: Any) -> list[tuple[Any, str]]:
+    return [(field, field.name) for field in sorted(descriptor.fields, key=lambda f: f.number)]
 
 
-def _item_pieces(message: Any, field: Any, parts: list[_Parts]) -> Iterator[_Piece]:
-    """A field of strings or messages: runs of its small items, and its large ones in pieces."""
-    start = size = 0
-    for index, part in enumerate(parts):
-        if isinstance(part, int):
-            size += part + _MAX_VARINT
-            if size < _RUN_BYTES and index + 1 < len(parts):
-                continue
-            yield _lazy(partial(_run, message, field, start, index + 1))
-        else:
-            if start < index:
-                yield _lazy(partial(_run, message, field, start, index))
-            yield from _delimited(field.number, part)
-        start, size = index + 1, 0
+def _unknown_fields(message: Any) -> Any:
+    try:
+        module = importlib.import_module("google.protobuf.unknown_fields")
+    except ModuleNotFoundError:  # protobuf 3
+        return message.UnknownFields()
+    return module.UnknownFieldSet(message)
+
+
+def _literal(data: bytes) -> _Piece:
+    return _Piece(len(data), data)
+
+
+def _lazy(make: Callable[[], Any], data: Any = None) -> _Piece:
+    view = memoryview(make() if data is None else data).cast("B")
+    return _Piece(len(view), bytes(view[:_HEAD_BYTES]), make if len(view) > _HEAD_BYTES else None)
+
+
+def _delimited(number: int, pieces: list[_Piece]) -> list[_Piece]:
+    return [_literal(prefix(number, sum(piece.size for piece in pieces))), *pieces]
+
+
+def _as_bytes(text: str | bytes) -> bytes:
+    return text.encode() if isinstance(text, str) else text  # also a string that is not UTF-8
+
+
+def _text(message: Any, name: str, index: int) -> bytes:
+    return _as_bytes(_items(getattr(message, name))[index])
+
+
+class _Prefixes(dict[int, bytes]):
+    """A field's prefix for each length, made once."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def __missing__(self, size: int) -> bytes:
+        made = self[size] = prefix(self._number, size)
+        return made
+
+
+def _run(message: Any, field: Any, prefixes: _Prefixes, start: int, stop: int) -> bytes:
+    """Some of a field's strings or messages. No Python runs for each message."""
+    items = _items(getattr(message, field.name))[start:stop]
+    serialize = type(items[0]).SerializeToString if field.message_type else _as_bytes
+    parts = [b""] * (2 * len(items))
+    parts[1::2] = contents = list(map(serialize, items))
+    parts[::2] = map(prefixes.__getitem__, map(len, contents))
+    return b"".join(parts)
+
+
+def _runs(found: Sequence[_Found]) -> Iterator[tuple[int, int]]:
+    """Cuts a field's items into ranges: each large item alone, and a few small ones together."""
+    start = weight = 0
+    for index, one in enumerate(found):
+        weight += one if isinstance(one, int) else _RUN_BYTES
+        if index > start and (weight >= _RUN_BYTES or index - start == _RUN_ITEMS):
+            yield start, index
+            start, weight = index, one if isinstance(one, int) else _RUN_BYTES
+    if found:
+        yield start, len(found)
 
 
 def _alone(message: Any, field: Any, value: Any) -> bytes:
@@ -126,11 +155,29 @@ def _alone(message: Any, field: Any, value: Any) -> bytes:
     return data
 
 
-def _numbers(message: Any, field: Any, start: int, packed: bool) -> memoryview:
-    data = _alone(message, field, getattr(message, field.name)[start : start + _RUN_NUMBERS])
+def _through_python(message: Any, field: Any, start: int, stop: int) -> bytes:
+    return _alone(message, field, getattr(message, field.name)[start:stop])
+
+
+def _cut_from_copy(message: Any, field: Any, start: int, stop: int) -> bytes:
+    """Keeps a signalling NaN's bits, which a float that passes through Python loses."""
+    copy = type(message)()
+    copy.CopyFrom(message)
+    copy.DiscardUnknownFields()
+    for _, name in _fields_of(message.DESCRIPTOR):
+        if name != field.name:
+            copy.ClearField(name)
+    values = getattr(copy, field.name)
+    del values[stop:], values[:start]
+    data: bytes = copy.SerializeToString()
+    return data
+
+
+def _unprefixed(make: Callable[[], bytes]) -> memoryview:
+    """A packed run without its tag and its length, as the whole field has one of each."""
+    data = make()
     ends = (index + 1 for index, byte in enumerate(data) if byte < 0x80)
-    # A packed run loses its tag and its length, as the whole field has one of each.
-    return memoryview(data)[next(itertools.islice(ends, 1, None)) if packed else 0 :]
+    return memoryview(data)[next(itertools.islice(ends, 1, None)) :]
 
 
 def _floats(values: Any) -> Any:
@@ -139,74 +186,133 @@ def _floats(values: Any) -> Any:
 
 
 def _number_pieces(message: Any, field: Any, values: Any) -> list[_Piece]:
-    packed = field.GetOptions().packed
-    if (
-        packed
-        and field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE)
-        and hasattr(values, "__array__")
-    ):
-        pieces = [_lazy(partial(_floats, values))]  # newer protobufs give them all in one copy
-    else:
-        starts = range(0, len(values), _RUN_NUMBERS)
-        pieces = [_lazy(partial(_numbers, message, field, start, packed)) for start in starts]
-    return _delimited(field.number, pieces) if packed else pieces
+    packed, count = field.GetOptions().packed, len(values)
+    floating = field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE)
+    if packed and floating and hasattr(values, "__array__"):  # newer protobufs give one copy
+        return _delimited(field.number, [_lazy(partial(_floats, values))])
+    cut, step = _through_python, _RUN_NUMBERS
+    if field.type == field.TYPE_FLOAT and any(map(math.isnan, values)):
+        cut, step = _cut_from_copy, max(step, -(-count // _CUTS))
+    makers = [partial(cut, message, field, at, at + step) for at in range(0, count, step)]
+    if not packed:
+        return [_lazy(make) for make in makers]
+    return _delimited(field.number, [_lazy(partial(_unprefixed, make)) for make in makers])
 
 
-def _unknown_bytes(fields: Iterable[Any]) -> bytes:
-    encoded = []
-    for field in fields:
-        encoded.append(_varint(field.field_number << 3 | field.wire_type))
-        if field.wire_type == _VARINT:
-            encoded.append(_varint(field.data))
-        elif field.wire_type == _LENGTH:
-            encoded += (_varint(len(field.data)), field.data)
-        elif field.wire_type == _GROUP:
-            encoded += (_unknown_bytes(field.data), _varint(field.field_number << 3 | _GROUP_END))
-        else:
-            encoded.append(field.data.to_bytes(4 if field.wire_type == _FIXED32 else 8, "little"))
-    return b"".join(encoded)
+class _Survey:
+    """Finds what is large in a message, and takes that apart."""
 
+    def __init__(self) -> None:
+        self._room = _HELD_BYTES
+        self._prefixes = functools.cache(_Prefixes)
+        self._by_kind = {"TensorProto": self._tensor, "NodeProto": self._node}
 
-def _item_parts(message: Any, field: Any, value: Any) -> list[_Parts]:
-    repeated = _is_repeated(value)
-    items = value if repeated else [value]
-    if field.message_type is None:
-        return [
-            len(item)
-            if len(item) < _RUN_BYTES
-            else [
-                _lazy(partial(_item, message, field, index if repeated else None), _as_bytes(item))
+    def whole(self, message: Any) -> list[_Piece]:
+        found = self._by_kind.get(message.DESCRIPTOR.name, self._message)(message)
+        return self._serialized(message) if isinstance(found, int) else found
+
+    def _tensor(self, tensor: Any) -> _Found:
+        raw = tensor.raw_data  # a copy, and protobuf's only way to tell the length
+        if len(raw) < _LARGE_VALUE:
+            return len(raw) or self._message(tensor)
+        pieces = [_lazy(partial(_text, tensor, "raw_data", 0), raw)]
+        return self._pieces(tensor, {"raw_data": [pieces]})
+
+    def _node(self, node: Any) -> _Found:
+        if not (attributes := node.attribute):
+            return 0
+        found = [0 if one.type in (_INT, _FLOAT) else self._attribute(one) for one in attributes[:]]
+        return self._together(node, {"attribute": found}) if any(found) else 0
+
+    def _attribute(self, attribute: Any) -> _Found:
+        if attribute.type == _INTS and len(attribute.ints) < _RUN_NUMBERS:
+            return 0
+        if attribute.type == _TENSOR and attribute.HasField("t"):
+            found = self._tensor(attribute.t)
+            return found if isinstance(found, int) else self._pieces(attribute, {"t": [found]})
+        return self._message(attribute)
+
+    def _message(self, message: Any) -> _Found:
+        fields, weight = {}, 0
+        for field, value in message.ListFields():
+            if _is_delimited(field):
+                fields[field.name] = self._field(message, field, value)
+            elif _is_repeated(value):
+                weight += len(value) * _NUMBER_WEIGHT
+        return self._together(message, fields, weight)
+
+    def _field(self, message: Any, field: Any, value: Any) -> list[_Found]:
+        items, kind = _items(value), field.message_type
+        if kind is None:
+            return [
+                len(item)
+                if len(item) < _LARGE_VALUE
+                else [_lazy(partial(_text, message, field.name, index), _as_bytes(item))]
+                for index, item in enumerate(items)
             ]
-            for index, item in enumerate(items)
-        ]
-    if _holds_tensors(field.message_type):
-        return [_parts(item) for item in items]
-    return [item.ByteSize() for item in items]
+        if not _holds_tensors(kind):
+            return [0] * len(items)
+        return list(map(self._by_kind.get(kind.name, self._message), items))
+
+    def _together(self, message: Any, fields: dict[str, list[Any]], weight: int = 0) -> _Found:
+        try:
+            weight += sum(map(sum, fields.values()))
+        except TypeError:  # an item is in pieces
+            weight = _LARGE_MESSAGE
+        return weight if weight < _LARGE_MESSAGE else self._pieces(message, fields)
+
+    def _serialized(self, message: Any) -> list[_Piece]:
+        """A message that seemed small. It may yet be too large, for what no survey looks at."""
+        try:
+            data = message.SerializeToString()
+        except Exception:  # its type depends on protobuf's release
+            return self._pieces(message, {})
+        return [_literal(data)]
+
+    def _pieces(self, message: Any, surveyed: dict[str, list[_Found]]) -> list[_Piece]:
+        """Takes a message apart. ListFields would copy the values that were surveyed again."""
+        pieces: list[_Piece] = []
+        for field, name in _fields_of(message.DESCRIPTOR):
+            if name in surveyed:
+                pieces += self._item_pieces(message, field, surveyed[name])
+                continue
+            value = getattr(message, name)
+            repeated = _is_repeated(value)
+            if not (value if repeated else message.HasField(name)):
+                continue
+            if _is_delimited(field):
+                pieces += self._item_pieces(message, field, self._field(message, field, value))
+            elif repeated:
+                pieces += _number_pieces(message, field, value)
+            else:
+                pieces.append(_literal(_alone(message, field, value)))
+        return _joined([*pieces, _literal(unknown_bytes(_unknown_fields(message)))])
+
+    def _item_pieces(self, message: Any, field: Any, found: list[_Found]) -> Iterator[_Piece]:
+        prefixes = self._prefixes(field.number)
+        for start, stop in _runs(found):
+            if isinstance(large := found[start], list):
+                yield from _delimited(field.number, large)
+                continue
+            make = partial(_run, message, field, prefixes, start, stop)
+            try:
+                data = make()
+            except Exception:  # as in `_serialized`
+                for item in _items(getattr(message, field.name))[start:stop]:
+                    yield from _delimited(field.number, self._serialized(item))
+                continue
+            self._room -= len(data)
+            held = self._room >= 0 or len(data) <= _HEAD_BYTES
+            yield _literal(data) if held else _Piece(len(data), b"", make)
 
 
-def _parts(message: Any) -> _Parts:
-    fields, weight = [], 0
-    for field, value in message.ListFields():
-        if field.message_type is not None or _is_text(field):
-            value = _item_parts(message, field, value)
-            weight += sum(part if isinstance(part, int) else _RUN_BYTES for part in value)
-        elif _is_repeated(value):
-            weight += len(value) * _MAX_VARINT
-        fields.append((field, value))
-    if weight < _RUN_BYTES:
-        size: int = message.ByteSize()
-        return size
-
-    pieces: list[_Piece] = []
-    for field, value in fields:
-        if field.message_type is not None or _is_text(field):
-            pieces += _item_pieces(message, field, value)
-        elif _is_repeated(value):
-            pieces += _number_pieces(message, field, value)
-        else:
-            pieces.append(_literal(_alone(message, field, value)))
-    unknown = importlib.import_module("google.protobuf.unknown_fields").UnknownFieldSet(message)
-    return [*pieces, _literal(_unknown_bytes(unknown))]
+def _joined(pieces: list[_Piece]) -> list[_Piece]:
+    """Merges neighbours that are tiny, so that one call of `read` serves them all."""
+    result: list[_Piece] = []
+    for tiny, group in itertools.groupby(pieces, lambda one: not one.make and one.size < 256):
+        together = list(group)
+        result += [_literal(b"".join(piece.head for piece in together))] if tiny else together
+    return result
 
 
 class _Cache(threading.local):
@@ -232,10 +338,8 @@ class _Cache(threading.local):
 class ProtoSource:
     """Reads any range of a message's serialized form. The message must not change meanwhile."""
 
-    def __init__(self, message: Any) -> None:
-        parts = _parts(message)
-        whole = [_literal(message.SerializeToString())] if isinstance(parts, int) else parts
-        self._pieces = [piece for piece in whole if piece.size]
+    def __init__(self, pieces: list[_Piece]) -> None:
+        self._pieces = [piece for piece in pieces if piece.size]
         self._starts = [0, *itertools.accumulate(piece.size for piece in self._pieces)]
         self._cache = _Cache()
         self.size = self._starts[-1]
@@ -252,3 +356,11 @@ class ProtoSource:
         size[0] = end - start
         with view_at(address, end - start, writable=True) as view:
             view[:] = data[start:end]
+
+
+def source_of(message: Any) -> bytes | ProtoSource:
+    """A message's bytes if they are few, or else what reads them."""
+    pieces = _Survey().whole(message)
+    if any(piece.make for piece in pieces):
+        return ProtoSource(pieces)
+    return b"".join(piece.head for piece in pieces)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import heapq
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, SupportsIndex, TypeVar, overload
 
-from . import _native
+from . import _arrays, _native
 from ._calls import text
 from ._display import MAX_ROWS, Section, Shown, human
+from ._errors import Error
 from ._native import name_of
 
 
@@ -64,6 +66,11 @@ class Tensor:
     storage: str  #: "raw", "typed", "external", "memory", "bound", "missing" or "unclear"
     location: str | None  #: its data file, if it has one
     offset: int | None  #: of its bytes
+
+    @property
+    def dtype(self) -> Any:
+        """`type` as a numpy dtype. numpy itself would take "float" for float64."""
+        return _arrays.dtype_of(self.type)
 
 
 @dataclass(frozen=True)
@@ -173,8 +180,31 @@ def section(noun: str, items: tuple[_Row, ...]) -> Section:
     return Section(title, [[getattr(item, name) for name in columns] for item in shown], columns)
 
 
-class Table(Shown, tuple[Any, ...]):
-    """A tuple of results that prints as a table."""
+class Table(Shown, tuple[_Row, ...]):
+    """A tuple of results that can also be looked up by name, and prints as a table."""
+
+    @functools.cached_property
+    def _named(self) -> dict[str, list[_Row]]:
+        named: dict[str, list[_Row]] = {}
+        for row in self:
+            named.setdefault(row.name, []).append(row)
+        return named
+
+    @overload
+    def __getitem__(self, key: SupportsIndex | str, /) -> _Row: ...
+
+    @overload
+    def __getitem__(self, key: slice, /) -> tuple[_Row, ...]: ...
+
+    def __getitem__(self, key: Any, /) -> Any:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if len(rows := self._named[key]) > 1:
+            raise Error(f'{len(rows):,} are named "{key}"; choose one by its index', "ambiguous")
+        return rows[0]
+
+    def __contains__(self, key: object, /) -> bool:
+        return key in self._named if isinstance(key, str) else super().__contains__(key)
 
     def _sections(self) -> list[Section]:
         return [section("item", self)]

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import ctypes
 import io
 import os
+import re
 import stat
 from collections.abc import Callable
-from typing import Any
+from typing import Any, BinaryIO
 
-from . import _calls, _native
+from . import _calls, _native, _wire
+from ._calls import Handle, c_path, call
+from ._errors import Error
 from ._memory import address_of, as_view
-from ._proto import ProtoSource, is_message
+from ._native import lib
+from ._proto import ProtoSource, is_message, source_of
 from ._streams import Seekable, refuse_text
 
 _PLAIN_FILES = (io.BufferedReader, io.BufferedRandom, io.FileIO)
+_NOT_A_MODEL = (
+    "a model is a path, a buffer, a binary file, an onnx.ModelProto, an onnx_ir.Model or a "
+    "torch.onnx.ONNXProgram"
+)
+_URL = rb"[A-Za-z][A-Za-z0-9+.-]+:[/\\]"  # pathlib leaves one slash of the two
 
 
 def path_of(source: Any) -> Any:
@@ -36,13 +46,14 @@ def path_of(source: Any) -> Any:
 def fill(source: _native.Source, value: Any, what: str) -> object:
     """Describes `value` in `source`, and returns what must live for as long as that is used."""
     reader: ProtoSource | Seekable
+    value = source_of(value) if is_message(value) else value
     view = as_view(value)
     if view is not None:
         view = view if view.c_contiguous else memoryview(view.tobytes())
         source.data, source.size = address_of(view), view.nbytes
         return view
-    if is_message(value):
-        reader = ProtoSource(value)
+    if isinstance(value, ProtoSource):
+        reader = value
     elif not hasattr(value, "read"):
         raise TypeError(f"{what}, not {type(value).__name__}")
     elif value.seekable() if hasattr(value, "seekable") else hasattr(value, "seek"):
@@ -52,6 +63,71 @@ def fill(source: _native.Source, value: Any, what: str) -> object:
         return fill(source, value.read(), what)
     source.read, source.user, source.size = _calls.READ, id(reader), reader.size
     return reader
+
+
+def local_path(value: Any, hint: str) -> bytes:
+    """A path for the library. `hint` tells what to do with a URL, which is none."""
+    path = c_path(value, "the path")
+    if re.match(_URL, path) and not os.path.isdir(re.split(rb"[/\\]", path)[0]):
+        raise Error(f"{os.fsdecode(path)} is a URL, not a path; {hint}", "not_found")
+    return path
+
+
+def open_options() -> _native.OpenOptions:
+    options = _native.OpenOptions()
+    lib.onnxsize_open_options_init(options, ctypes.sizeof(options))
+    return options
+
+
+def open_model(model: Handle, source: Any, options: _native.OpenOptions) -> object:
+    """Opens any source. Returns what `input_names` needs of it."""
+    if (path := path_of(source)) is not None:
+        hint = 'pass a file object, as fsspec.open(url, cache_type="none") gives in a `with`'
+        call(lib.onnxsize_model_open_file, local_path(path, hint), options, model.pointer)
+        return path
+    described = _native.Source()
+    model.kept.append(kept := fill(described, source, _NOT_A_MODEL))
+    call(lib.onnxsize_model_open, described, options, model.pointer)
+    return kept
+
+
+class _RawFile(io.RawIOBase):
+    """A source that is a buffer or has a `read` callback, as a file."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source.cast("B") if isinstance(source, memoryview) else source
+        self._size: int = source.nbytes if isinstance(source, memoryview) else source.size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any, /) -> int:
+        count = [max(min(len(buffer), self._size - self._position), 0)]
+        if isinstance(self._source, memoryview):
+            buffer[: count[0]] = self._source[self._position : self._position + count[0]]
+        elif count[0]:
+            self._source.read(self._position, address_of(memoryview(buffer)), count)
+        self._position += count[0]
+        return count[0]
+
+
+def input_names(opened: Any, root: int) -> list[str]:
+    """The inputs of the main graph of what `open_model` has opened."""
+    if root == _native.ROOT_TENSOR:
+        return []
+    is_path = isinstance(opened, (str, bytes, os.PathLike))
+    file: BinaryIO
+    with io.BufferedReader(io.FileIO(opened) if is_path else _RawFile(opened), 1024) as file:
+        size, is_model = file.seek(0, io.SEEK_END), root == _native.ROOT_MODEL
+        return [_calls.text(name) for name in _wire.input_names(file, size, is_model=is_model)]
 
 
 class Resolver:

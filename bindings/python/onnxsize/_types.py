@@ -3,14 +3,36 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Optional, Protocol, TypedDict, Union
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol, TypedDict, Union
 
 from ._results import Tensor
+
+if TYPE_CHECKING:
+    from ._weights import Weights
 
 
 class _Message(Protocol):
     def SerializeToString(self) -> bytes: ...
+
+
+class _IRModel(Protocol):
+    @property
+    def graph(self) -> Any: ...
+
+    @property
+    def opset_imports(self) -> Any: ...
+
+
+class _Program(Protocol):
+    @property
+    def model_proto(self) -> Any: ...
+
+
+class _Convertible(Protocol):
+    """A tensor of onnx-ir, or a value of a Checkpoint."""
+
+    def __array__(self) -> Any: ...
 
 
 class _Buffer(Protocol):
@@ -46,22 +68,35 @@ Path = Union[str, "os.PathLike[str]"]
 Readable = Union[_Reads, _Receives]
 Writable = Union[_Writes, _Sends]
 Data = Union[_Buffer, _Reads]
-Source = Union[Path, Data, _Message]
+Source = Union[Path, Data, _Message, _IRModel, _Program]
+Size = Union[int, float, str]
 ArrayLike = Union[_Buffer, _DLPack, _NumpyScalar]
-Weight = Union[ArrayLike, Callable[[], ArrayLike]]
-Weights = Mapping[Any, Weight]  # by name or index; a union of keys would reject a dict[str, ...]
+Value = Union[ArrayLike, _Convertible]
+# By name or index; a union of keys would reject a dict[str, ...].
+Tensors = Mapping[Any, Union[Value, Callable[[], Value]]]
 Progress = Union[bool, Callable[[int, int], object], None]
 Target = Optional[Literal["default", "web", "buffers"]]
+
+
+class ModelOptions(TypedDict, total=False):
+    """How the functions open a model, which `Model` describes."""
+
+    tensors: Tensors | None
+    strict: bool
+    weights: Weights | Iterable[Weights] | None
+    base_dir: Path | None
+    allowed_dir: Path | None
+    resolve: Callable[[str], Data] | None
 
 
 class PlanOptions(TypedDict, total=False):
     """The placement options of `plan` and `save`, which the former describes."""
 
     external: Literal["auto", "always", "never"]
-    threshold: int
-    limit: int
-    align: int | None
-    shard_size: int | None
+    threshold: Size
+    limit: Size
+    align: Size | None
+    shard_size: Size | None
     location: Path | None
     dedup: bool
     keep_refs: bool
@@ -74,3 +109,7 @@ class PlanOptions(TypedDict, total=False):
     target: Target
     place: Callable[[Tensor], Literal["inline", "external"] | None] | None
     locate: Callable[[Tensor, int], str | None] | None
+
+
+class Options(ModelOptions, PlanOptions, total=False):
+    pass
