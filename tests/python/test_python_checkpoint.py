@@ -65,7 +65,7 @@ def test_checkpoint_is_bound_and_with_no_copy_referred_to(tmp_path, layout):
 
 
 def test_every_type_keeps_its_values(tmp_path):
-    kinds = "? i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 c8".split()
+    kinds = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8"]
     kinds += [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2]
     arrays = {np.dtype(kind).name: np.arange(6).reshape(2, 3).astype(kind) for kind in kinds}
     arrays |= {"scalar": np.array(2.5), "empty": np.zeros((0, 3))}

@@ -110,7 +110,7 @@ def test_functions_take_resolve_and_allowed_dir(tmp_path):
     (inner := tmp_path / "inner").mkdir()
     plan.save(tmp_path)
     (inner / "model.onnx.data").symlink_to(tmp_path / "model.onnx.data")
-    with pytest.raises(onnxsize.Error, match="allowed_dir"):
+    with pytest.raises(onnxsize.Error, match="outside"):
         onnxsize.save(model, tmp_path / "b.onnx", base_dir=inner)
     onnxsize.save(model, tmp_path / "b.onnx", base_dir=inner, allowed_dir=tmp_path)
     assert_holds(tmp_path / "b.onnx", ARRAYS)

@@ -158,11 +158,19 @@ def test_edited_proto_is_saved_back_to_its_own_path(tmp_path, form, no_copy):
     np.testing.assert_array_equal(run_model(path, x=X), [Y])
     referred = no_copy and form == "data file"
     assert [file.name for file in saved.needs] == ["m.onnx.data"] * referred
-    if form == "data file" and not no_copy:  # other bytes now lie at the old offsets
-        with pytest.raises(onnxsize.Error, match=r"m\.onnx\.data.*detach the model again"):
+    if form == "data file":
+        with pytest.raises(onnxsize.Error, match="has been replaced"):
             held.attach(proto)
     else:
         np.testing.assert_array_equal(run_model(held.attach(proto), x=X), [Y])
+
+
+def test_data_file_that_was_replaced_is_not_read_at_its_old_offsets(tmp_path):
+    path = with_data_file(tmp_path / "m.onnx")
+    proto, held = onnxsize.detach(path.read_bytes(), base_dir=tmp_path)
+    onnxsize.save(everywhere(1), path, external="always")
+    with pytest.raises(onnxsize.Error, match=r"m\.onnx\.data.*detach the model again"):
+        saved_bytes(proto, weights=held)
 
 
 def test_no_copy_refers_into_the_file_that_was_detached(tmp_path):

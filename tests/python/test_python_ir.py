@@ -146,16 +146,18 @@ def test_external_tensor_cannot_lead_out_of_its_folder(tmp_path):
         assert ARRAY.tobytes() in allowed
 
 
-def test_save_over_its_own_data_marks_the_tensors_that_would_read_other_bytes(tmp_path):
+def test_save_over_its_own_data_leaves_the_bytes_that_the_model_still_reads(tmp_path):
     arrays, path = weights(), tmp_path / "m.onnx"
     onnxsize.save(filled(**arrays), path, external="always")
     model = ir.load(path)
     del model.graph.initializers["w0"], arrays["w0"]
-    onnxsize.save(model, tmp_path / "other.onnx", external="always")
     onnxsize.save(model, path, external="always")
     assert_holds(path, arrays)
+    tensor = model.graph.initializers["w1"].const_value
+    np.testing.assert_array_equal(tensor.numpy(), arrays["w1"])
+    tensor.invalidate()  # as onnx-ir's own save does
     with pytest.raises(onnxsize.Error, match="load the model again"):
-        onnxsize.save(model, tmp_path / "other.onnx")
+        onnxsize.measure(model)
 
 
 def test_loaded_model_runs_from_a_save_a_session_and_a_detached_proto(tmp_path, caplog):

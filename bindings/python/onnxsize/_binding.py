@@ -65,7 +65,7 @@ class _OpenFile:
 
 def _state(payload: _native.Payload, kind: int, shape: Sequence[int]) -> None:
     payload.type, payload.rank = kind, len(shape)
-    payload.dims = (ctypes.c_int64 * len(shape))(*shape)
+    payload.dims = (ctypes.c_int64 * len(shape))(*shape) if shape else None
 
 
 class Binder:

@@ -7,7 +7,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import _arrays, _calls, _ir, _native, _session, _sources, _weights
+from . import _arrays, _calls, _native, _session, _sources, _weights
 from ._calls import c_choice, c_size, call
 from ._errors import Error
 from ._job import TARGETS, Job
@@ -152,7 +152,7 @@ def plan(
         else:
             path = _sources.local_path(destination, _SAVE_HINT)
             handle = job.plan(opened._use(), path, plan_options, function=lib.onnxsize_model_plan)
-    return Plan(handle, opened.warnings + job.warnings, opened._external)
+    return Plan(handle, opened.warnings + job.warnings)
 
 
 def save(
@@ -186,14 +186,13 @@ def save(
             if _sources.path_of(model) is not None:  # it may be what a killed save left there
                 call(lib.onnxsize_recover, path, None)
             opened = _opened(model, opening)
-            with _ir.invalidating(opened._external):
-                handle = job.plan(opened._use(), path, *structs, function=lib.onnxsize_model_save)
+            handle = job.plan(opened._use(), path, *structs, function=lib.onnxsize_model_save)
         else:
             if plan_options.external == _native.EXTERNAL_AUTO:
                 plan_options.external = _native.EXTERNAL_IF_ASKED
             opened = _opened(model, opening)
             handle = job.plan(opened._use(), plan_options)
-    with Plan(handle, opened.warnings + job.warnings, []) as saved:
+    with Plan(handle, opened.warnings + job.warnings) as saved:
         if not isinstance(destination, (str, os.PathLike)):
             if len(saved.files) > 1:
                 raise Error(

@@ -6,14 +6,12 @@ bytes. The weights are then bound. So the model is not modified, and no weight i
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import _arrays
-from ._checkpoint import stamp_of
 from ._errors import Error
 
 _SMALL_BYTES = 256  # a tensor up to this size is quicker to serialize than to bind
@@ -44,22 +42,6 @@ def is_external(tensor: Any) -> bool:
             "refused",
         )
     return True
-
-
-@contextlib.contextmanager
-def invalidating(external: list[Any]) -> Iterator[None]:
-    """Marks the external tensors whose files a save replaces, as onnx-ir's own save does.
-
-    They would otherwise read whatever now lies at their old offsets.
-    """
-    stamps = {path: stamp_of(path) for path in {tensor.path for tensor in external}}
-    try:
-        yield
-    finally:
-        replaced = {path for path, stamp in stamps.items() if stamp and stamp != stamp_of(path)}
-        for tensor in external:
-            if tensor.path in replaced:
-                tensor.invalidate()
 
 
 def reference_to(tensor: Any) -> Any:
@@ -116,7 +98,6 @@ class Skeleton:
     def __init__(self, source: Any, *, one_folder: bool) -> None:
         self.source = source
         self.folder: str | None = None
-        self.external: list[Any] = []
         self._weights: list[Any] = []
         if (model := _model_of(source)) is None:
             return
@@ -176,7 +157,6 @@ class Skeleton:
         ir = self._ir
         notes = {"doc_string": tensor.doc_string, "metadata_props": tensor.metadata_props}
         if is_external(tensor):
-            self.external.append(tensor)
             folder = os.fspath(tensor.base_dir)
             self.folder = folder if self.folder is None else self.folder
             if folder != self.folder and not self._one_folder:

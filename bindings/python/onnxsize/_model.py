@@ -150,7 +150,7 @@ class Model(Shown):
             folder = c_path(skeleton.folder, "base_dir") or b"."
         self._root = options.root = _root_of(skeleton.source, root)
         opened = _sources.open_model(handle, skeleton.source, options)
-        if folder or allowed:
+        if folder or (allowed and _sources.path_of(source) is not None):
             call(lib.onnxsize_model_set_folder, handle, folder, allowed)
 
         binder = Binder(handle, allowed)
@@ -167,12 +167,11 @@ class Model(Shown):
             self.warnings = (*_unbound(handle, skipped, _sources.input_names(opened, self._root)),)
         for warning in self.warnings:
             log_warning(warning)
-        self._external = skeleton.external
         self._handle = handle
 
     def close(self) -> None:
         """Lets go of the source and the arrays, once no plan or open file needs them."""
-        self._handle, self._external = None, []
+        self._handle = None
 
     def __deepcopy__(self, memo: object) -> Model:
         return copy.copy(self)

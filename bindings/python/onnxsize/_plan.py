@@ -6,7 +6,7 @@ import copy
 import io
 from typing import Any
 
-from . import _calls, _ir, _native
+from . import _calls, _native
 from ._calls import Handle, ListedHandle, c_count, c_path, call, listing, open_handle
 from ._display import MAX_ROWS, Section, Shown
 from ._errors import Error
@@ -29,14 +29,11 @@ class Plan(Shown):
     needs: Table[File]  #: the files that the model also needs, and that are not written
     warnings: tuple[str, ...]
 
-    def __init__(
-        self, handle: ListedHandle, warnings: tuple[str, ...], external: list[Any]
-    ) -> None:
+    def __init__(self, handle: ListedHandle, warnings: tuple[str, ...]) -> None:
         self.files, self.needs = files_of(handle, "plan_output"), files_of(handle, "plan_file")
         self.warnings = warnings
         self._outputs = {output.name: index for index, output in enumerate(self.files)}
         self._tensors: Handle | Table[PlannedTensor] = handle.listed
-        self._external = external
         self._handle: Handle | None = handle
 
     @property
@@ -52,7 +49,7 @@ class Plan(Shown):
 
     def close(self) -> None:
         """Lets go of the model and the arrays, once no open file needs them."""
-        self._handle, self._external = None, []
+        self._handle = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_tensors": self.tensors}  # so that a closed plan can be pickled
@@ -125,7 +122,7 @@ class Plan(Shown):
         progress: Progress = False,
     ) -> tuple[str, ...]:
         """Saves all of `files` in a folder, as `onnxsize.save` does, and returns any warnings."""
-        with Job(progress) as job, _ir.invalidating(self._external):
+        with Job(progress) as job:
             options = job.write_options(threads=threads, sync=sync, force=force, direct=direct)
             call(lib.onnxsize_plan_save, self._use(), c_path(folder, "the folder") or b".", options)
         return job.warnings
