@@ -31,9 +31,8 @@ endif
 onnxsize_command = executable(
   'onnxsize',
   command_sources,
-  'command/pending.c',
   c_args: command_args,
-  dependencies: onnxsize_static_dep.as_link_whole(),
+  dependencies: onnxsize_static_dep,
   install: installing,
 )
 if installing

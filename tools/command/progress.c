@@ -6,11 +6,11 @@
 
 static const double redraw_seconds = 0.1; /* smooth to the eye, and no load on a slow line */
 static const double settle_seconds = 0.5; /* a rate taken over less than this is noise */
+static const double minute = 60;
 
 enum { MAX_BAR_COLUMNS = 30, MIN_BAR_COLUMNS = 8 };
 enum { FIGURE_COLUMNS = 52 }; /* " 100%  1.00 GiB of 3.00 GiB  1.00 GiB/s  999 s left" */
 enum { PERCENT_COLUMNS = 5 };
-enum { MINUTE = 60 };
 
 static void describe(char *text, size_t capacity, uint64_t done, uint64_t total, double seconds)
 {
@@ -24,9 +24,9 @@ static void describe(char *text, size_t capacity, uint64_t done, uint64_t total,
     } else if (done && seconds >= settle_seconds) {
         double rate = (double)done / seconds;
         double left = (double)(total - done) / rate + 0.5;
-        bool slow = left >= 2 * MINUTE;
+        bool slow = left >= 2 * minute;
         (void)snprintf(text, capacity, "  %s/s  %.0f %s left", size_phrase((uint64_t)rate).text,
-                       slow ? left / MINUTE : left, slow ? "min" : "s");
+                       slow ? left / minute : left, slow ? "min" : "s");
     }
 }
 
