@@ -433,7 +433,7 @@ def test_functions_match_the_header(header, abi):
     }
 
 
-def test_callbacks_match_the_header_and_can_be_compiled_ahead_of_time(header, abi):
+def test_callbacks_match_the_header(header, abi):
     declared = {
         f"{name.title()}Fn": signature(result, parameters)
         for result, name, parameters in re.findall(
@@ -442,8 +442,16 @@ def test_callbacks_match_the_header_and_can_be_compiled_ahead_of_time(header, ab
     }
     assert {callback["type"] for callback in abi["callbacks"]} == declared.keys() - {"LogFn"}
     for callback in abi["callbacks"]:
-        expected = {"static": True, "marked": True, "convention": "cdecl"}
-        assert callback == {**callback, **expected, "signature": declared[callback["type"]]}
+        assert callback["signature"] == declared[callback["type"]]
+        assert callback["convention"] == "cdecl"
+
+
+def test_every_callback_is_compiled_ahead_of_time(abi, standard_cases, tmp_path):
+    """Mono's compiler, like IL2CPP, makes an entry for native code only for a marked method."""
+    run("mono", f"--aot=full,outfile={tmp_path}/aot.so", standard_cases.with_name("OnnxSize.dll"))
+    symbols = run("nm", tmp_path / "aot.so")
+    for callback in abi["callbacks"]:
+        assert f"native_to_managed_{callback['method'].replace('.', '_')}_" in symbols
 
 
 def test_structs_match_the_header(root, tmp_path, header, abi):

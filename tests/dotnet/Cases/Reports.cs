@@ -47,10 +47,7 @@ internal static class Reports
                 Signature = Signature(
                     callback.Method.ReturnType,
                     callback.Method.GetParameters().Select(p => p.ParameterType)),
-                Static = callback.Method.IsStatic && callback.Target is null,
-                Marked = callback.Method.CustomAttributes.Any(attribute =>
-                    attribute.AttributeType.Name == "MonoPInvokeCallbackAttribute"
-                    && attribute.ConstructorArguments[0].Value as Type == callback.GetType()),
+                Method = $"{callback.Method.DeclaringType}.{callback.Method.Name}",
                 Convention = callback.GetType()
                     .GetCustomAttribute<UnmanagedFunctionPointerAttribute>()?.CallingConvention,
             }),
