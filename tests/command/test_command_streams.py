@@ -230,14 +230,30 @@ def test_a_signal_cancels_a_save_and_cleans_up(cli, model, number):
     assert models.snapshot(model.parent) == before
 
 
+def wait_until_asleep(child):
+    deadline = time.monotonic() + 60
+    while ") S " not in Path(f"/proc/{child.pid}/stat").read_text():
+        assert child.poll() is None and time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def test_a_cancelled_direct_save_does_not_claim_that_nothing_changed(cli, model):
+    terminal = models.Terminal()
+    terminal.pause(True)
+    terminal.start(cli, "save", model, "-o", model.with_name("out.onnx"), "--direct")
+    wait_until_asleep(terminal.process)
+    terminal.process.send_signal(signal.SIGINT)
+    terminal.pause(False)
+    status, shown = terminal.finish()
+    assert status == -signal.SIGINT
+    assert "is incomplete" in shown
+
+
 def signal_once_waiting(cli, number, *args, **options):
     """The exit status after one signal, which is sent once the command sleeps in a system call."""
     with subprocess.Popen([cli.path, *args], preexec_fn=models.default_signals, **options) as child:
         try:
-            deadline = time.monotonic() + 60
-            while ") S " not in Path(f"/proc/{child.pid}/stat").read_text():
-                assert child.poll() is None and time.monotonic() < deadline
-                time.sleep(0.005)
+            wait_until_asleep(child)
             child.send_signal(number)
             return child.wait(60)
         finally:
