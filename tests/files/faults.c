@@ -6,6 +6,8 @@
  *     FAULT_KILL  the number of a call at which to die, besides
  *     FAULT_ON    upset only calls of this name, or of these, parted by spaces
  *     FAULT_HOW   an errno value, minus a signal's number, or 0 to move only half of the bytes
+ *     FAULT_FORK  if set, a child is forked before the signal, and lasts until stdin is closed
+ *     FAULT_MOUNT a path that seems to be a mount point
  *     FAULT_EAGER if set, a new thread runs to its end before its parent goes on
  */
 #define _GNU_SOURCE
@@ -17,6 +19,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/fs.h>
+#include <linux/stat.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -88,6 +91,8 @@ static int fault(const char *name, const char *path, int file)
         (only && !is_listed(name, only)))
         return GO_ON;
     if (what < 0) {
+        if (getenv("FAULT_FORK") && !fork())
+            _exit(getchar());
         (void)raise(-what);
         return GO_ON;
     }
@@ -165,7 +170,11 @@ long syscall(long number, ...)
     va_end(given);
     if (number == SYS_statx && fault("statx", (const char *)a[1], -1) > 0)
         return -1;
-    return real(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    const long result = real(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    const char *mount = getenv("FAULT_MOUNT");
+    if (number == SYS_statx && mount && !strcmp(mount, (const char *)a[1]))
+        ((struct statx *)a[4])->stx_attributes |= STATX_ATTR_MOUNT_ROOT;
+    return result;
 }
 
 static void *do_nothing(void *user)

@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 STAGE = ".m.onnx.onnxsize-save"
 INLINE = ["--external", "never"]
 EXTERNAL = ["--external", "always"]
+FOREVER = 10**9
 
 
 def weights(seed=0, count=3, elements=600):
@@ -49,6 +50,30 @@ def write_model(path, arrays, locations=None):
         (path.parent / location).write_bytes(data)
     path.write_bytes(model.SerializeToString())
     return path
+
+
+def write_context_model(path, name, code):
+    """A model with weights and an EPContext node, whose side file holds `code` unless it is None."""
+    model = make_model(weights())
+    model.graph.node.append(
+        helper.make_node(
+            "EPContext", ["y"], ["z"], domain="com.microsoft", embed_mode=0, ep_cache_context=name
+        )
+    )
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(model.SerializeToString())
+    if code is not None:
+        (path.parent / name).parent.mkdir(parents=True, exist_ok=True)
+        (path.parent / name).write_bytes(code)
+    return path
+
+
+def relocate(model, location):
+    proto = onnx.load(model, load_external_data=False)
+    for tensor in proto.graph.initializer:
+        tensor.external_data[0].value = location
+    model.write_bytes(proto.SerializeToString())
 
 
 def holds(path, arrays):

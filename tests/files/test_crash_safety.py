@@ -12,6 +12,7 @@ import sys
 import pytest
 from file_sets import (
     EXTERNAL,
+    FOREVER,
     INLINE,
     STAGE,
     Faults,
@@ -20,6 +21,7 @@ from file_sets import (
     snapshot,
     unstaged,
     weights,
+    write_context_model,
     write_model,
 )
 
@@ -29,7 +31,6 @@ pytestmark = pytest.mark.skipif(
 
 ONE_FILE = ["m.onnx.data"] * 3
 SHARDS = ["--shard-size", "5000"]
-FOREVER = 10**9
 
 # The data file of each old tensor (None: there is no old model), and how the new model is placed.
 LAYOUTS = {
@@ -42,7 +43,12 @@ LAYOUTS = {
     "shards to one file": (["m.onnx.data_1", "m.onnx.data", "m.onnx.data"], EXTERNAL),
     "into new subfolders": (ONE_FILE, ["--location", "a/b/w.bin"]),
     "nothing to shards": (None, SHARDS),
+    "beside a copy, to a free name": (ONE_FILE, EXTERNAL),
+    "beside a copy, with the same bytes": (ONE_FILE, ["--align", "1"]),
+    "with a side file": (ONE_FILE, EXTERNAL),
 }
+ONLY_IN_PLACE = {"beside a copy, with the same bytes"}
+NEVER_IN_PLACE = {"nothing to shards", "beside a copy, to a free name", "with a side file"}
 QUICK = {("between shards", True), ("inline to inline", False)}
 CASES = [
     pytest.param(
@@ -51,7 +57,7 @@ CASES = [
         marks=[] if (layout, in_place) in QUICK else pytest.mark.slow,
     )
     for layout, in_place in itertools.product(LAYOUTS, [True, False])
-    if not (in_place and LAYOUTS[layout][0] is None)
+    if layout not in (NEVER_IN_PLACE if in_place else ONLY_IN_PLACE)
 ]
 
 
@@ -73,11 +79,17 @@ class Save:
         source = self.model if in_place else write_model(self.folder / "s.onnx", weights(1), "xxy")
         if locations is not None:
             assert holds(write_model(self.model, weights(0), locations), weights(0))
+        if layout.startswith("beside a copy"):
+            (self.folder / "copy.onnx").write_bytes(self.model.read_bytes())
+        if layout == "with a side file":
+            source = write_context_model(folder / "in" / "s.onnx", "sub/code", b"compiled")
         self.old = snapshot(self.folder)
         self.arguments = ["save", source, "-o", self.model, "--align", "256", *placement]
         self.calls = faults.calls(self.arguments)
         self.new = snapshot(self.folder)
-        assert holds(self.model, weights(0 if in_place else 1))
+        assert holds(self.model, weights(0 if in_place or layout == "with a side file" else 1))
+        assert "copy.onnx" not in self.new or holds(self.folder / "copy.onnx", weights(0))
+        assert ("sub/code" in self.new) == (layout == "with a side file")
         assert self.new == unstaged(self.new)
         assert self.new.keys() >= self.old.keys()
 
@@ -262,6 +274,52 @@ def test_a_source_that_shrinks_before_any_read_is_an_error(resharding, faults, v
             assert snapshot(resharding.folder) == resharding.old | {victim: b""}
             victim_was_read = True
     assert victim_was_read
+
+
+def test_a_data_file_that_is_rewritten_before_any_read_fails_the_save(resharding, faults):
+    victim = resharding.folder / "m.onnx.data"
+    first_write = [name for name, _ in resharding.calls].index("pwrite64")
+    rewritten = 0
+    for number, call in resharding.each_call():
+        if call == ("pread64", str(victim)) and number > first_write:
+            with stopped_at(faults, resharding.arguments, number) as process:
+                victim.write_bytes(bytes(victim.stat().st_size))
+                os.utime(victim, (1, 1))  # the clock of files is coarser than this test is fast
+            assert process.returncode == 1 and b"m.onnx.data" in process.said
+            assert snapshot(resharding.folder) == resharding.old | {victim.name: bytes(4800)}
+            rewritten += 1
+    assert rewritten
+
+
+def test_a_model_that_is_renamed_during_the_write_is_protected_too(faults, tmp_path):
+    save = Save(faults, tmp_path, "external to external", False)
+    restore(save.folder, save.old)
+    last_write = renames(save.calls)[0] - 20
+    while save.calls[last_write - 1][0] != "pwrite64":
+        last_write -= 1
+    with stopped_at(faults, save.arguments, last_write) as process:
+        save.model.rename(save.folder / "encoder.onnx")
+        os.utime(save.folder, (1, 1))
+    assert process.returncode == 1 and b"encoder.onnx" in process.said
+    assert holds(save.folder / "encoder.onnx", weights(0))
+
+
+def test_a_save_that_replaces_nothing_does_not_look_at_the_folder(faults, tmp_path):
+    source = write_model(tmp_path / "s.onnx", weights())
+    write_model(tmp_path / "other.onnx", weights(), "www")
+    arguments = ["save", source, "-o", tmp_path / "m.onnx", *EXTERNAL]
+    looks = {("opendir", str(tmp_path)), ("open64", str(tmp_path / "other.onnx"))}
+    assert not looks & set(faults.calls(arguments))
+    replacing = faults.calls(arguments)
+    assert looks <= set(replacing) and ("open64", str(tmp_path / "w")) not in replacing
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_file_is_synced_through_the_descriptor_that_wrote_it(faults, large, threads):
+    calls = faults.calls([*large, "--sync", "--threads", threads])
+    steps = [name for name, file in calls if file.endswith("new-1")]
+    writing = steps[min(steps.index(name) for name in {"pwrite64", "mmap64"} & set(steps)) :]
+    assert "open64" not in writing and writing.index("fsync") + 1 == writing.index("close")
 
 
 def test_every_new_file_is_synced_before_an_old_one_moves(resharding):

@@ -6,7 +6,7 @@ import socket
 
 import onnx
 import pytest
-from file_sets import INLINE, holds, refused, weights, write_model
+from file_sets import INLINE, holds, refused, relocate, weights, write_model
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 
@@ -33,13 +33,6 @@ def refusal(cli, tmp_path):
         return refused(cli, tmp_path, "save", path, "-o", tmp_path / "out.onnx", *arguments)
 
     return run
-
-
-def relocate(model, location):
-    proto = onnx.load(model, load_external_data=False)
-    for tensor in proto.graph.initializer:
-        tensor.external_data[0].value = location
-    model.write_bytes(proto.SerializeToString())
 
 
 def test_locations_follow_the_model_and_not_the_working_directory(model, read, tmp_path):

@@ -6,7 +6,7 @@
 /* A model whose tensor "w" has 2,048 bytes elsewhere. `more` is any further keys. */
 static message *referring(const char *location, const char *more)
 {
-    return wire("graph{ initializer{ dims:2048 data_type:2 name'w'"
+    return wire("ir_version:8 opset_import{} graph{ initializer{ dims:2048 data_type:2 name'w'"
                 "  external_data{ key'location' value{ %s } } %s data_location:1 } }",
                 location, more);
 }
@@ -178,9 +178,11 @@ TEST(an_output_cannot_take_the_name_of_a_kept_file)
     message *bytes = referring("'model.onnx.data'", "");
     wire_append(bytes, "graph{ initializer{ dims:2048 data_type:2 raw_data{ *2048 } } }");
     rig.plan.flags = ONNXSIZE_PLAN_KEEP_REFS;
+    assert_string_equal(output_at(planned(opened(bytes)), 1).name, "model.onnx.2.data");
     onnxsize_plan *plan = NULL;
-    FAILS(REFUSED, try_plan(opened(bytes), &plan));
     FAILS(REFUSED, try_plan(opened(referring("'model.onnx'", "")), &plan));
+    rig.plan.location = "model.onnx.data";
+    FAILS(REFUSED, try_plan(opened(bytes), &plan));
 }
 
 TEST(tensors_on_one_range_keep_sharing_it)
@@ -254,7 +256,8 @@ TEST(a_trusted_address_that_cannot_be_one_is_refused)
 TEST(a_pointer_can_be_written_as_its_address)
 {
     const onnxsize_payload payload = payload_of(wire("*2048"));
-    onnxsize_model *model = opened(wire("graph{ initializer{ dims:2048 data_type:2 name'w' } }"));
+    onnxsize_model *model = opened(
+        wire("ir_version:8 opset_import{} graph{ initializer{ dims:2048 data_type:2 name'w' } }"));
     OK(onnxsize_model_bind(model, "w", &payload, &rig.error));
     rig.plan.flags = ONNXSIZE_PLAN_ADDRESSES;
     const onnxsize_plan *plan = planned(model);

@@ -1,6 +1,6 @@
 /* A temporary working directory for each test, and small models to put in it. */
-#ifndef TESTS_OS_SCRATCH_H
-#define TESTS_OS_SCRATCH_H
+#ifndef TESTS_FILES_SCRATCH_H
+#define TESTS_FILES_SCRATCH_H
 
 #include <setjmp.h>
 #include <stdarg.h>

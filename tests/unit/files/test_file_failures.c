@@ -164,6 +164,27 @@ static void keeping_references_can_fail_at_every_step(void **state)
     assert_int_equal(scratch_count(), 4);
 }
 
+static onnxsize_status save_beside_others(void)
+{
+    onnxsize_plan_options placement = external_to(NULL);
+    placement.progress = progress;
+    const onnxsize_write_options writing = watched();
+    return onnxsize_save("s.onnx", "m.onnx", &placement, &writing, &error);
+}
+
+static void looking_at_other_models_can_fail_at_every_step(void **state)
+{
+    (void)state;
+    save_small("differs.onnx", "m.onnx.data", 1);
+    save_small("equal.onnx", "m.onnx.2.data", 2);
+    save_small("s.onnx", "s.bin", 2);
+    write_file("damaged.onnx", "\x3a\x7f", 2);
+    fail_each_step(save_beside_others);
+    assert_small_weights("m.onnx.data", 1);
+    assert_small_weights("m.onnx.2.data", 2);
+    assert_int_equal(scratch_count(), 8);
+}
+
 static onnxsize_status recover(void)
 {
     return onnxsize_recover("m.onnx", &allocator, &error);
@@ -263,6 +284,7 @@ int main(void)
         SCRATCH_TEST(a_save_in_place_can_fail_at_every_step),
         SCRATCH_TEST(opening_binding_and_replacing_can_fail_at_every_step),
         SCRATCH_TEST(keeping_references_can_fail_at_every_step),
+        SCRATCH_TEST(looking_at_other_models_can_fail_at_every_step),
         SCRATCH_TEST(a_recovery_can_fail_at_every_step),
         SCRATCH_TEST(wrong_arguments_give_a_status),
         SCRATCH_TEST(the_systems_own_code_reaches_the_caller),
