@@ -83,7 +83,7 @@ static onnxsize_status compare_readings(const char *folder, const char *spelled,
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
                     "the location %s has \"..\" after a link, so onnx and ONNX Runtime look for "
-                    "different files; correct it, or name the right file (--data, base_dir)",
+                    "different files; correct it, or name the right file as base_dir (--data)",
                     ONS_QUOTE_PATH(spelled));
 }
 
@@ -119,7 +119,7 @@ static onnxsize_status open_location(const folder_resolver *resolver, const char
     if (!is_permitted(resolver, target))
         return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
                         "the data file %s leads to %s, outside the model's folder; if you trust "
-                        "the model, allow that folder (--allow-folder)",
+                        "the model, allow that folder with allowed_dir (--allow-folder)",
                         ONS_QUOTE_PATH(spelled), ONS_QUOTE_PATH(target));
     ONS_TRY(ons_disk_open_at(&resolver->heap, path->text, target, spelled, source, error));
     if (form & ONS_LOCATION_ESCAPES)
@@ -201,7 +201,7 @@ static onnxsize_status find_moved(const onnxsize_model *model, const char *path,
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
                     "%s is one file, but the model has %s data files; give the folder that holds "
-                    "them (--data, base_dir)",
+                    "them as base_dir (--data)",
                     ONS_QUOTE_PATH(path), ONS_COUNT(count));
 }
 

@@ -15,7 +15,7 @@ onnxsize_status ons_location_allowed(const char *location, unsigned form, bool a
     if (form & ONS_LOCATION_ESCAPES && !any_location)
         return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
                         "the location %s is outside the model's folder; if you trust the model, "
-                        "allow the folder that it leads to (--allow-folder)",
+                        "allow the folder that it leads to with allowed_dir (--allow-folder)",
                         ONS_QUOTE_C(location));
     if (form & ONS_LOCATION_INVALID)
         return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, "the location %s cannot be a file's name",
@@ -91,8 +91,8 @@ static onnxsize_status resolve(const ons_resolver *resolver, const ons_file *fil
         return status;
     if (file->location[0] == '#')
         return ONS_FAIL(error, status, ONS_DETACHED, ONS_QUOTE_C(file->location));
-    ons_error_append(error,
-                     ", or say where its data is (--data, base_dir, onnxsize_model_set_folder)");
+    ons_error_append(
+        error, ", or say where its data is with base_dir (--data) or onnxsize_model_set_folder");
     return status;
 }
 

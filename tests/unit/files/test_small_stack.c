@@ -39,7 +39,7 @@ static int failed_line; /* cmocka cannot fail from another thread */
 static char failure[sizeof error.message];
 static char long_name[LONG_NAME + 1];
 static uint8_t weights[WEIGHT_BYTES];
-static uint8_t buffer[8 * WEIGHT_BYTES];
+static uint8_t buffer[32 * WEIGHT_BYTES];
 static size_t buffered;
 
 static void expect(bool holds, int line)
@@ -309,6 +309,8 @@ static void use_files(void)
     placement.report = writing.report = on_report;
     save_built("a.onnx", "m.onnx.data");
     save_built("m.onnx", "m.onnx.data");
+    weights[0]++;
+    save_built("m.onnx", NULL);
     placement.align = 3 * WEIGHT_BYTES;
     WORKS(onnxsize_save("m.onnx", "m.onnx", &placement, &writing, &error));
     placement.location = "m.onnx.data";
