@@ -1,4 +1,4 @@
-/* A builder drafts a skeleton, with a mark at each tensor, and at the end opens and binds it. */
+/* The builder's state: a draft of the model without its borrowed payloads, and the first error. */
 #ifndef ONS_BUILDER_BUILDER_H
 #define ONS_BUILDER_BUILDER_H
 
@@ -40,7 +40,7 @@ typedef enum ons_item {
 struct onnxsize_builder {
     onnxsize_allocator heap;
     ons_draft draft;
-    const char *call;     /* the public function at work */
+    const char *call;     /* the public function that is running */
     onnxsize_error error; /* the first; its status is ONNXSIZE_OK until then */
 };
 
@@ -53,14 +53,14 @@ static inline bool ons_builder_enter(onnxsize_builder *builder, const char *call
     return true;
 }
 
-/* Adds what was called where to the error that has just been set. */
+/* Puts the function's name and the open parts before the error that has just been set. */
 void ons_builder_say_where(onnxsize_builder *builder);
 void ons_builder_fail(onnxsize_builder *builder, const char *complaint);
 
 /* The field of the innermost part that takes `count` more of `item`. Fails, with 0, if none. */
 uint32_t ons_builder_field(onnxsize_builder *builder, int item, size_t count);
 
-/* Enters a call that adds to a field, and gives that; or 0, if the builder has failed or fails now.
+/* Starts a public call that adds an item, and gives the item's field, or 0 after any failure.
  * `given` says that no required argument is NULL. */
 static inline uint32_t ons_builder_place(onnxsize_builder *builder, const char *call, int item,
                                          size_t count, bool given)

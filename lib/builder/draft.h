@@ -1,14 +1,17 @@
 /* A protobuf message in the making. Its fields may come in any order, and go out in the order of
  * their numbers, as protobuf's own writers put them.
  *
- * Each field of each open message collects in a lane of its own. Closing a message copies its short
- * lanes into its parent and links its long ones, so time is linear however deep messages nest. */
+ * Each field of each open message collects in a buffer of its own. Closing a message copies its
+ * short fields into its parent and links its long ones, so time is linear at any depth. */
 #ifndef ONS_BUILDER_DRAFT_H
 #define ONS_BUILDER_DRAFT_H
 
 #include "wire/encode.h"
 
 enum { ONS_DRAFT_FIELDS = 32 }; /* field numbers are below this, so a set of them is one word */
+
+/* A tag with a number or length takes two bytes when both are below these. */
+enum { ONS_SHORT_FIELDS = 16, ONS_SHORT_VALUES = 128 };
 
 /* The first member of anything that is kept in a chain. */
 typedef struct ons_link {
@@ -20,17 +23,18 @@ typedef struct ons_chain {
     ons_link *last;
 } ons_chain;
 
-typedef struct ons_lane {
+/* All that one field of an open message holds so far. */
+typedef struct ons_field_buffer {
     ons_chain pieces; /* bytes that precede the encoder's */
     size_t piece_bytes;
     ons_encoder encoder;
     ons_chain marks;
-} ons_lane;
+} ons_field_buffer;
 
 typedef struct ons_message {
-    size_t first_lane;
-    uint32_t fields; /* a bit for each that has a lane */
-    uint8_t lane_of[ONS_DRAFT_FIELDS];
+    size_t first_buffer;
+    uint32_t fields; /* a bit for each that has a buffer */
+    uint8_t buffer_of[ONS_DRAFT_FIELDS];
     uint8_t field; /* its own, in its parent */
     /* The caller's, and zero at first. */
     uint8_t part;
@@ -42,11 +46,18 @@ typedef struct ons_message {
 typedef struct ons_draft {
     const onnxsize_allocator *heap;
     ONS_ARRAY(ons_message) open;
-    ONS_ARRAY(ons_lane) lanes; /* of the open messages; then spare ones, which keep their buffers */
-    size_t lanes_in_use;
-    ons_arena arena; /* also for the caller's marks */
-    ons_lane lost;   /* takes what is written after a failure */
+    ONS_ARRAY(ons_field_buffer)
+    buffers; /* of the open messages; then spare ones, which keep their memory */
+    size_t buffers_in_use;
+    ons_arena arena;            /* also for the caller's marks */
+    ons_field_buffer discarded; /* takes what is written after a failure */
+    /* The root, once finished. Its pieces are freed last: after a large block is freed, glibc grows
+     * arrays of that size by copying, which would double the cost of indexing. */
+    ons_field_buffer whole;
     bool failed;
+    /* nanopb's encoding of each two-byte number field [0] and head [1] that has occurred, or 0.
+     * Most of a graph is such, and a copy takes a tenth of the time of encoding it again. */
+    uint16_t encoded[2][ONS_SHORT_FIELDS][ONS_SHORT_VALUES];
 } ons_draft;
 
 static inline bool ons_message_has(const ons_message *message, uint32_t field)
@@ -69,6 +80,11 @@ void ons_draft_close(ons_draft *draft);
 /* Where a field of the innermost message is to be encoded, until the next call. */
 ons_encoder *ons_draft_field(ons_draft *draft, uint32_t field);
 
+/* Appends to that encoder a number field, or if `delimited`, the head of a field of `value` bytes.
+ * Those bytes follow, unless `bytes` is NULL. */
+void ons_draft_encode(ons_draft *draft, ons_encoder *encoder, uint32_t field, bool delimited,
+                      uint64_t value, const void *bytes);
+
 /* Whole fields of the innermost message. A NULL text adds nothing. */
 void ons_draft_number(ons_draft *draft, uint32_t field, int64_t value);
 void ons_draft_text(ons_draft *draft, uint32_t field, const char *text);
@@ -76,8 +92,10 @@ void ons_draft_text(ons_draft *draft, uint32_t field, const char *text);
 /* The first text that an open message has in a field numbered below 16; or none. */
 ons_text ons_draft_peek(const ons_draft *draft, const ons_message *message, uint32_t field);
 
-/* Pins `mark` to the place where a field of the innermost message now ends. */
-void ons_draft_mark(ons_draft *draft, uint32_t field, ons_link *mark);
+/* The marks in a field of the innermost message, until the next call. A mark that is appended stays
+ * at the place where that field now ends. */
+ons_chain *ons_draft_marks(ons_draft *draft, uint32_t field);
+void ons_chain_append(ons_chain *chain, ons_link *link);
 
 /* Ends the root, which is the only open message. Gives its bytes, for the caller to free, and its
  * marks in the order of their places. False on failure. */

@@ -1,4 +1,4 @@
-/* What may go where in a model, and the words for a call that breaks those rules. */
+/* What may go where in a model, and the messages for a call that breaks those rules. */
 #include "builder/builder.h"
 
 #include "base/arith.h"
@@ -6,7 +6,7 @@
 
 #define FIELD(number) (UINT32_C(1) << (number))
 
-/* A place in a message names this many parts at most, the innermost ones. */
+/* An error message names this many parts at most, the innermost ones. */
 enum { PARTS_NAMED = 6 };
 
 static const struct {

@@ -1,4 +1,5 @@
-/* The builder's tensors, and its life: at the end the skeleton is opened and they are bound. */
+/* The builder's tensors, and creating and finishing a builder. Finishing opens the bytes that it
+ * has written as a model, and binds the payloads that were not copied into them. */
 #include "builder/builder.h"
 
 #include "base/abi.h"
@@ -8,23 +9,30 @@
 #include "schema/tensor_encode.h"
 #include "schema/types.h"
 
-/* Marks each tensor in the draft, so that the marks come out in the order of the model's index.
- * Most payloads are plain memory, which takes a fifth of the room when kept as just that. */
+/* What to bind at the end. Marks come out of the draft in the order of the model's tensors. */
 typedef struct mark {
     ons_link link;
-    const void *pointer; /* to plain memory, or to a payload; NULL if there is nothing to bind */
-    size_t plain_size;   /* 0 for a payload */
+    /* Plain memory of `size` bytes, which takes a fifth of the room of a payload; or, with a `size`
+     * of 0, a payload. NULL stands for `size` tensors in a row that need no binding. */
+    const void *pointer;
+    size_t size;
 } mark;
 
-static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, size_t plain_size)
+static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, size_t size)
 {
-    mark *kept = ons_arena_allocate(draft->heap, &draft->arena, sizeof *kept);
-    if (!kept) {
+    ons_chain *marks = ons_draft_marks(draft, field);
+    mark *last = (mark *)marks->last;
+    if (!pointer && last && !last->pointer) {
+        last->size += size;
+        return;
+    }
+    last = ons_arena_allocate(draft->heap, &draft->arena, sizeof *last);
+    if (!last) {
         draft->failed = true;
         return;
     }
-    *kept = (mark){.pointer = pointer, .plain_size = plain_size};
-    ons_draft_mark(draft, field, &kept->link);
+    *last = (mark){.pointer = pointer, .size = size};
+    ons_chain_append(marks, &last->link);
 }
 
 static void mark_payload(ons_draft *draft, uint32_t field, const onnxsize_payload *payload)
@@ -59,13 +67,18 @@ static onnxsize_status encode_tensor(ons_draft *draft, uint32_t field, ons_text 
                                      onnxsize_error *error)
 {
     ons_encoder *encoder = ons_draft_field(draft, field);
-    ons_encode_head(encoder, field,
-                    ons_tensor_head_size(payload->type, payload->dims, payload->rank, name) +
-                        (with_bytes ? ons_field_size(ONS_TENSOR_RAW, payload->size) : 0));
-    ons_encode_tensor_head(encoder, payload->type, payload->dims, payload->rank, name);
+    const uint64_t size = ons_tensor_head_size(payload->type, payload->dims, payload->rank, name) +
+                          (with_bytes ? ons_field_size(ONS_TENSOR_RAW, payload->size) : 0);
+    ons_draft_encode(draft, encoder, field, true, size, NULL);
+    for (size_t i = 0; i < payload->rank; i++)
+        ons_draft_encode(draft, encoder, ONS_TENSOR_DIMS, false, (uint64_t)payload->dims[i], NULL);
+    ons_draft_encode(draft, encoder, ONS_TENSOR_TYPE, false, (uint64_t)(int64_t)payload->type,
+                     NULL);
+    if (name.data)
+        ons_draft_encode(draft, encoder, ONS_TENSOR_NAME, true, name.size, name.data);
     if (!with_bytes)
         return ONNXSIZE_OK;
-    ons_encode_head(encoder, ONS_TENSOR_RAW, payload->size);
+    ons_draft_encode(draft, encoder, ONS_TENSOR_RAW, true, payload->size, NULL);
     if (encoder->failed || !ONS_RESERVE(draft->heap, encoder->bytes, payload->size))
         return ONS_NO_MEMORY(error);
     char *raw = encoder->bytes.items + encoder->bytes.count;
@@ -93,7 +106,7 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
                           whole, error));
     payload.source = settled.payload.source; /* of this release's size, so it can be copied */
     if (whole || !has_bytes)
-        mark_tensor(draft, field, NULL, 0);
+        mark_tensor(draft, field, NULL, 1);
     else if (payload.data && !payload.strides && !payload.acquire && !payload.flags && size)
         mark_tensor(draft, field, payload.data, (size_t)size);
     else
@@ -137,7 +150,7 @@ void onnxsize_builder_begin_strings(onnxsize_builder *builder, const char *name,
 {
     const uint32_t field = place_tensor(builder, __func__, name, dims || !rank);
     if (field)
-        mark_tensor(&builder->draft, field, NULL, 0);
+        mark_tensor(&builder->draft, field, NULL, 1);
     ons_message *strings = ons_builder_begin(builder, field, ONS_PART_STRINGS);
     if (!strings)
         return;
@@ -174,7 +187,7 @@ static onnxsize_status open_skeleton(const onnxsize_allocator *heap, const ons_b
 {
     onnxsize_open_options options;
     onnxsize_open_options_init(&options, sizeof options);
-    /* These limits check against strangers' input. */
+    /* These limits are meant for untrusted input, and the caller made this model. */
     options.max_depth = UINT32_MAX;
     options.max_tensors = UINT64_MAX;
     options.allocator = heap;
@@ -191,13 +204,14 @@ static onnxsize_status bind_marks(onnxsize_model *model, const ons_link *link,
                                   onnxsize_error *error)
 {
     onnxsize_payload plain = {.struct_size = sizeof plain};
-    for (uint64_t index = 0; link; link = link->next, index++) {
+    for (uint64_t index = 0; link; link = link->next) {
         const mark *tensor = (const mark *)link;
         plain.data = tensor->pointer;
-        plain.size = tensor->plain_size;
+        plain.size = tensor->size;
         if (tensor->pointer)
             ONS_TRY(
                 onnxsize_model_bind_at(model, index, plain.size ? &plain : tensor->pointer, error));
+        index += tensor->pointer ? 1 : tensor->size;
     }
     return ONNXSIZE_OK;
 }
