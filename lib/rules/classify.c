@@ -1,6 +1,7 @@
 /* The placement rules. docs/placement.md gives the readers' behaviour behind each. */
 #include "rules/classify.h"
 
+#include "model/values.h"
 #include "model/verify.h"
 #include "rules/uses.h"
 #include "schema/fields.h"
@@ -155,5 +156,12 @@ onnxsize_status ons_classify(const onnxsize_model *model, int32_t target, uint8_
             keep_for_buffers(model, *classes);
     }
     ons_uses_free(&uses);
-    return status;
+    ONS_TRY(status);
+    for (size_t i = 0; i < model->tensors.count; i++) {
+        bool unclear = false;
+        ONS_TRY(ons_tensor_has_unclear_bool(model, &model->tensors.items[i], &unclear, error));
+        if (unclear)
+            (*classes)[i] = ONNXSIZE_REASON_OPAQUE;
+    }
+    return ONNXSIZE_OK;
 }
