@@ -251,5 +251,7 @@ void ons_draft_free(ons_draft *draft)
     ons_free(draft->heap, draft->buffers.items);
     ons_free(draft->heap, draft->open.items);
     ons_arena_free(draft->heap, &draft->arena);
+    const onnxsize_allocator *heap = draft->heap;
     memset(draft, 0, sizeof *draft);
+    draft->heap = heap;
 }
