@@ -55,14 +55,11 @@ static onnxsize_status acquire(ons_payload_reader *reader, const onnxsize_payloa
     return ons_payload_in(&reader->in, &given, payload, error);
 }
 
-onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
-                                         const onnxsize_payload *payload, onnxsize_error *error)
+onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
+                                               const onnxsize_payload *payload,
+                                               onnxsize_error *error)
 {
-    ons_payload_reader_stop(reader);
-    if (payload->acquire)
-        ONS_TRY(acquire(reader, payload, error));
-    else
-        reader->in.payload = *payload;
+    reader->in.payload = *payload;
     const onnxsize_payload *in = &reader->in.payload;
     if (in->size && !ons_payload_has_bytes(in))
         return ONS_FAIL(error, ONNXSIZE_ERROR_NO_DATA, "the payload has no bytes");
@@ -78,15 +75,27 @@ onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
     reader->in_size = unpacked_size(in);
     reader->pack_bits = in->flags & ONNXSIZE_PAYLOAD_UNPACKED ? type.bits : 0;
     reader->swap = in->flags & ONNXSIZE_PAYLOAD_BIG_ENDIAN && type.unit > 1 ? type.unit : 0;
-    reader->strided =
-        in->strides && in->size && ons_strided_init(&reader->view, in, (type.bits + 7U) / 8);
+    reader->gather = NULL;
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
+                                         const onnxsize_payload *payload, onnxsize_error *error)
+{
+    const onnxsize_payload *in = &reader->in.payload;
+    if (payload->acquire)
+        ONS_TRY(acquire(reader, payload, error));
+    ONS_TRY(ons_payload_reader_start_plain(reader, payload->acquire ? in : payload, error));
+    if (in->strides && in->size &&
+        ons_strided_init(&reader->view, in, (ons_type_of(in->type).bits + 7U) / 8))
+        reader->gather = ons_gather;
     return ONNXSIZE_OK;
 }
 
 bool ons_payload_reader_is_verbatim(const ons_payload_reader *reader)
 {
     const onnxsize_payload *in = &reader->in.payload;
-    return !reader->strided && !reader->swap && !reader->pack_bits && !in->read &&
+    return !reader->gather && !reader->swap && !reader->pack_bits && !in->read &&
            !(in->flags & ONS_PAYLOAD_TYPED);
 }
 
@@ -96,8 +105,9 @@ static onnxsize_status fetch(ons_payload_reader *reader, uint64_t offset, size_t
 {
     const onnxsize_payload *in = &reader->in.payload;
     uint8_t *out = (uint8_t *)reader->block.items;
-    if (reader->strided) {
-        ons_gather(&reader->view, offset / reader->view.element, size / reader->view.element, out);
+    if (reader->gather) {
+        reader->gather(&reader->view, offset / reader->view.element, size / reader->view.element,
+                       out);
         return ONNXSIZE_OK;
     }
     if (in->flags & ONS_PAYLOAD_TYPED) {
@@ -122,7 +132,7 @@ static onnxsize_status fill_block(ons_payload_reader *reader, uint64_t offset, u
     const unsigned bits = ons_type_of(reader->in.payload.type).bits;
     const size_t in_group = reader->pack_bits ? 4 : bits < 8 ? 1 : bits / 8;
     const size_t out_group = reader->pack_bits ? in_group * bits / 8 : in_group;
-    size = reader->strided
+    size = reader->gather
                ? ons_min(ons_max(size, PLAIN_BLOCK), STRIDED_BLOCK / in_group * out_group)
                : ons_min(size, PLAIN_BLOCK);
     const uint64_t first = offset / out_group;

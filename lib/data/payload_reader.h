@@ -9,28 +9,34 @@
 
 /* A reader begins as ons_payload_reader_init leaves it, and must not move. */
 typedef struct ons_payload_reader {
-    ons_cursor cursor;
-    ons_payload in;
     bool acquired;
     void (*release)(void *user);
     void *user;
-    /* How bytes as they lie become raw bytes; all false or 0 if they already are. */
-    bool strided;
+    /* How bytes as they lie become raw bytes; all NULL or 0 if they already are. */
+    void (*gather)(const ons_strided *view, uint64_t first, size_t count, uint8_t *out);
     uint8_t swap;      /* bytes in each unit to reverse */
     uint8_t pack_bits; /* of each byte to keep */
     uint64_t in_size;  /* bytes before packing */
-    ons_strided view;
     ons_typed typed;
     ons_bytes block; /* raw bytes, from block_start on */
     uint64_t block_start;
+    ons_cursor cursor;
+    ons_payload in;
+    ons_strided view;
 } ons_payload_reader;
 
 void ons_payload_reader_init(ons_payload_reader *reader, const onnxsize_allocator *heap,
                              size_t read_size);
 
-/* Turns to a settled payload, after letting go of the last one, and acquires it. */
+/* Turns a new or stopped reader to a settled payload, and acquires it. */
 onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
                                          const onnxsize_payload *payload, onnxsize_error *error);
+
+/* The same for a payload with neither `strides` nor `acquire`. A program that calls only this one
+ * links no code for those. */
+onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
+                                               const onnxsize_payload *payload,
+                                               onnxsize_error *error);
 
 /* At least one byte at `offset`, and at most `size`, a range that lies inside the payload.
  * Contiguous little-endian memory comes back whole and uncopied. */

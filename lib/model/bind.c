@@ -92,6 +92,7 @@ static onnxsize_status copy_payload(const onnxsize_allocator *heap, const onnxsi
     *binding = ons_binding_create(heap, extra);
     if (!*binding)
         return ONS_NO_MEMORY(error);
+    (*binding)->start = ons_payload_reader_start;
     (*binding)->payload = *payload;
     if (payload->source)
         (*binding)->payload.source = memcpy(*binding + 1, payload->source, extra);

@@ -3,11 +3,15 @@
 #ifndef ONS_MODEL_BINDING_H
 #define ONS_MODEL_BINDING_H
 
+#include "data/payload_reader.h"
 #include "index/records.h"
 
 typedef struct ons_binding {
     onnxsize_allocator heap;
     long holders;
+    /* ons_payload_reader_start, if the payload needs it. Only programs that bind then link it. */
+    onnxsize_status (*start)(ons_payload_reader *reader, const onnxsize_payload *payload,
+                             onnxsize_error *error);
     const onnxsize_model *from; /* NULL unless the bytes are those of another model's tensor */
     union {
         onnxsize_payload payload; /* settled; what it points to follows the binding */

@@ -17,9 +17,9 @@ typedef struct ons_contents {
     const onnxsize_model *model; /* whose allocator it uses, and whose bytes progress counts */
     ons_meter meter;
     onnxsize_error *error;
-    ons_tensor_reader readers[2];
     ONS_ARRAY(struct ons_listed_content) listed;
     ons_map groups;
+    ons_tensor_reader readers[2];
 } ons_contents;
 
 void ons_contents_init(ons_contents *contents, const onnxsize_model *model,

@@ -19,10 +19,10 @@ typedef struct differ {
     onnxsize_difference_fn difference;
     void *user;
     onnxsize_error *error;
-    ons_contents contents; /* A's */
     ons_map known;
     uint32_t *next; /* by tensor of A: the next with its path and name, ONS_NONE or PAIRED */
     onnxsize_diff found;
+    ons_contents contents; /* A's */
 } differ;
 
 static bool has_raw_form(const ons_tensor *tensor)

@@ -18,15 +18,15 @@ typedef struct ons_resolver {
 
 struct onnxsize_model {
     onnxsize_allocator heap;
+    /* The tensors as they are now, with added ones last. Until the first edit these are the
+     * index's own, and `capacity` is 0. */
+    ons_tensors tensors;
+    uint64_t tensor_bytes;
     ons_index index;
     ons_resolver resolver;
     void *source_owner;
     void (*free_source)(const onnxsize_allocator *heap, void *owner);
 
-    /* The tensors as they are now, with added ones last. Until the first edit these are the
-     * index's own, and `capacity` is 0. */
-    ons_tensors tensors;
-    uint64_t tensor_bytes;
     ons_arena added_names;
     ons_map names; /* to tensor; filled on first use, up to `named` */
     size_t named;

@@ -1,6 +1,7 @@
 /* Keeping the right data files open while one tensor after another is read. */
 #include "model/tensor_reader.h"
 
+#include "model/binding.h"
 #include "model/origin.h"
 #include "model/verify.h"
 
@@ -95,8 +96,10 @@ onnxsize_status ons_tensor_reader_start(ons_tensor_reader *reader, const ons_ten
     ons_origin origin;
     ons_origin_of(reader->model, tensor, &origin);
     onnxsize_status status = open_origin(reader, &origin, error);
+    const ons_binding *binding = ons_binding_of(tensor);
     if (status == ONNXSIZE_OK)
-        status = ons_payload_reader_start(&reader->bytes, &origin.payload, error);
+        status = (binding && binding->start ? binding->start : ons_payload_reader_start_plain)(
+            &reader->bytes, &origin.payload, error);
     if (status == ONNXSIZE_OK)
         reader->tensor = tensor;
     return ons_about_tensor(status, ons_tensor_name(tensor), error);

@@ -8,11 +8,11 @@
 /* It begins as ons_tensor_reader_init leaves it, and must not move. */
 typedef struct ons_tensor_reader {
     const onnxsize_model *model;
-    const ons_tensor *tensor; /* that `bytes` is on, or NULL */
-    ons_payload_reader bytes;
-    ons_data_file file;             /* the last that was needed */
-    bool file_finished;             /* that tensor was the last in it */
+    const ons_tensor *tensor;       /* that `bytes` is on, or NULL */
+    bool file_finished;             /* that tensor was the last in `file` */
     ONS_ARRAY(ons_data_file) other; /* still open, since they will be needed again */
+    ons_data_file file;             /* the last that was needed */
+    ons_payload_reader bytes;
 } ons_tensor_reader;
 
 void ons_tensor_reader_init(ons_tensor_reader *reader, const onnxsize_model *model);

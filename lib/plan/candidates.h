@@ -31,9 +31,9 @@ typedef struct ons_candidates {
     ons_candidate *items;
     uint32_t *equals;       /* the first tensor with the same bytes as each; NULL if all differ */
     ons_needed_files files; /* that tensors may refer to, and the model's side files */
-    ons_map known;          /* their names, to them */
     bool prepared;
     uint64_t least; /* that it is prepared for */
+    ons_map known;  /* the names of `files`, to them */
 } ons_candidates;
 
 /* Lists the side files, which the new model needs whatever becomes of its tensors. */

@@ -24,13 +24,13 @@ typedef struct ons_choice {
  * functions change. */
 typedef struct ons_layout {
     const ons_request *request;
+    ons_slot *slots; /* by tensor, and borrowed; a `file` is one of the candidates' */
+    uint64_t *sizes; /* by frame */
+    uint32_t *homes; /* by the first of equal tensors: the one whose bytes are stored */
     ons_candidates candidates;
     ons_namer namer; /* has the outputs */
     ons_safetensors safetensors;
     ons_choice choice;
-    ons_slot *slots; /* by tensor, and borrowed; a `file` is one of the candidates' */
-    uint64_t *sizes; /* by frame */
-    uint32_t *homes; /* by the first of equal tensors: the one whose bytes are stored */
 } ons_layout;
 
 void ons_layout_init(ons_layout *layout, const ons_request *request);

@@ -10,13 +10,13 @@ typedef struct ons_namer {
     const ons_request *request;
     const ons_needed_files *needed; /* no output may take one of their names */
     ons_outputs outputs;            /* the model, then the data files */
-    ons_arena names;
-    ons_map taken;  /* names in lower case, to outputs */
-    ons_bytes name; /* the last that was made */
+    ons_bytes name;                 /* the last that was made */
     ons_bytes key;
     /* Default names come in series: "m.onnx.data" is 0, "m.onnx.2.data" is 1, and so on. */
     uint64_t first_series;
     uint64_t series;
+    ons_arena names;
+    ons_map taken; /* names in lower case, to outputs */
 } ons_namer;
 
 /* Whether the caller has left the data files' names to us. */

@@ -29,9 +29,9 @@ typedef struct ons_request {
     const onnxsize_allocator *heap;
     const ons_tensor *tensors;
     size_t count;
+    onnxsize_error *error;
     onnxsize_plan_options options; /* checked, with `name` set and the target's limit applied */
     ons_destination destination;
-    onnxsize_error *error;
 } ons_request;
 
 static inline bool ons_request_refers(const ons_request *request)

@@ -12,8 +12,8 @@ struct onnxsize_reader {
     uint64_t size;
     ons_tensor tensor;
     ons_cursor cursor; /* onto the model's source */
+    ons_bytes joined;  /* small pieces on their way to a target */
     ons_tensor_reader tensors;
-    ons_bytes joined; /* small pieces on their way to a target */
 };
 
 #endif
