@@ -62,6 +62,12 @@ static void replace_bytes(onnxsize_model *model, ons_tensor *tensor, uint64_t si
     }
 }
 
+void ons_model_set_pointer(onnxsize_model *model, size_t index, const void *data)
+{
+    ons_tensor *tensor = &model->tensors.items[index];
+    replace_bytes(model, tensor, tensor->bytes, NULL, data);
+}
+
 /* A binding that holds the payload's raw bytes. */
 static onnxsize_status copy_bytes(const onnxsize_allocator *heap, const onnxsize_payload *payload,
                                   ons_binding **binding, onnxsize_error *error)

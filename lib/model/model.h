@@ -45,6 +45,11 @@ void ons_model_set_resolver(onnxsize_model *model, const ons_resolver *resolver)
 void ons_model_own_source(onnxsize_model *model, void *owner,
                           void (*free_source)(const onnxsize_allocator *heap, void *owner));
 
+/* For the builder, before it gives its model out: binds a tensor of a known type to contiguous
+ * little-endian memory. It checks nothing, and writes the record in place, even the index's own, so
+ * that neither the model nor its plans need a copy of every record. */
+void ons_model_set_pointer(onnxsize_model *model, size_t index, const void *data);
+
 /* The public view of a tensor. */
 onnxsize_tensor ons_tensor_describe(const onnxsize_model *model, const ons_tensor *tensor,
                                     size_t index);
