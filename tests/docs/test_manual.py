@@ -91,6 +91,12 @@ def test_save_in_shards(run_task, tmp_path):
     np.testing.assert_equal(weights(tmp_path / "sharded.onnx"), weights(tmp_path / "in.onnx"))
 
 
+def test_save_without_copying(run_task, tmp_path):
+    assert run_task("save_without_copying") == "keep in.onnx\n"
+    assert sum(path.stat().st_size for path in tmp_path.glob("small.onnx*")) < 1024
+    np.testing.assert_equal(weights(tmp_path / "small.onnx"), weights(tmp_path / "in.onnx"))
+
+
 def test_bind_weights(run_task, tmp_path):
     run_task("bind_weights")
     held = np.zeros((64, 256), np.float32)
