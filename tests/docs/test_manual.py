@@ -125,3 +125,30 @@ def test_links_between_pages_lead_somewhere(root):
     for page in [root / "README.md", *root.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_worked_example_has_protobufs_sizes(root, cli, tmp_path):
+    tensor = numpy_helper.from_array(np.zeros(2048, np.uint8), "w")
+    graph = onnx.GraphProto(node=[onnx.NodeProto(name="n" * 394)], initializer=[tensor])
+    before = onnx.ModelProto(ir_version=10, graph=graph, opset_import=[{"version": 21}])
+    onnx.save(before, tmp_path / "in.onnx")
+    cli.run("save", tmp_path / "in.onnx", "-o", tmp_path / "m.onnx", "--external", "always")
+    after = onnx.load(tmp_path / "m.onnx", load_external_data=False)
+    page = (root / "docs/architecture.md").read_text()
+    wire = before.SerializeToString()
+    for name, old, new in [
+        ("tensor", tensor, after.graph.initializer[0]),
+        ("graph", graph, after.graph),
+        ("model", before, after),
+    ]:
+        at = wire.index(old.SerializeToString())
+        assert f"| {name} | {at} | {old.ByteSize():,} | {new.ByteSize()}" in page
+
+
+def test_the_architecture_page_names_real_files(root):
+    page = (root / "docs/architecture.md").read_text()
+    names = re.findall(r"`((?:\w+/)+\w+\.(?:c|sh|py|txt|hpp))\b", page)
+    assert names
+    assert [
+        name for name in names if not any((root / at / name).exists() for at in ("", "lib"))
+    ] == []
