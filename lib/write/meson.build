@@ -1,4 +1,5 @@
 sources += files(
   'push.c',
   'reader.c',
+  'to_sink.c',
 )

@@ -1,9 +1,5 @@
-/* The one loop that turns extents into bytes, and the calls that aim it at a sink. */
+/* The one loop that turns extents into bytes. */
 #include "write/push.h"
-
-#include "base/abi.h"
-#include "base/sink.h"
-#include "write/reader.h"
 
 /* Pieces under SMALL_PIECE are joined, up to JOINED_BYTES, so that they cost few calls. */
 #define SMALL_PIECE (32 * ONS_KIB)
@@ -132,41 +128,8 @@ onnxsize_status ons_reader_push(onnxsize_reader *reader, uint64_t offset, uint64
     return flush(&p);
 }
 
-onnxsize_status onnxsize_plan_write_range(const onnxsize_plan *plan, uint64_t output,
-                                          uint64_t offset, uint64_t size, onnxsize_sink_fn sink,
-                                          void *user, const onnxsize_write_options *options,
-                                          onnxsize_error *error)
+void ons_reader_turn(onnxsize_reader *reader, uint64_t output)
 {
-    if (!plan || !sink)
-        return ONS_NULL_ARGUMENT(error);
-    onnxsize_write_options settings;
-    ONS_TRY(ons_write_options_in(&settings, options, error));
-    ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
-    const ons_output *whole = &plan->outputs.items[output];
-    if (offset > whole->bytes || size > whole->bytes - offset)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "%s bytes from offset %s pass the end of %s, which has %s", ONS_COUNT(size),
-                        ONS_COUNT(offset), ONS_QUOTE_C(whole->name), ONS_COUNT(whole->bytes));
-    ONS_TRY(ons_plan_verify_range(plan, whole, offset, size, error));
-
-    onnxsize_reader *reader = NULL;
-    ONS_TRY(onnxsize_reader_open_output(plan, output, &reader, error));
-    ons_sink out = {.sink = sink, .user = user, .options = &settings, .total = size};
-    const ons_target target = {ons_sink_put, NULL, &out, true};
-    const onnxsize_status status = ons_reader_push(reader, offset, size, &target, error);
-    onnxsize_reader_free(reader);
-    return status;
-}
-
-onnxsize_status onnxsize_plan_write(const onnxsize_plan *plan, uint64_t output,
-                                    onnxsize_sink_fn sink, void *user,
-                                    const onnxsize_write_options *options, onnxsize_error *error)
-{
-    if (!plan || !sink)
-        return ONS_NULL_ARGUMENT(error);
-    ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
-    if (!output || plan->lacks_data)
-        ONS_TRY(onnxsize_plan_verify(plan, error));
-    return onnxsize_plan_write_range(plan, output, 0, plan->outputs.items[output].bytes, sink, user,
-                                     options, error);
+    reader->output = &reader->plan->outputs.items[output];
+    reader->size = reader->output->bytes;
 }

@@ -1,10 +1,20 @@
-/* Pushing a range of an output to something other than a caller's sink. */
+/* Pushing a range of an output to a target. Sinks, readers and saves all go through here. */
 #ifndef ONS_WRITE_PUSH_H
 #define ONS_WRITE_PUSH_H
 
-#include "onnxsize.h"
+#include "model/tensor_reader.h"
+#include "plan/plan.h"
 
-#include <stdbool.h>
+/* A place in an output's extents, or in one tensor's bytes. */
+struct onnxsize_reader {
+    const onnxsize_plan *plan; /* NULL when it reads `tensor` */
+    const ons_output *output;
+    uint64_t size;
+    ons_tensor tensor;
+    ons_cursor cursor; /* onto the model's source */
+    ons_bytes joined;  /* small pieces on their way to a target */
+    ons_tensor_reader tensors;
+};
 
 /* Takes an output's bytes in order. */
 typedef struct ons_target {

@@ -1,6 +1,4 @@
 /* Opening readers, and pulling from them. */
-#include "write/reader.h"
-
 #include "base/abi.h"
 #include "model/binding.h"
 #include "model/origin.h"
@@ -16,12 +14,6 @@ static onnxsize_status new_reader(const onnxsize_model *model, onnxsize_reader *
     (*reader)->cursor = ons_index_cursor(&model->index);
     ons_tensor_reader_init(&(*reader)->tensors, model);
     return ONNXSIZE_OK;
-}
-
-void ons_reader_turn(onnxsize_reader *reader, uint64_t output)
-{
-    reader->output = &reader->plan->outputs.items[output];
-    reader->size = reader->output->bytes;
 }
 
 onnxsize_status onnxsize_reader_open_output(const onnxsize_plan *plan, uint64_t output,
