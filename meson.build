@@ -53,10 +53,10 @@ library_args = section_args + feature_args + cc.get_supported_arguments('-Wmissi
 if cc.get_id() == 'gcc'
   library_args += cc.get_supported_arguments(
     '-fno-semantic-interposition',
-    # At -Os, gcc would copy with `rep movsb`, which is slow for a few bytes.
-    '-mstringop-strategy=libcall',
-    # Moving a function's rare paths away costs a second unwind entry.
-    '-fno-reorder-blocks-and-partition',
+    '-fno-reorder-blocks-and-partition', # a function in two parts needs two unwind entries
+    '-fno-align-functions',
+    '-fno-align-jumps',
+    '-malign-data=abi',
   )
 endif
 library_settings = {
@@ -67,6 +67,16 @@ library_settings = {
 
 # A build for speed compiles only the files of lib/hot_files.txt that way, and the rest for size.
 for_size = get_option('optimization') in ['2', '3'] ? ['optimization=s'] : []
+size_args = []
+if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3', 's']
+  size_args = cc.get_supported_arguments(
+    '-Oz',
+    '-fno-move-loop-invariants',
+    '-fno-optimize-sibling-calls',
+    '-fno-thread-jumps',
+    '-mstringop-strategy=libcall', # larger, but `rep movsb` is slow for a few bytes
+  )
+endif
 
 # ONNXSIZE_API marks what is exported. Everything else is hidden.
 static_args = library_args
@@ -80,7 +90,7 @@ libonnxsize_static = static_library(
   other_sources,
   nanopb_generated,
   objects: [hot.extract_all_objects(recursive: false), nanopb_objects],
-  c_args: static_args,
+  c_args: static_args + size_args,
   override_options: for_size,
   pic: pic,
   install: installing and has_static,
@@ -96,7 +106,13 @@ if has_shared
   if windows or not cc.has_multi_link_arguments(map_args)
     map_args = []
   endif
-  drop_unused = host_machine.system() == 'darwin' ? '-Wl,-dead_strip' : '-Wl,--gc-sections'
+  size_link_args = ['-Wl,--gc-sections']
+  if host_machine.system() == 'darwin'
+    size_link_args = ['-Wl,-dead_strip']
+  elif cc.get_linker_id() == 'ld.bfd' and not windows
+    # Two segments in place of four save up to 8 KiB of padding.
+    size_link_args += ['-Wl,-z,noseparate-code', '-Wl,-Bsymbolic-functions']
+  endif
 
   # A DLL is compiled apart: objects marked for export would export from any program they join.
   dll_args = [library_args, '-DONNXSIZE_API=__declspec(dllexport)']
@@ -111,9 +127,9 @@ if has_shared
     'onnxsize',
     windows ? [other_sources, nanopb_generated] : [],
     objects: shared_objects,
-    c_args: dll_args,
+    c_args: dll_args + size_args,
     override_options: for_size,
-    link_args: [map_args, cc.get_supported_link_arguments(drop_unused)],
+    link_args: [map_args, cc.get_supported_link_arguments(size_link_args)],
     link_depends: version_map,
     version: meson.project_version(),
     soversion: soversion,

@@ -16,11 +16,6 @@ for argument; do
     esac
 done
 
-install_torch() {
-    install_conda_packages "$cache/torch" python=3.12 pytorch-cpu numpy pip
-    quietly "$cache/torch/bin/python" -m pip install "$@"
-}
-
 packages=(
     gcc:cc g++:c++ libc6-dev meson:meson ninja-build:ninja pkgconf:pkg-config cmake:cmake git:git
     clang:clang libclang-rt-14-dev strace:strace man-db:man xz-utils:xz python3:python3 python3-venv
@@ -39,8 +34,7 @@ if $all; then
     need_dotnet
     need_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu'
     need_conda python39 python=3.9 pip
-    mapfile -t pins < <(grep -E '^onnx(runtime)?==' "$root/tests/requirements.txt")
-    once "$cache/torch" "${pins[*]}" install_torch "${pins[@]}" onnxscript
+    need_torch
 fi
 
 # A folder's needs.sh installs what only its tests use. It sees $all and tools/setup.sh.

@@ -28,7 +28,7 @@ def lint(command, names, after=()):
 
 
 def test_clang_format():
-    lint(["clang-format", "--dry-run", "--Werror"], files(".c", ".h", ".cc", ".cpp"))
+    lint(["clang-format", "--dry-run", "--Werror"], files(".c", ".h", ".cc", ".cpp", ".hpp"))
 
 
 @pytest.mark.parametrize("name", files(".c", ".cc", ".cpp"))

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Writes the library as two files to vendor: onnxsize.c, with nanopb inside, and onnxsize.h.
+C++ programs may also take the third, onnxsize.hpp.
 
 The sources become one translation unit, so what was private to a file is given that file's name
 (`fill__run`), and what was shared between files becomes static. Only the API is left to link.
@@ -18,6 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADER = ROOT / "include" / "onnxsize.h"
+HOT_FILES = (ROOT / "lib" / "hot_files.txt").read_text().split()
 NANOPB_SOURCES = ("pb_common.c", "pb_encode.c")
 OPTIONAL_FOLDERS = {"builder": "BUILDER", "platform": "OS", "files": "OS"}
 
@@ -69,8 +71,22 @@ PROLOGUE = """
 /* A host may set this for its own nanopb, but sizes here need 64 bits. */
 #undef PB_WITHOUT_64BIT
 
+/* In a build for speed, gcc compiles only the hot files that way. Before version 12 this pragma
+ * would also discard the options of the command line. */
+#if defined(__GNUC__) && __GNUC__ >= 12 && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
+#define ONS_MIXED_OPTIMIZATION
+#endif
+
 #include "onnxsize.h"
 """
+
+FOR_SIZE = """#ifdef ONS_MIXED_OPTIMIZATION
+#pragma GCC push_options
+#pragma GCC optimize("Os")
+#endif"""
+END_FOR_SIZE = """#ifdef ONS_MIXED_OPTIMIZATION
+#pragma GCC pop_options
+#endif"""
 
 
 @dataclass(frozen=True)
@@ -205,6 +221,22 @@ def privatize(text: str, prefix: str, headers: str) -> str:
     return splice(text, edits)
 
 
+def for_size(text: str) -> str:
+    """Marks what follows a file's includes, so that a header's inline functions stay fast."""
+    lines = text.splitlines()
+    start = max(i for i, line in enumerate(lines) if INCLUDE.match(line))
+    # The last include may stand in an #if. The mark ends where that branch does.
+    end, depth = len(lines), 0
+    for i in range(start, len(lines)):
+        if conditional := CONDITIONAL.match(lines[i]):
+            if not depth and conditional[1] != "if":
+                end = i
+                break
+            depth += {"if": 1, "el": 0, "endif": -1}[conditional[1]]
+    marked = [FOR_SIZE, *lines[start + 1 : end], END_FOR_SIZE]
+    return "\n".join([*lines[: start + 1], *marked, *lines[end:]])
+
+
 def renames(names: list[str]) -> str:
     return "".join(f"#define {name} ONNXSIZE_JOIN(ONNXSIZE_PREFIX, {name})\n" for name in names)
 
@@ -226,7 +258,10 @@ class Unit:
         self.stems[path.stem] += 1
         count = self.stems[path.stem]
         prefix = f"{path.stem}{count if count > 1 else ''}__"
-        self.add(path, privatize(path.read_text("utf-8"), prefix, self.headers))
+        text = privatize(path.read_text("utf-8"), prefix, self.headers)
+        if f"{path.parent.name}/{path.name}" not in HOT_FILES:
+            text = for_size(text)
+        self.add(path, text)
 
     def add_header(self, path: Path) -> None:
         """Makes its functions static. Objects cannot be, so they are noted for the prefix."""
@@ -323,7 +358,7 @@ def nanopb_from_wrap() -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where to write the two files")
+    parser.add_argument("folder", type=Path, help="where to write the files")
     parser.add_argument("--nanopb", type=Path, help="nanopb's source; by default, the wrap's")
     arguments = parser.parse_args()
     try:
@@ -333,6 +368,7 @@ def main() -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     (arguments.folder / "onnxsize.c").write_bytes(source.encode())
     (arguments.folder / "onnxsize.h").write_bytes(make_header().encode())
+    (arguments.folder / "onnxsize.hpp").write_bytes(HEADER.with_suffix(".hpp").read_bytes())
 
 
 if __name__ == "__main__":

@@ -112,6 +112,17 @@ need_dotnet() {
     need_conda dotnet dotnet-sdk=8.0.408
 }
 
+install_torch() {
+    install_conda_packages "$cache/torch" python=3.12 pytorch-cpu numpy pip
+    quietly "$cache/torch/bin/python" -m pip install "$@"
+}
+
+need_torch() {
+    local pins
+    mapfile -t pins < <(grep -E '^onnx(runtime)?==' "$root/tests/requirements.txt")
+    once "$cache/torch" "${pins[*]}" install_torch "${pins[@]}" onnxscript
+}
+
 # Fills $cache/sources with the archives that the wraps name. Debian serves the same bytes as their
 # makers do; a private package list leaves the system's configuration alone.
 fetch_wrap_sources() {

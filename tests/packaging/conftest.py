@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from packaging_kit import ROOT, run
+from packaging_kit import AMALGAMATE, ROOT, run
 
 
 @pytest.fixture(scope="session")
@@ -72,3 +72,18 @@ def nanopb(shared, archives):
     """nanopb's source."""
     (archive,) = archives.glob("nanopb-*.tar.gz")
     return shared("nanopb", lambda to: run("tar", "-xf", archive, "--strip-components=1", cwd=to))
+
+
+@pytest.fixture(scope="session")
+def vendored(shared, nanopb):
+    return shared("vendored", lambda folder: run(*AMALGAMATE, folder, "--nanopb", nanopb))
+
+
+@pytest.fixture(scope="session")
+def release(shared, clone):
+    """Holds `files`, a release, and `work`, the builds that it was made of."""
+
+    def fill(folder):
+        run(clone(folder / "source") / "tools" / "release.sh", folder / "files", folder / "work")
+
+    return shared("release", fill)

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ CONSUMERS = HERE / "consumers"
 HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include" / "onnxsize.h").read_text(), flags=re.S)
 FUNCTIONS = set(re.findall(r"\b(onnxsize_\w+)\((?!\*)", HEADER))
 VERSION = ".".join(re.findall(r"#define ONNXSIZE_VERSION_\w+ (\d+)", HEADER))
+AMALGAMATE = [sys.executable, ROOT / "tools" / "amalgamate.py"]
+CROSS = ROOT / "tools" / "packaging" / "cross"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
 LIBRARY_ONLY = ["-Dcommand=false", "-Dexamples=false", "-Dtests=disabled"]
 

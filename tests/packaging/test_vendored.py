@@ -1,12 +1,10 @@
-"""The library as two generated files."""
+"""The library as generated files."""
 
 import shutil
 import sys
 
 import pytest
-from packaging_kit import CONSUMERS, FUNCTIONS, ROOT, STRICT, fit, link_host, run, symbols
-
-AMALGAMATE = [sys.executable, ROOT / "tools" / "amalgamate.py"]
+from packaging_kit import AMALGAMATE, CONSUMERS, FUNCTIONS, ROOT, STRICT, fit, link_host, run, symbols
 
 # Two files get this text. Each name is private, is used twice, and is also a member or a system's.
 TWIN = """
@@ -26,20 +24,17 @@ int twin@(void)
 """
 
 
-@pytest.fixture(scope="module")
-def vendored(nanopb, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("vendored")
-    run(*AMALGAMATE, folder, "--nanopb", nanopb)
-    return folder
-
-
 def compile_(vendored, output, *command):
     run(*command, "-c", vendored / "onnxsize.c", "-o", output)
     return output
 
 
-def test_the_two_files_carry_both_licences(vendored, nanopb):
-    assert sorted(path.name for path in vendored.iterdir()) == ["onnxsize.c", "onnxsize.h"]
+def test_the_files_carry_both_licences(vendored, nanopb):
+    assert sorted(path.name for path in vendored.iterdir()) == [
+        "onnxsize.c",
+        "onnxsize.h",
+        "onnxsize.hpp",
+    ]
     banner = (vendored / "onnxsize.c").read_text().split("*/")[0]
     for licence in (ROOT / "COPYING", nanopb / "LICENSE.txt"):
         assert all(line.strip() in banner for line in licence.read_text().splitlines())
@@ -84,7 +79,7 @@ def test_it_compiles_without_a_strict_warning(command, vendored, tmp_path):
 @pytest.mark.slow
 def test_files_may_share_private_names_and_nanopb_comes_from_the_wrap(clone, tmp_path):
     source = clone(tmp_path / "source")
-    for number, folder in (("1", "base"), ("2", "os")):
+    for number, folder in (("1", "base"), ("2", "files")):
         (source / "lib" / folder / "twin.c").write_text(TWIN.replace("@", number))
     run(sys.executable, source / "tools" / "amalgamate.py", tmp_path)
     shutil.rmtree(source)

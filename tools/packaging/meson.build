@@ -1,6 +1,6 @@
-# What an installation holds beside the libraries: the header, and files for pkg-config and CMake.
+# What an installation holds beside the libraries: the headers, and files for pkg-config and CMake.
 
-install_headers(meson.project_source_root() / 'include/onnxsize.h')
+install_headers('../../include/onnxsize.h', '../../include/onnxsize.hpp')
 
 static_link_flags = []
 if has_pthreads
