@@ -1,3 +1,11 @@
+# Each platform's tests compare what this writes there with what it writes on x86-64.
+executable(
+  'host_order',
+  'packaging/consumers/host_order.c',
+  dependencies: onnxsize_static_dep,
+  build_by_default: get_option('tests').enabled(),
+)
+
 # The wrap is used only when tests are asked for, so that a plain build downloads nothing for them.
 cmocka = dependency(
   'cmocka',

@@ -68,7 +68,7 @@ make_platform() {
     local folder=$work/$1 library=$work/native/$1/libonnxsize.${3##*.}
     say "Building for $1"
     quietly meson setup "$folder" "$source" --cross-file "$source/tools/packaging/cross/$1.ini" \
-        --force-fallback-for=nanopb --wrap-mode=nodownload --werror \
+        --force-fallback-for=nanopb,cmocka --wrap-mode=nodownload --werror \
         -Ddebug=false -Dc_link_args=-s -Dexamples=false -Dtests=disabled
     quietly meson compile -C "$folder"
     install -D "$folder/$3" "$library"

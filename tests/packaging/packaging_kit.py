@@ -53,6 +53,10 @@ def symbols(path, *options):
     return {line.split()[0] for line in lines if len(line.split()) > 1 and line[-1] != ":"}
 
 
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
 def needed(path):
     return re.findall(r"\(NEEDED\).*\[(.*)\]", run("readelf", "-d", path))
 

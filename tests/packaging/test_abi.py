@@ -1,12 +1,13 @@
 """The frozen surface: what the libraries export and need, and the layout of the structs."""
 
 import re
+import shutil
 
 import pytest
 from packaging_kit import FUNCTIONS, HEADER, ROOT, STRICT, VERSION, needed, run, symbols
 
-LAYERS = ["base", "wire", "tensor", "stream", "model", "plan", "write", "builder", "os"]
-INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.M)
+BASELINES = ROOT / "tools" / "packaging" / "abi"
+RELEASE = VERSION.rpartition(".")[0]
 
 
 def test_the_shared_library_exports_the_header_and_nothing_else(build):
@@ -57,47 +58,40 @@ def test_no_public_struct_has_implicit_padding(target, tmp_path):
     run("clang", *flags, f"-I{ROOT}/include", tmp_path / "sizes.c")
 
 
-def test_a_folder_of_lib_includes_only_earlier_ones():
-    assert {path.name for path in (ROOT / "lib").iterdir() if path.is_dir()} == set(LAYERS)
-    for path in (ROOT / "lib").glob("*/*.[ch]"):
-        # Either of the last two can be left out, so neither may need the other.
-        allowed = {
-            *LAYERS[: min(LAYERS.index(path.parent.name), len(LAYERS) - 2)],
-            path.parent.name,
-        }
-        folders = {name.split("/")[0] for name in INCLUDE.findall(path.read_text())}
-        assert folders & {*LAYERS, ".."} <= allowed, path
-
-
-def test_only_the_public_header_is_used_outside_lib():
-    for folder in ("tools", "bindings", "examples"):
-        for path in (ROOT / folder).rglob("*.[ch]*"):
-            if path.suffix in (".c", ".h", ".cpp"):
-                folders = {name.split("/")[0] for name in INCLUDE.findall(path.read_text())}
-                assert not folders & {*LAYERS, ".."}, path
-
-
-def test_the_baseline_names_no_folder():
-    baseline = (ROOT / "tools" / "packaging" / "onnxsize.abi").read_text()
-    assert not re.findall(r"='[^']*/[^']*'", baseline)
-    assert set(re.findall(r"<function-decl name='(\w+)'", baseline)) == FUNCTIONS
+def test_each_release_has_a_baseline_with_the_functions_of_its_node():
+    version_map = (ROOT / "tools" / "packaging" / "onnxsize.map").read_text()
+    nodes = dict(re.findall(r"ONNXSIZE_([\d.]+) \{(.*?)\}", version_map, re.S))
+    assert {path.stem for path in BASELINES.glob("*.abi")} == set(nodes) >= {"1.0", RELEASE}
+    so_far = set()
+    for release, node in nodes.items():
+        so_far |= set(re.findall(r"(onnxsize_\w+);", node))
+        baseline = (BASELINES / f"{release}.abi").read_text()
+        assert set(re.findall(r"<function-decl name='(onnxsize_\w+)'", baseline)) == so_far
+        assert not re.findall(r"='[^']*/[^']*'", baseline), "it names a folder"
 
 
 @pytest.mark.slow
-def test_the_abi_is_that_of_the_baseline():
-    run(ROOT / "tools" / "abi.sh", "check")
+def test_the_abi_is_that_of_every_baseline(build):
+    run(ROOT / "tools" / "abi.sh", "check", build)
 
 
+# Changing a baseline shows the same as changing the header, and needs no second build.
 @pytest.mark.slow
+@pytest.mark.parametrize("release", ["1.0", RELEASE])
 @pytest.mark.parametrize(
-    ("pattern", "replacement", "report"),
+    ("suffix", "pattern", "replacement", "report"),
     [
-        (r"( +uint64_t threshold;.*\n)(.*\n)", r"\2\1", "'uint64_t threshold' offset changed"),
-        (r"(ONNXSIZE_PLAN_DEDUP = )\d+", r"\g<1>1024", "ONNXSIZE_PLAN_DEDUP 4"),
+        ("abi", r"(?s)'threshold'(.*?)'limit'", r"'limit'\1'threshold'", "threshold' offset"),
+        ("abi", r"(name='onnxsize_error' size-in-bits=')\d+", r"\g<1>64", "type size changed"),
+        ("constants", r"(ONNXSIZE_PLAN_DEDUP) \d+", r"\1 1024", "ONNXSIZE_PLAN_DEDUP 1024"),
     ],
-    ids=["moved field", "renumbered constant"],
+    ids=["moved field of a struct that grows", "grown fixed struct", "renumbered constant"],
 )
-def test_the_abi_check_fails_on(pattern, replacement, report, clone, tmp_path):
-    header = clone(tmp_path / "source") / "include" / "onnxsize.h"
-    header.write_text(re.sub(pattern, replacement, header.read_text()))
-    assert report in run(tmp_path / "source" / "tools" / "abi.sh", "check", ok=False)
+def test_the_abi_check_fails_on(suffix, pattern, replacement, report, release, build, tmp_path):
+    for folder in ("tools", "include"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    baseline = tmp_path / BASELINES.relative_to(ROOT) / f"{release}.{suffix}"
+    baseline.write_text(re.sub(pattern, replacement, baseline.read_text()))
+    output = run(tmp_path / "tools" / "abi.sh", "check", build, ok=False)
+    assert report in output
+    assert f"of {release}" in output

@@ -1,7 +1,5 @@
-"""32-bit x86, big-endian s390x, Windows and bare-metal Arm: built strictly, and really run."""
+"""Other processors, C libraries and systems: built strictly, and run wherever that is possible."""
 
-import ast
-import configparser
 import json
 import os
 import re
@@ -13,23 +11,60 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from packaging_kit import CONSUMERS, FUNCTIONS, HERE, ROOT, STRICT, fit, meson_build, run
+from packaging_kit import (
+    CONSUMERS,
+    CROSS,
+    FUNCTIONS,
+    HERE,
+    ROOT,
+    STRICT,
+    contents,
+    fit,
+    meson_build,
+    run,
+)
 
-pytestmark = pytest.mark.slow
+# The builds of the release are shared with test_release.py.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("release")]
 
-PLATFORMS = ["i686", "s390x", "windows"]
+I686_LIBRARIES = "LD_LIBRARY_PATH=/usr/i686-linux-gnu/lib"
+RELEASED = ["linux-x64", "linux-arm64", "win-x64"]
+# How each of the others is configured. Unoptimized code is quicker to compile.
+BUILT = {
+    "i686": ["-Dtests=enabled"],
+    "s390x": ["-Dtests=enabled"],
+    "musl": ["-Doptimization=0"],
+    "msvc": ["-Doptimization=0"],
+    "wasi": [],
+    "emscripten": [],
+}
+# What starts a program of each platform, and how the program's name ends.
+LAUNCHERS = {
+    "linux-x64": ([], ""),
+    "linux-arm64": (["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"], ""),
+    "win-x64": (["wine"], ".exe"),
+    "i686": (["qemu-i386", "-L", "/usr/i686-linux-gnu", "-E", I686_LIBRARIES], ""),
+    "s390x": (["qemu-s390x", "-L", "/usr/s390x-linux-gnu"], ""),
+    "musl": ([], ""),
+    "msvc": (["wine"], ".exe"),
+    "wasi": (["node", "--no-warnings", HERE / "run_wasi.mjs"], ".wasm"),
+    "emscripten": (["node"], ".js"),
+}
+PLATFORMS = list(LAUNCHERS)
 SAVES = [
     ["-o", "single.onnx"],
     ["-o", "all.onnx", "--external", "always", "--threshold", "0", "--threads", "3"],
     ["-o", "shards.onnx", "--shard-size", "16KiB", "--dedup", "--align", "4096"],
     ["-o", "tight.onnx", "--threshold", "1GiB", "--limit", "40000"],
+    ["-o", "safe.onnx", "--location", "w.safetensors", "--external", "always", "--threshold", "0"],
+    ["-o", "referring.onnx", "--no-copy", "--external", "always"],
+    ["-o", "sharing.onnx", "--share", "all.onnx", "--external", "always"],
 ]
 
 
 @dataclass
 class Machine:
     build: object
-    compiler: str = "cc"
     launcher: list = field(default_factory=list)
     env: dict = field(default_factory=dict)
     suffix: str = ""
@@ -44,19 +79,28 @@ class Machine:
     def onnxsize(self, *arguments, **options):
         return self.start(self.build / "tools" / "onnxsize", *arguments, **options)
 
-    def compile(self, name, folder, library="libonnxsize.a"):
-        flags = [*STRICT, f"-I{ROOT}/include", "-o", folder / f"{name}{self.suffix}"]
-        run(self.compiler, *flags, CONSUMERS / f"{name}.c", self.build / library)
-        return folder / name
+    def host_order(self):
+        if self.env:
+            run("meson", "compile", "-C", self.build, "host_order", env=self.env)
+        return self.build / "tests" / "host_order"
 
 
 @pytest.fixture(scope="session")
-def cross(shared, clone):
+def cross_tools(toolchains):
+    """An environment with zig, emcc, Node, lld-link and a meson that knows them all."""
+    (zig,) = (toolchains / "venv" / "lib").glob("python*/site-packages/ziglang")
+    first, last = [toolchains / "venv" / "bin", zig], [toolchains / "emscripten" / "bin"]
+    path = [*first, os.environ["PATH"], "/usr/lib/llvm-14/bin", *last]
+    return {"PATH": os.pathsep.join(map(str, path))}
+
+
+@pytest.fixture(scope="session")
+def cross(shared, clone, cross_tools):
     def build(name, *options):
         def fill(folder):
-            cross_file = f"--cross-file={HERE}/cross/{name}.ini"
-            fixed = [cross_file, "-Ddebug=false", "-Dexamples=false"]
-            meson_build(clone(folder / "source"), folder / "build", *fixed, *options)
+            fixed = [f"--cross-file={CROSS / name}.ini", "-Ddebug=false"]
+            source = clone(folder / "source")
+            meson_build(source, folder / "build", *fixed, *options, env=cross_tools)
 
         return shared(name, fill) / "build"
 
@@ -84,23 +128,17 @@ def wine(tmp_path_factory):
 
 
 @pytest.fixture
-def machine(request, cross):
-    name = getattr(request, "param", "windows")
-    programs = configparser.ConfigParser()
-    programs.read(HERE / "cross" / f"{name}.ini")
-    compiler = ast.literal_eval(programs["binaries"]["c"])
-    if name == "windows":
-        return Machine(cross(name), compiler, ["wine"], request.getfixturevalue("wine"), ".exe")
-    launcher = ast.literal_eval(programs["binaries"]["exe_wrapper"])
-    return Machine(cross(name, "-Dtests=enabled"), compiler, launcher)
+def machine(request, cross, cross_tools):
+    name = getattr(request, "param", "win-x64")
+    launcher, suffix = LAUNCHERS[name]
+    env = {**cross_tools, **(request.getfixturevalue("wine") if "wine" in launcher else {})}
+    if name in RELEASED:
+        return Machine(request.getfixturevalue("release") / "work" / name, launcher, env, suffix)
+    return Machine(cross(name, *BUILT[name]), launcher, env, suffix)
 
 
 def on(*names):
     return pytest.mark.parametrize("machine", names, indirect=True)
-
-
-def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def mixed_model():
@@ -137,6 +175,7 @@ def test_the_command_writes_and_reports_what_it_does_here(machine, build, tmp_pa
         jobs = [["save", "in.onnx", *options] for options in SAVES]
         jobs += [["save", "shards.onnx", "-o", "back.onnx", "--external", "never"]]
         jobs += [["size", "in.onnx"], ["size", "all.onnx"], ["check", "shards.onnx"]]
+        jobs += [["diff", "in.onnx", "back.onnx"]]
         reports = [json.loads(each.onnxsize(*job, "--json", cwd=folder).stdout) for job in jobs]
         results.append((contents(folder), reports))
     assert results[0] == results[1]
@@ -147,7 +186,7 @@ def test_the_command_writes_and_reports_what_it_does_here(machine, build, tmp_pa
 def test_host_order_payloads_and_the_builder_give_the_same_bytes(machine, build, tmp_path):
     for name, each in {"here": Machine(build), "there": machine}.items():
         (tmp_path / name).mkdir()
-        each.start(each.compile("host_order", tmp_path), cwd=tmp_path / name)
+        each.start(each.host_order(), cwd=tmp_path / name)
     assert contents(tmp_path / "here") == contents(tmp_path / "there")
 
     count = np.arange(2000)
@@ -202,7 +241,7 @@ def write_sparse_model(path, size, marks):
 
 
 @pytest.mark.big
-@on("i686", "windows")
+@on("i686", "win-x64")
 def test_a_tensor_over_4_gib_is_saved_as_it_is_here(machine, build, tmp_path):
     size = 2**32 + 2**20
     marks = {offset: b"mark %d" % offset for offset in (0, 2**31 - 4, 2**32 - 4, size - 32)}
@@ -225,6 +264,7 @@ def test_a_tensor_over_4_gib_is_saved_as_it_is_here(machine, build, tmp_path):
         shutil.rmtree(tmp_path)
 
 
+@on("win-x64", "msvc")
 @pytest.mark.parametrize("slash", ["/", "\\"], ids=["slash", "backslash"])
 def test_windows_takes_utf8_paths_with_either_slash(slash, machine, tmp_path):
     folder = tmp_path / "模型 🙂" / "é"
@@ -251,6 +291,7 @@ def test_windows_replaces_a_model_in_place_through_every_layout(machine, build, 
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
+@on("win-x64", "msvc")
 def test_windows_pipes_are_binary(machine, tmp_path):
     model = mixed_model().SerializeToString()
     assert b"\r\n" in model and b"\x1a" in model
@@ -262,12 +303,42 @@ def test_the_dll_exports_the_header_and_does_the_main_job(machine, tmp_path):
     table = run("x86_64-w64-mingw32-objdump", "-p", dll)
     assert set(re.findall(r"^\t\[ *\d+\] (\w+)$", table, re.M)) == FUNCTIONS
     assert not re.findall(r"DLL Name: lib.*", table), "it needs a DLL that Windows does not have"
-    program = machine.compile("fit", tmp_path, "libonnxsize.dll.a")
-    fit(["wine", f"{program}.exe"], tmp_path, env=machine.env)
+    program = tmp_path / "fit.exe"
+    inputs = [f"-I{ROOT}/include", CONSUMERS / "fit.c", machine.build / "libonnxsize.dll.a"]
+    run("x86_64-w64-mingw32-gcc", *STRICT, *inputs, "-o", program)
+    fit(["wine", program], tmp_path, env=machine.env)
+
+
+@on("msvc")
+def test_the_msvc_dll_exports_the_header(machine):
+    table = run("x86_64-w64-mingw32-objdump", "-p", machine.build / "onnxsize-1.dll")
+    assert set(re.findall(r"^\t\[ *\d+\] (\w+)$", table, re.M)) == FUNCTIONS
+
+
+@on("linux-arm64")
+@pytest.mark.parametrize("kernel", ["gather", "convert"])
+def test_the_kernels_pass_their_tests_with_neon(kernel, machine):
+    run("meson", "configure", machine.build, "-Dtests=enabled", env=machine.env)
+    log = run("meson", "test", "-C", machine.build, "-v", "-t10", kernel, env=machine.env)
+    assert "[  PASSED  ]" in log
+
+
+def test_the_transpose_kernel_for_arm64_is_vectorized(release):
+    code = run("llvm-objdump-14", "-d", release / "work" / "linux-arm64" / "libonnxsize.a")
+    assert re.search(r"\b(zip|trn|uzp)[12]\s+v\d+\.", code)
+
+
+def test_the_command_links_for_an_intel_mac(vendored, cross_tools, tmp_path):
+    """The release builds the other Mac. Nothing here can run either."""
+    sources = [path for path in (ROOT / "tools/command").glob("*.c") if "windows" not in path.name]
+    zig = ["zig", "cc", "-target", "x86_64-macos.11.0", "-fno-sanitize=undefined", "-s", *STRICT]
+    inputs = [f"-I{vendored}", vendored / "onnxsize.c", *sources]
+    run(*zig, *inputs, "-o", tmp_path / "onnxsize", env=cross_tools)
+    assert "mach-o 64-bit x86-64" in run("llvm-objdump-14", "-f", tmp_path / "onnxsize")
 
 
 def test_the_core_links_for_a_bare_metal_arm(cross, tmp_path):
-    build = cross("arm", "-Dos=false", "-Ddefault_library=static", "-Doptimization=s")
+    build = cross("cortex-m4", "-Dos=false", "-Ddefault_library=static", "-Doptimization=s")
     flags = ["-mcpu=cortex-m4", "-mthumb", "--specs=nosys.specs", *STRICT, f"-I{ROOT}/include"]
     whole = ["-Wl,--whole-archive", build / "libonnxsize.a", "-Wl,--no-whole-archive"]
     run("arm-none-eabi-gcc", *flags, CONSUMERS / "fit_core.c", *whole, "-o", tmp_path / "fit")
