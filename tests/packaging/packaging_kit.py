@@ -40,10 +40,10 @@ def run(*command, env=None, ok=True, **options):
     return done.stdout if ok else done.stdout + done.stderr
 
 
-def meson_build(source, folder, *options, env=None):
+def meson_build(source, folder, *options, env=None, targets=()):
     """Builds with warnings as errors, and with no way to download."""
     run("meson", "setup", folder, source, "--wrap-mode=nodownload", "--werror", *options, env=env)
-    run("meson", "compile", "-C", folder, env=env)
+    run("meson", "compile", "-C", folder, *targets, env=env)
     return folder
 
 
@@ -83,6 +83,11 @@ def fit(program, folder, *extra, env=None):
         session = onnxruntime.InferenceSession(folder / name)
         (result,) = session.run(None, {"x": np.eye(64, dtype=np.float32)})
         np.testing.assert_array_equal(result, weights[0] @ weights[1])
+
+
+def fit_with_command(command, folder):
+    script = '"$0" save "$1" -o "$2" --limit "$3"'
+    fit(["sh", "-c", script, command], folder)
 
 
 def link_host(folder, nanopb, first, second):

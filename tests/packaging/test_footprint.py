@@ -1,42 +1,57 @@
 """How small the library is, and that it builds and works without its optional folders."""
 
+import json
 import platform
 import re
+import sys
 
 import pytest
 from packaging_kit import CONSUMERS, FUNCTIONS, LIBRARY_ONLY, ROOT, fit, meson_build, run, symbols
 
+SIZES = [sys.executable, ROOT / "tools" / "sizes.py"]
 KIB = 1024
 
-# These ceilings stop unnoticed growth. They are above the goals, which docs/performance.md gives.
-LIBRARY_CEILING = 216 * KIB
-CORE_CODE_CEILING = 76 * KIB
+# The targets are in tools/sizes.py. A job that is over its target may not grow past this.
+CEILINGS = {}
 
-x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the ceilings are for x86-64")
-
-
-def by_file(build):
-    return run("size", build / "libonnxsize.a")
+x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the targets are for x86-64")
 
 
 @pytest.fixture(scope="module")
 def core(tmp_path_factory):
-    options = ["-Dos=false", "-Dbuilder=false", "-Doptimization=s", "-Ddebug=false"]
+    options = ["-Dos=false", "-Dbuilder=false", "-Dbuildtype=plain"]
     return meson_build(ROOT, tmp_path_factory.mktemp("core"), *options)
 
 
-@x86_64
-@pytest.mark.slow
-def test_the_stripped_shared_library_has_not_grown(build, tmp_path):
-    run("strip", build / "libonnxsize.so", "-o", tmp_path / "stripped.so")
-    assert (tmp_path / "stripped.so").stat().st_size <= LIBRARY_CEILING, by_file(build)
+@pytest.fixture(scope="module")
+def sizes(build, vendored):
+    return json.loads(run(*SIZES, build, "--vendored", vendored, "--json"))
 
 
 @x86_64
 @pytest.mark.slow
-def test_the_code_of_the_core_has_not_grown(core):
-    sections = run("size", "-A", core / "libonnxsize.so")
-    assert int(re.search(r"^\.text +(\d+)", sections, re.M)[1]) <= CORE_CODE_CEILING, by_file(core)
+@pytest.mark.parametrize("job", ["measure", "write", "save", "shared"])
+def test_a_job_links_no_more_than_its_target(job, sizes, build):
+    most = CEILINGS.get(job, sizes[job]["target"])
+    assert KIB < sizes[job]["build"] <= most, run(*SIZES, build, "--explain", job)
+    assert KIB < sizes[job]["vendored"] <= most
+
+
+def test_measuring_links_no_kernel_and_no_encoder(build):
+    linked = run(*SIZES, build, "--explain", "measure")
+    assert "index_walk.c" in linked
+    assert not re.search(r"gather|convert|nanopb|pb_|plan_|platform_", linked)
+
+
+def test_every_hot_file_exists():
+    names = (ROOT / "lib" / "hot_files.txt").read_text().split()
+    assert names
+    assert [name for name in names if not (ROOT / "lib" / name).exists()] == []
+
+
+def test_the_shared_library_keeps_its_unwind_tables(build):
+    assert ".eh_frame_hdr" in run("readelf", "--sections", "--wide", build / "libonnxsize.so")
+    assert run("readelf", "-wf", build / "libonnxsize.so").count(" FDE ") > len(FUNCTIONS)
 
 
 @pytest.mark.slow
@@ -52,7 +67,7 @@ def test_the_core_alone_does_the_main_job_and_calls_no_system(core, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "absent"),
-    [("os", r"save|_file$|_folder|recover"), ("builder", r"_builder_")],
+    [("os", r"save|_file$|_folder|recover|model_plan"), ("builder", r"_builder_")],
     ids=["os", "builder"],
 )
 def test_clang_builds_it_without(option, absent, tmp_path):

@@ -4,7 +4,17 @@ import shutil
 import sys
 
 import pytest
-from packaging_kit import AMALGAMATE, CONSUMERS, FUNCTIONS, ROOT, STRICT, fit, link_host, run, symbols
+from packaging_kit import (
+    AMALGAMATE,
+    CONSUMERS,
+    FUNCTIONS,
+    ROOT,
+    STRICT,
+    fit,
+    link_host,
+    run,
+    symbols,
+)
 
 # Two files get this text. Each name is private, is used twice, and is also a member or a system's.
 TWIN = """

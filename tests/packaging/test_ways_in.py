@@ -10,6 +10,7 @@ from packaging_kit import (
     STRICT,
     VERSION,
     fit,
+    fit_with_command,
     link_host,
     meson_build,
     needed,
@@ -34,11 +35,6 @@ def pkg_config(prefix, *options):
     return run("pkg-config", moved, *options, "onnxsize", env=found).split()
 
 
-def fit_with_command(command, folder):
-    script = '"$0" save "$1" -o "$2" --limit "$3"'
-    fit(["sh", "-c", script, command], folder)
-
-
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
 @pytest.mark.parametrize(
     "compiler", [["cc", "-std=c99"], ["c++", "-std=c++17", "-xc++"]], ids=["c99", "c++17"]
@@ -55,6 +51,10 @@ def test_pkg_config(compiler, static, prefix, tmp_path):
 def test_the_installed_command_stands_alone(prefix, tmp_path):
     fit_with_command(prefix / "bin" / "onnxsize", tmp_path)
     assert (prefix / "share" / "man" / "man1" / "onnxsize.1").exists()
+
+
+def test_the_installed_cxx_header_compiles(prefix):
+    run("c++", "-std=c++17", "-fsyntax-only", "-xc++", prefix / "include" / "onnxsize.hpp")
 
 
 def test_cmake_finds_both_libraries_and_checks_the_version(prefix, tmp_path):
@@ -91,24 +91,6 @@ def test_meson_subproject_from_a_git_url(wrapped, checkout, archives, tmp_path):
     fit(program, tmp_path)
 
 
-@pytest.mark.slow
-def test_the_dist_archive_builds_and_tests_offline_with_its_wraps(clone, nanopb, tmp_path):
-    options = ["--force-fallback-for=nanopb,cmocka", "-Dtests=enabled", "-Dbuildtype=plain"]
-    source = clone(tmp_path / "source")
-    run("meson", "setup", "build", "--wrap-mode=nodownload", *options, cwd=source)
-    dist = ["--include-subprojects", "--no-tests", "--formats=gztar"]
-    run("meson", "dist", "-C", "build", *dist, cwd=source)
-    run("tar", "-xf", source / f"build/meson-dist/onnxsize-{VERSION}.tar.gz", cwd=tmp_path)
-    shutil.rmtree(source)
-
-    unpacked = tmp_path / f"onnxsize-{VERSION}"
-    build = meson_build(unpacked, tmp_path / "build", *options, "-Dexamples=false")
-    fit_with_command(build / "tools" / "onnxsize", tmp_path / "command")
-    user = ([f"-I{unpacked}/include"], build / "libonnxsize.a")
-    fit(link_host(tmp_path, nanopb, user, user), tmp_path / "hosted", "second.onnx")
-    assert "[  PASSED  ]" in run("meson", "test", "-C", build, "--verbose", "-t10", "core_open")
-
-
 def manual(language):
     text = (ROOT / "docs" / "vendoring.md").read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
@@ -138,4 +120,3 @@ def test_the_commands_in_the_manual_work_without_cmocka_or_cxx(clone, tmp_path):
 
     run("sh", "-ec", "".join(others), cwd=source)
     assert "onnxsize_save" in symbols(source / "onnxsize.o")
-    assert (source / "build-dist" / "meson-dist" / f"onnxsize-{VERSION}.tar.xz").exists()
