@@ -44,7 +44,11 @@ static void add_edge(ons_uses *uses, uint32_t from, uint32_t to)
 static void require_inline(ons_uses *uses, uint32_t value, uint8_t reason)
 {
     uses->values.failed = uses->values.failed || !ONS_RESERVE(&uses->model->heap, uses->pending, 1);
-    if (uses->values.failed || uses->values.list.items[value].reason)
+    if (uses->values.failed)
+        return;
+    /* A shape operand's reason replaces an attribute's, which the last resort could overrule. */
+    const uint8_t known = uses->values.list.items[value].reason;
+    if (known == reason || known == ONNXSIZE_REASON_SHAPE_OPERAND)
         return;
     uses->values.list.items[value].reason = reason;
     uses->pending.items[uses->pending.count++] = value;

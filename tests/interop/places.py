@@ -131,3 +131,9 @@ ATTRIBUTES = {
 
 # What a plan keeps inline unless it may use the last resort; sparse indices stay even then.
 INLINE = {"sparse indices": sparse_indices} | ATTRIBUTES
+
+ALL = SAFE | LAST_RESORT | INLINE
+
+# Where a tensor can be external when ONNX Runtime gets buffers in place of files. It never reads
+# a training graph.
+FROM_BUFFERS = {"initializer", "constant", "training initialization", "training algorithm"}

@@ -87,6 +87,17 @@ def run(path, **inputs):
     return session(path).run(None, inputs)
 
 
+def run_from_buffers(path, names):
+    """Gives ONNX Runtime the model and these data files as bytes, and no path to find them by."""
+    options = ort.SessionOptions()
+    options.log_severity_level = QUIET
+    buffers = [np.fromfile(path.parent / name, np.uint8) for name in names]
+    if buffers:
+        sizes = [each.size for each in buffers]
+        options.add_external_initializers_from_files_in_memory(list(names), buffers, sizes)
+    return ort.InferenceSession(path.read_bytes(), options).run(None, {})
+
+
 def full_check(path):
     onnx.checker.check_model(str(path), full_check=True)
 

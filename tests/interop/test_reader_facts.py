@@ -3,12 +3,19 @@
 The library takes no part. When one of these fails a reader has changed, and a rule may have to.
 """
 
+import json
+import struct
+import subprocess
+import sys
+
 import making
 import numpy as np
 import onnx
+import onnx.inliner
 import places
 import pytest
 import readers
+import safetensors.numpy
 from making import concatenating, refer, values, weight, write
 from onnx import TensorProto, helper, numpy_helper
 
@@ -39,6 +46,138 @@ def test_external_sparse_indices_are_left_unloaded_and_fail_the_checker(tmp_path
     path = write(tmp_path / "m.onnx", proto, external={"w"})
     assert left_unloaded(path) == {"w"}
     assert readers.full_check in readers.verdicts(path)[1]
+
+
+@pytest.mark.parametrize("place", places.ATTRIBUTES)
+def test_an_operator_s_external_attribute_loads_and_runs(tmp_path, place):
+    proto = places.ATTRIBUTES[place]()
+    path = write(tmp_path / "m.onnx", proto, external={"w"})
+    assert not left_unloaded(path)
+    readers.full_check(path)
+    np.testing.assert_equal(readers.run(path), readers.run(write(tmp_path / "inline.onnx", proto)))
+
+
+@pytest.mark.parametrize("place", places.ALL)
+def test_buffers_serve_only_the_main_graph_s_dense_initializers_and_constants(tmp_path, place):
+    path = write(tmp_path / "m.onnx", places.ALL[place](), external={"w"})
+    if place in places.FROM_BUFFERS:
+        np.testing.assert_equal(readers.run_from_buffers(path, ["old.bin"]), readers.run(path))
+    else:
+        with pytest.raises(Exception, match=r"old\.bin"):
+            readers.run_from_buffers(path, ["old.bin"])
+
+
+def referring(**keys):
+    return concatenating(refer(weight("w"), length=2048, **keys))
+
+
+def test_onnx_s_tools_keep_a_location_that_starts_with_a_hash_and_look_for_no_file():
+    proto = referring(location="#weights")
+    onnx.checker.check_model(proto, full_check=True)
+    for result in (
+        onnx.shape_inference.infer_shapes(proto, strict_mode=True),
+        onnx.version_converter.convert_version(proto, making.OPSET + 1),
+        onnx.inliner.inline_local_functions(proto),
+        onnx.compose.add_prefix(proto, "p_"),
+    ):
+        assert readers.keys(result.graph.initializer[0])["location"] == "#weights"
+    with pytest.raises(onnx.checker.ValidationError):
+        onnx.checker.check_model(referring(location="missing.bin"))
+
+
+def test_a_reference_may_lead_into_another_model_s_file_at_an_odd_offset(tmp_path):
+    raw = weight("w").raw_data
+    holder = concatenating(weight("w"))
+    while (offset := holder.SerializeToString().index(raw)) % 2 == 0:
+        holder.producer_name += "x"
+    write(tmp_path / "holder.onnx", holder)
+    path = write(tmp_path / "m.onnx", referring(location="holder.onnx", offset=offset))
+    assert onnx.load(path).graph.initializer[0].raw_data == raw
+    np.testing.assert_equal(readers.run(path), [values("w", 512)])
+
+
+def safetensors_file(ranges, data, header_size=1 << 16):
+    header = {
+        name: {"dtype": "U8", "shape": [end - start], "data_offsets": [start, end]}
+        for name, (start, end) in ranges.items()
+    }
+    return struct.pack("<Q", header_size) + json.dumps(header).encode().ljust(header_size) + data
+
+
+def test_a_safetensors_file_with_a_padded_header_serves_as_a_data_file(tmp_path):
+    raw = weight("w").raw_data
+    data = write(tmp_path / "w.safetensors", safetensors_file({"w": (0, len(raw))}, raw))
+    assert safetensors.numpy.load_file(data)["w"].tobytes() == raw
+    path = write(tmp_path / "m.onnx", referring(location=data.name, offset=8 + (1 << 16)))
+    assert onnx.load(path).graph.initializer[0].raw_data == raw
+    np.testing.assert_equal(readers.run(path), [values("w", 512)])
+
+
+@pytest.mark.parametrize(
+    "ranges",
+    [{"a": (0, 4), "b": (6, 8)}, {"a": (0, 4)}, {"a": (0, 8), "b": (0, 8)}],
+    ids=["a hole", "trailing bytes", "two names on one range"],
+)
+def test_safetensors_needs_its_tensors_to_cover_the_data_exactly(ranges):
+    assert len(safetensors.numpy.load(safetensors_file({"a": (0, 4), "b": (4, 8)}, bytes(8)))) == 2
+    with pytest.raises(safetensors.SafetensorError):
+        safetensors.numpy.load(safetensors_file(ranges, bytes(8)))
+
+
+@pytest.mark.parametrize(
+    "key",
+    [("location", "w.bin"), ("checksum", ""), ("prepacked_0", "key|0;99999;0")],
+    ids=["a second location", "an empty checksum", "a prepacked range past the end"],
+)
+def test_onnxruntime_refuses_a_faulty_key(tmp_path, key):
+    write(tmp_path / "w.bin", weight("w").raw_data)
+    proto = referring(location="w.bin")
+    readers.run(write(tmp_path / "m.onnx", proto))
+    proto.graph.initializer[0].external_data.add(key=key[0], value=key[1])
+    assert readers.verdicts(write(tmp_path / "m.onnx", proto), [readers.run])[1]
+
+
+def test_onnxruntime_refuses_a_model_with_no_ir_version(tmp_path):
+    proto = concatenating(weight("w"))
+    proto.ClearField("ir_version")
+    assert "IR version" in readers.verdicts(write(tmp_path / "m.onnx", proto))[1][readers.run]
+
+
+@pytest.mark.parametrize("folder", ["linked", "..."])
+def test_onnx_refuses_a_linked_folder_and_one_named_with_three_dots(tmp_path, folder):
+    write(tmp_path / "real/w.bin", weight("w").raw_data)
+    write(tmp_path / ".../w.bin", weight("w").raw_data)
+    (tmp_path / "linked").symlink_to("real")
+    onnx.load(write(tmp_path / "m.onnx", referring(location="real/w.bin")))
+    with pytest.raises(onnx.checker.ValidationError):
+        onnx.load(write(tmp_path / "m.onnx", referring(location=f"{folder}/w.bin")))
+
+
+@pytest.mark.slow
+def test_openvino_takes_hard_links_odd_offsets_and_unknown_keys_but_no_way_out(tmp_path):
+    script = """if True:
+        import sys
+        sys.modules["openvino_telemetry"] = None  # so that it reports to nobody
+        import openvino
+        for path in sys.argv[1:]:
+            try:
+                nodes = openvino.Core().read_model(path).get_ops()
+                (data,) = (node.data for node in nodes if node.get_type_name() == "Constant")
+                print(data.tobytes().hex())
+            except RuntimeError:
+                print("refused")
+    """
+    raw = weight("w").raw_data
+    write(tmp_path / "w.bin", b"x" + raw)
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/hard.bin").hardlink_to(tmp_path / "w.bin")
+    (tmp_path / "sub/soft.bin").symlink_to("../w.bin")
+    paths = [
+        write(tmp_path / f"sub/{n}.onnx", referring(location=location, offset=1, vendor=1))
+        for n, location in enumerate(["hard.bin", "../w.bin", "soft.bin"])
+    ]
+    found = subprocess.check_output([sys.executable, "-c", script, *paths], text=True)
+    assert found.split() == [raw.hex(), "refused", "refused"]
 
 
 @pytest.mark.filterwarnings("ignore:Ignoring unknown external data")

@@ -1,0 +1,124 @@
+"""--target web, against the real onnxruntime-web in Node."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "interop"))
+
+import making
+import places
+import readers
+from making import concatenating, values, weight, write
+from saving import EVERYTHING, problems, refusal, save
+
+pytestmark = pytest.mark.slow
+
+WEB = ("--target", "web")
+BROWSER_BUFFER = 0x7FE00000
+
+
+@pytest.fixture(scope="module")
+def browser(toolchains):
+    """Runs a model with these data files, and gives its outputs, or the runtime's error as text."""
+    modules = toolchains / "web/node_modules"
+    if not (modules / "onnxruntime-web").exists():
+        pytest.skip("onnxruntime-web is not installed: run tests/run.sh --all")
+    # Optimizing the runtime's WebAssembly would take longer than all of these tests.
+    command = ["node", "--liftoff-only", Path(__file__).with_name("run_models.cjs")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | {"NODE_PATH": str(modules)}, **pipes) as node:
+
+        def run(model, data):
+            print(json.dumps({"model": str(model), "data": [*data]}), file=node.stdin, flush=True)
+            answer = json.loads(node.stdout.readline())
+            return answer.get("error") or answer["outputs"]
+
+        yield run
+
+
+def transformers_names(saved):
+    """The files that transformers.js fetches, given the count in the report."""
+    count = saved.report["use_external_data_format"]
+    return [f"{saved.path.name}_data" + (f"_{n}" if n else "") for n in range(count)]
+
+
+@pytest.mark.parametrize("place", places.ALL)
+def test_check_agrees_with_the_runtime_and_a_save_repairs(cli, browser, tmp_path, place):
+    proto = places.ALL[place]()
+    inline = write(tmp_path / "inline.onnx", proto)
+    expected = browser(inline, [])
+    assert not isinstance(expected, str), expected
+    np.testing.assert_equal(expected, [each.ravel().tolist() for each in readers.run(inline)])
+
+    source = write(tmp_path / "m.onnx", proto, external={"w"}, location="m.onnx_data")
+    loads = browser(source, ["m.onnx_data"]) == expected
+    assert loads == (place in places.FROM_BUFFERS)
+    assert loads == (not problems(cli, source, *WEB)[0])
+
+    saved = save(cli, source, *EVERYTHING, "--last-resort", *WEB)
+    assert browser(saved.path, transformers_names(saved)) == expected
+    assert problems(cli, saved.path, *WEB) == ([], [])
+    assert ("w" in saved.moved) == (loads and place in places.SAFE)
+    assert (saved.reason("w") == "target") == (not loads)
+
+
+def test_the_default_placement_of_a_branch_s_weight_fails_there(cli, browser, tmp_path):
+    source = write(tmp_path / "m.onnx", places.SAFE["subgraph initializer"]())
+    saved = save(cli, source, *EVERYTHING)
+    assert "w" in saved.moved
+    assert "model.onnx.data" in browser(saved.path, saved.data_files)
+
+
+def test_shards_load_under_the_names_that_transformers_js_asks_for(cli, browser, tmp_path):
+    names = [f"w{n}" for n in range(12)]
+    source = write(tmp_path / "m.onnx", concatenating(*map(weight, names)))
+    saved = save(cli, source, "--shard-size", 2048, *WEB)
+    assert transformers_names(saved) == list(saved.data_files)
+    assert len(saved.data_files) == len(names)
+    expected = np.concatenate([values(name, 512) for name in names]).tolist()
+    assert browser(saved.path, transformers_names(saved)) == [expected]
+    assert isinstance(browser(saved.path, transformers_names(saved)[:-1]), str)
+
+
+def test_a_plan_that_cannot_fit_names_the_tensor_and_the_target(cli, tmp_path):
+    source = write(tmp_path / "m.onnx", places.SAFE["function constant"]())
+    assert save(cli, source, "--limit", 1000).moved == {"w"}
+    message = refusal(cli, source, "--limit", 1000, "--last-resort", *WEB)
+    assert '"w"' in message
+    assert "target" in message
+
+
+def test_more_files_than_transformers_js_takes_are_refused(cli, tmp_path):
+    def source(count):
+        return write(tmp_path / "m.onnx", making.holding(*(weight(f"w{n}") for n in range(count))))
+
+    assert len(save(cli, source(100), "--shard-size", 2048, *WEB).data_files) == 100
+    assert "100" in refusal(cli, source(101), "--shard-size", 2048, *WEB)
+
+
+def without_data(*sizes):
+    """Tensors with no data yet, which a plan sizes by their shapes."""
+    tensors = (
+        TensorProto(name=f"w{n}", data_type=TensorProto.UINT8, dims=[size])
+        for n, size in enumerate(sizes)
+    )
+    return making.holding(*tensors)
+
+
+def test_every_file_fits_a_browser_s_buffer(cli, tmp_path):
+    sizes = [BROWSER_BUFFER, 2**30, 2**30, 2**29, 2**30]
+    report = cli.json("plan", write(tmp_path / "m.onnx", without_data(*sizes)), *WEB)
+    found = [file["bytes"] for file in report["files"][1:]]
+    assert found == [BROWSER_BUFFER, 2**30, 2**30 + 2**29, 2**30]
+
+    # Protobuf could hold this one inline, but no buffer can.
+    source = write(tmp_path / "m.onnx", without_data(BROWSER_BUFFER + 1))
+    assert len(cli.json("plan", source)["files"]) == 1
+    assert '"w0"' in cli.run("plan", source, *WEB, status=1).stderr.decode()
