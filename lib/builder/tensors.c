@@ -12,18 +12,18 @@
 /* What to bind at the end. Marks come out of the draft in the order of the model's tensors. */
 typedef struct mark {
     ons_link link;
-    /* Plain memory of `size` bytes, which takes a fifth of the room of a payload; or, with a `size`
-     * of 0, a payload. NULL stands for `size` tensors in a row that need no binding. */
+    /* One tensor's raw bytes; with a `count` of 0, one tensor's payload; or NULL, for `count`
+     * tensors in a row that need no binding. */
     const void *pointer;
-    size_t size;
+    size_t count;
 } mark;
 
-static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, size_t size)
+static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, size_t count)
 {
     ons_chain *marks = ons_draft_marks(draft, field);
     mark *last = (mark *)marks->last;
     if (!pointer && last && !last->pointer) {
-        last->size += size;
+        last->count += count;
         return;
     }
     last = ons_arena_allocate(draft->heap, &draft->arena, sizeof *last);
@@ -31,7 +31,7 @@ static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, s
         draft->failed = true;
         return;
     }
-    *last = (mark){.pointer = pointer, .size = size};
+    *last = (mark){.pointer = pointer, .count = count};
     ons_chain_append(marks, &last->link);
 }
 
@@ -107,8 +107,8 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
     payload.source = settled.payload.source; /* of this release's size, so it can be copied */
     if (whole || !has_bytes)
         mark_tensor(draft, field, NULL, 1);
-    else if (payload.data && !payload.strides && !payload.acquire && !payload.flags && size)
-        mark_tensor(draft, field, payload.data, (size_t)size);
+    else if (ons_type_of(payload.type).bits && ons_payload_is_pointer(&settled.payload))
+        mark_tensor(draft, field, payload.data, 1);
     else
         mark_payload(draft, field, &payload);
     return ONNXSIZE_OK;
@@ -203,15 +203,13 @@ static onnxsize_status open_skeleton(const onnxsize_allocator *heap, const ons_b
 static onnxsize_status bind_marks(onnxsize_model *model, const ons_link *link,
                                   onnxsize_error *error)
 {
-    onnxsize_payload plain = {.struct_size = sizeof plain};
-    for (uint64_t index = 0; link; link = link->next) {
+    for (size_t index = 0; link; link = link->next) {
         const mark *tensor = (const mark *)link;
-        plain.data = tensor->pointer;
-        plain.size = tensor->size;
-        if (tensor->pointer)
-            ONS_TRY(
-                onnxsize_model_bind_at(model, index, plain.size ? &plain : tensor->pointer, error));
-        index += tensor->pointer ? 1 : tensor->size;
+        if (!tensor->count)
+            ONS_TRY(onnxsize_model_bind_at(model, index++, tensor->pointer, error));
+        else if (tensor->pointer)
+            ons_model_set_pointer(model, index, tensor->pointer);
+        index += tensor->count;
     }
     return ONNXSIZE_OK;
 }
