@@ -14,22 +14,24 @@ enum {
 
 const char *ons_class_text(uint8_t class_)
 {
-    static const char *const texts[] = {
-        "onnx.load would leave it unloaded",
-        "shape inference reads it",
-        "shape arithmetic may read it",
-        "it holds a sparse tensor's indices",
-        "ONNX Runtime before 1.28 needs an operator's attribute inline",
-        "it holds strings",
-        "it is empty",
-        "its raw bytes cannot be told",
-        "it is nested too deeply for a reference",
-        "a reference would be larger",
-        "ONNX Runtime may merge it with an equal shape operand",
-        "the target loads only the main graph's dense initializers and Constants from data files",
-    };
-    const size_t index = (size_t)class_ - ONNXSIZE_REASON_NOT_LOADED;
-    return index < ONS_LENGTH(texts) ? texts[index] : "the caller keeps it inline";
+    /* In the order of the reasons, from ONNXSIZE_REASON_NOT_LOADED on. */
+    const char *text =
+        "onnx.load would leave it unloaded\0"
+        "shape inference reads it\0"
+        "shape arithmetic may read it\0"
+        "it holds a sparse tensor's indices\0"
+        "ONNX Runtime before 1.28 needs an operator's attribute inline\0"
+        "it holds strings\0"
+        "it is empty\0"
+        "its raw bytes cannot be told\0"
+        "it is nested too deeply for a reference\0"
+        "a reference would be larger\0"
+        "ONNX Runtime may merge it with an equal shape operand\0"
+        "the target needs all but the main graph's dense initializers and Constants inline\0";
+    for (uint8_t reason = ONNXSIZE_REASON_NOT_LOADED; *text; reason++, text += strlen(text) + 1)
+        if (reason == class_)
+            return text;
+    return "the caller keeps it inline";
 }
 
 static bool is_sparse_part(const ons_index *index, const ons_tensor *tensor)

@@ -1,6 +1,8 @@
 /* The first node that reads each tensor. One walk notes the first reader of each name in each
  * scope; the readers in subgraphs are then credited to the definitions that their names mean. */
-#include "rules/uses.h"
+#include "model/model.h"
+#include "rules/node_walk.h"
+#include "rules/values.h"
 
 /* A node that is the first to read some name in its scope. */
 typedef struct reading_node {
@@ -9,15 +11,15 @@ typedef struct reading_node {
     const char *op_type;
 } reading_node;
 
+/* Any failure to allocate sets `values.failed`. */
 typedef struct use_finder {
     const onnxsize_model *model;
-    onnxsize_error *error;
-    ons_cursor cursor;
-    ons_values values; /* a value's `data` is its first reader in `nodes` */
-    ONS_ARRAY(reading_node) nodes;
-    ons_arena texts;
-    ons_bytes name;
     uint32_t *tensor_values; /* ONS_NONE for a tensor that has no name in its scope */
+    ONS_ARRAY(reading_node) nodes;
+    ons_bytes name;
+    ons_values values; /* a value's `data` is its first reader in `nodes` */
+    ons_arena texts;
+    ons_node_walk walk;
 } use_finder;
 
 /* A sparse initializer has the name of its values. Its two tensors are listed together. */
@@ -35,7 +37,7 @@ static const ons_tensor *naming_tensor(const onnxsize_model *model, size_t i)
     return &tensors[i];
 }
 
-static onnxsize_status define_tensors(use_finder *f)
+static void define_tensors(use_finder *f)
 {
     const onnxsize_model *model = f->model;
     /* For each Constant, its value plus one, so that a name which many tensors share is read once.
@@ -57,103 +59,86 @@ static onnxsize_status define_tensors(use_finder *f)
                                   : *output - 1;
     }
     ons_free(&model->heap, outputs);
-    return f->values.failed ? ONS_NO_MEMORY(f->error) : ONNXSIZE_OK;
 }
 
 /* The value that a field names, or NULL. In an outermost scope only tensors are of interest. */
-static onnxsize_status value_named(use_finder *f, uint32_t scope, const ons_field *field,
-                                   ons_value **value)
+static ons_value *value_named(use_finder *f, const ons_field *field)
 {
-    f->name.count = 0;
-    ONS_TRY(ons_cursor_copy(&f->cursor, field, &f->name, f->error));
-    const ons_text name = {f->name.items, f->name.count};
+    f->values.failed |= !ONS_RESERVE(&f->model->heap, f->name, field->value);
+    if (f->values.failed || !field->value)
+        return NULL;
+    const ons_text name = {f->name.items, (size_t)field->value};
+    ons_node_walk_read(&f->walk, field, f->name.items, name.size);
+    if (f->walk.status != ONNXSIZE_OK)
+        return NULL;
+    const uint32_t scope = f->walk.scope;
     const uint32_t found = f->model->index.scopes.items[scope].outer
                                ? ons_values_add(&f->values, ONS_SPACE_VALUE, scope, name)
                                : ons_values_find(&f->values, ONS_SPACE_VALUE, scope, name);
-    *value = found == ONS_NONE || !name.size ? NULL : &f->values.list.items[found];
-    return ONNXSIZE_OK;
+    return found == ONS_NONE ? NULL : &f->values.list.items[found];
 }
 
 /* A subgraph's inputs, and its nodes' outputs, hide outer tensors of the same name. */
-static onnxsize_status define_name(use_finder *f, uint32_t scope, const ons_field *field)
+static void define_name(use_finder *f, const ons_field *field)
 {
-    ons_value *value = NULL;
-    if (f->model->index.scopes.items[scope].outer)
-        ONS_TRY(value_named(f, scope, field, &value));
+    ons_value *value =
+        f->model->index.scopes.items[f->walk.scope].outer ? value_named(f, field) : NULL;
     if (value)
         value->defined = true;
-    return ONNXSIZE_OK;
 }
 
-static onnxsize_status keep_text(use_finder *f, const ons_field *field, const char **text)
+/* A copy of the present node's field of this number. */
+static const char *keep_text(use_finder *f, uint8_t number)
 {
+    const ons_field *field = &f->walk.fields[number];
     char *copy = ons_arena_allocate(&f->model->heap, &f->texts, field->value + 1);
-    if (!copy)
-        return ONS_NO_MEMORY(f->error);
-    copy[field->value] = '\0';
-    *text = copy;
-    return ons_cursor_read(&f->cursor, field->offset, copy, (size_t)field->value, f->error);
+    f->values.failed |= !copy;
+    if (copy) {
+        copy[field->value] = '\0';
+        ons_node_walk_read(&f->walk, field, copy, (size_t)field->value);
+    }
+    return copy;
 }
 
-static onnxsize_status visit_node(use_finder *f, uint32_t scope, ons_iterator node)
+static void visit_node(use_finder *f)
 {
-    ons_field name = {0};
-    ons_field output = {0};
-    ons_field op_type = {0};
-    const uint64_t offset = node.field.end;
+    ons_node_walk *walk = &f->walk;
     bool is_first = false;
-    if (!ONS_RESERVE(&f->model->heap, f->nodes, 1))
-        return ONS_NO_MEMORY(f->error);
-    while (ons_next(&node)) {
-        ons_value *input = NULL;
-        if (node.number == ONS_NODE_INPUT) {
-            ONS_TRY(value_named(f, scope, &node.field, &input));
-        } else if (node.number == ONS_NODE_OUTPUT) {
-            output = output.number ? output : node.field;
-            ONS_TRY(define_name(f, scope, &node.field));
-        } else if (node.number == ONS_NODE_NAME) {
-            name = node.field;
-        } else if (node.number == ONS_NODE_OP_TYPE) {
-            op_type = node.field;
-        }
+    while (ons_node_walk_next_in_node(walk)) {
+        if (walk->node.number == ONS_NODE_OUTPUT)
+            define_name(f, &walk->node.field);
+        ons_value *input =
+            walk->node.number == ONS_NODE_INPUT ? value_named(f, &walk->node.field) : NULL;
         if (input && input->data == ONS_NONE) {
             input->data = (uint32_t)f->nodes.count;
             is_first = true;
         }
     }
-    if (node.status != ONNXSIZE_OK || !is_first)
-        return node.status;
-    reading_node *kept = &f->nodes.items[f->nodes.count++];
-    kept->offset = offset;
-    ONS_TRY(keep_text(f, name.value ? &name : &output, &kept->name));
-    return keep_text(f, &op_type, &kept->op_type);
-}
-
-static onnxsize_status visit_scope(use_finder *f, const ons_frame *frame)
-{
-    ons_iterator scope = ons_scope_fields(&f->model->index, frame, &f->cursor, f->error);
-    while (ons_next(&scope)) {
-        if (ons_rule_message(scope.rule) == ONS_NODE) {
-            ONS_TRY(visit_node(f, frame->item, ons_enter(&scope)));
-        } else if (frame->kind == ONS_GRAPH && scope.number == ONS_GRAPH_INPUT) {
-            ons_field name;
-            ONS_TRY(ons_last_field(ons_enter(&scope), ONS_VALUE_NAME, &name));
-            ONS_TRY(define_name(f, frame->item, &name));
-        }
-    }
-    return scope.status;
+    if (!is_first)
+        return;
+    reading_node *kept = ONS_PUSH(&f->model->heap, f->nodes);
+    f->values.failed |= !kept;
+    if (!kept)
+        return;
+    kept->offset = walk->outer.field.offset;
+    kept->name = keep_text(f, walk->fields[ONS_NODE_NAME].value ? ONS_NODE_NAME : ONS_NODE_OUTPUT);
+    kept->op_type = keep_text(f, ONS_NODE_OP_TYPE);
 }
 
 static onnxsize_status find_readers(use_finder *f)
 {
-    const ons_index *index = &f->model->index;
-    ONS_TRY(define_tensors(f));
-    for (size_t i = 0; i < index->frames.count; i++)
-        if (index->frames.items[i].kind == ONS_GRAPH || index->frames.items[i].kind == ONS_FUNCTION)
-            ONS_TRY(visit_scope(f, &index->frames.items[i]));
+    ons_node_walk *walk = &f->walk;
+    define_tensors(f);
+    while (!f->values.failed && ons_node_walk_next(walk)) {
+        if (walk->at_node)
+            visit_node(f);
+        else if (walk->frame->kind == ONS_GRAPH && walk->outer.number == ONS_GRAPH_INPUT)
+            define_name(f, ons_node_walk_inner(walk, &walk->outer, ONS_VALUE_NAME));
+    }
+    ONS_TRY(walk->status);
     ons_values_resolve(&f->values);
     if (f->values.failed)
-        return ONS_NO_MEMORY(f->error);
+        return ONS_NO_MEMORY(walk->error);
     ons_value *values = f->values.list.items;
     for (size_t i = 0; i < f->values.list.count; i++) {
         if (values[i].outer == ONS_NONE || values[i].data == ONS_NONE)
@@ -188,17 +173,15 @@ onnxsize_status onnxsize_model_uses(const onnxsize_model *model, onnxsize_use_fn
 {
     if (!model || !use)
         return ONS_NULL_ARGUMENT(error);
-    use_finder f = {.model = model,
-                    .error = error,
-                    .cursor = ons_index_cursor(&model->index),
-                    .values.index = &model->index};
+    use_finder f = {.model = model, .values.index = &model->index};
+    ons_node_walk_init(&f.walk, &model->index, error);
     onnxsize_status status = find_readers(&f);
     for (size_t i = 0; i < model->tensors.count && status == ONNXSIZE_OK; i++) {
         const reading_node node = reader_of(&f, i);
         if (node.name)
             status = ons_callback(use(user, i, node.name, node.op_type), "use", error);
     }
-    ons_cursor_free(&f.cursor);
+    ons_cursor_free(&f.walk.cursor);
     ons_values_free(&f.values);
     ons_arena_free(&model->heap, &f.texts);
     ons_free(&model->heap, f.nodes.items);

@@ -3,6 +3,7 @@ sources += files(
   'check_wire.c',
   'classify.c',
   'first_use.c',
+  'node_walk.c',
   'operands.c',
   'uses.c',
   'values.c',

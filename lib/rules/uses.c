@@ -3,6 +3,7 @@
  * function is recorded once for all of its calls. */
 #include "rules/uses.h"
 
+#include "rules/node_walk.h"
 #include "rules/operands.h"
 
 /* Besides values, the table holds functions' attributes, and the input and output positions of
@@ -11,9 +12,12 @@ enum { PARAMETER = ONS_SPACE_VALUE + 1, INPUT_POSITION, OUTPUT_POSITION };
 
 typedef struct tracer {
     ons_uses *uses;
-    ons_cursor cursor;
-    uint32_t scope;
-    ons_label label; /* the present node's; its ONS_NAME slot holds the name last read */
+    /* Of the present node. */
+    ons_operator known;
+    uint32_t callee;
+    uint64_t owner;  /* of its positions: the function that it calls, or else the node itself */
+    ons_label label; /* its ONS_NAME slot holds the name last read */
+    ons_node_walk walk;
     char text[ONS_OP_TYPE + 1][ONS_LONGEST_SHARED_NAME];
 } tracer;
 
@@ -112,191 +116,125 @@ uint32_t ons_uses_callee(const ons_uses *uses, const ons_label *node)
 }
 
 /* Reads a field's text into a slot of the label. */
-static onnxsize_status read_name(tracer *t, const ons_field *field, int slot, onnxsize_error *error)
+static ons_text read_name(tracer *t, const ons_field *field, int slot)
 {
+    const size_t size = ons_clamp(field->value, sizeof t->text[slot]);
     t->label.text[slot] = t->text[slot];
-    t->label.size[slot] = (uint32_t)ons_clamp(field->value, sizeof t->text[slot]);
-    return ons_cursor_read(&t->cursor, field->offset, t->text[slot], t->label.size[slot], error);
+    t->label.size[slot] = (uint32_t)size;
+    ons_node_walk_read(&t->walk, field, t->text[slot], size);
+    return (ons_text){t->text[slot], size};
 }
 
-/* Reads a text field of the message that `outer` is at. One that is absent is empty. */
-static onnxsize_status read_inner_name(tracer *t, const ons_iterator *outer, uint8_t number)
+/* The value of the present scope that a field names. */
+static uint32_t value_named(tracer *t, const ons_field *field)
 {
-    ons_field field;
-    ONS_TRY(ons_last_field(ons_enter(outer), number, &field));
-    return read_name(t, &field, ONS_NAME, outer->error);
+    return ons_values_add(&t->uses->values, ONS_SPACE_VALUE, t->walk.scope,
+                          read_name(t, field, ONS_NAME));
 }
 
-/* The value that has the name last read. */
-static uint32_t named(tracer *t, unsigned space, uint32_t scope)
+static uint32_t first_output(tracer *t)
 {
-    return ons_values_add(&t->uses->values, space, scope, ons_label_text(&t->label, ONS_NAME));
+    return value_named(t, &t->walk.fields[ONS_NODE_OUTPUT]);
 }
 
-static onnxsize_status read_value(tracer *t, const ons_field *field, uint32_t *value,
-                                  onnxsize_error *error)
+/* A text field of the attribute that the walk is at. */
+static ons_text attribute_text(tracer *t, uint8_t number)
 {
-    ONS_TRY(read_name(t, field, ONS_NAME, error));
-    *value = named(t, ONS_SPACE_VALUE, t->scope);
-    return ONNXSIZE_OK;
+    return read_name(t, ons_node_walk_inner(&t->walk, &t->walk.node, number), ONS_NAME);
 }
-
-/* What a node does with its inputs and outputs. */
-typedef struct node_role {
-    uint64_t owner; /* of its positions: the function that it calls, or else the node itself */
-    uint32_t operands;
-    uint32_t callee;
-    uint32_t first_output; /* set only for a Constant, or with `passes_input` */
-    bool passes_input;     /* its first output may be replaced by its first input */
-    bool forwards_inputs;  /* its inputs are those of a function or a subgraph */
-    bool forwards_outputs;
-    bool constant;
-} node_role;
 
 /* Notes a Constant that holds a few floats with no tensor around them. */
-static onnxsize_status trace_floats(tracer *t, const ons_iterator *node, const ons_field *output)
+static void trace_floats(tracer *t)
 {
-    if (node->field.value >= ONS_LEAST_BULK)
-        return ONNXSIZE_OK;
-    ONS_TRY(read_inner_name(t, node, ONS_ATTRIBUTE_NAME));
-    const ons_text name = ons_label_text(&t->label, ONS_NAME);
-    uint32_t value = ONS_NONE;
-    if (ons_text_is(name, "value_float") || ons_text_is(name, "value_floats"))
-        ONS_TRY(read_value(t, output, &value, node->error));
+    const ons_text name = attribute_text(t, ONS_ATTRIBUTE_NAME);
+    if (!ons_text_is(name, "value_float") && !ons_text_is(name, "value_floats"))
+        return;
+    const uint32_t value = first_output(t);
     if (value != ONS_NONE)
         t->uses->values.list.items[value].floats = t->uses->values.list.items[value].defined = true;
-    return ONNXSIZE_OK;
 }
 
 /* An attribute of a node in a function may stand for one of the function's own. */
-static onnxsize_status trace_reference(tracer *t, const ons_iterator *node, const node_role *role,
-                                       uint32_t function)
+static void trace_reference(tracer *t, uint32_t function)
 {
-    ONS_TRY(read_inner_name(t, node, ONS_ATTRIBUTE_REFERENCE));
-    if (!t->label.size[ONS_NAME])
-        return ONNXSIZE_OK;
-    const uint32_t parameter = named(t, PARAMETER, function);
-    if (role->callee) {
-        ONS_TRY(read_inner_name(t, node, ONS_ATTRIBUTE_NAME));
-        add_edge(t->uses, named(t, PARAMETER, role->callee), parameter);
-    } else if (role->constant) {
-        add_edge(t->uses, role->first_output, parameter);
+    ons_uses *uses = t->uses;
+    const ons_text reference = attribute_text(t, ONS_ATTRIBUTE_REFERENCE);
+    if (!reference.size)
+        return;
+    const uint32_t parameter = ons_values_add(&uses->values, PARAMETER, function, reference);
+    if (t->callee) {
+        const ons_text name = attribute_text(t, ONS_ATTRIBUTE_NAME);
+        add_edge(uses, ons_values_add(&uses->values, PARAMETER, t->callee, name), parameter);
+    } else if (t->known.role == ONS_CONSTANT) {
+        add_edge(uses, first_output(t), parameter);
     } else {
-        require_inline(t->uses, parameter, ONNXSIZE_REASON_ATTRIBUTE);
+        require_inline(uses, parameter, ONNXSIZE_REASON_ATTRIBUTE);
     }
-    return ONNXSIZE_OK;
 }
 
-static onnxsize_status trace_input(tracer *t, const ons_iterator *node, const node_role *role,
-                                   uint32_t number)
+static void trace_input(tracer *t, uint32_t number)
 {
-    const bool operand = number < 32 && role->operands >> number & 1;
-    const bool passed = role->passes_input && !number;
-    uint32_t value = 0;
-    if (operand || passed || role->forwards_inputs)
-        ONS_TRY(read_value(t, &node->field, &value, node->error));
+    const bool operand = number < 32 && t->known.operands >> number & 1;
+    const bool passed = t->known.role == ONS_PASSES_INPUT && !number;
+    const bool forwarded = t->known.role == ONS_FORWARDS_INPUTS || t->callee;
+    if (!operand && !passed && !forwarded)
+        return;
+    const uint32_t value = value_named(t, &t->walk.node.field);
     if (operand)
         require_inline(t->uses, value, ONNXSIZE_REASON_SHAPE_OPERAND);
     if (passed)
-        add_edge(t->uses, role->first_output, value);
-    if (role->forwards_inputs)
-        add_edge(t->uses, position(t->uses, INPUT_POSITION, role->owner, number), value);
-    return ONNXSIZE_OK;
+        add_edge(t->uses, first_output(t), value);
+    if (forwarded)
+        add_edge(t->uses, position(t->uses, INPUT_POSITION, t->owner, number), value);
 }
 
-/* The role of the node whose names are in the label. */
-static node_role role_of(const tracer *t, uint64_t offset)
+static void trace_node(tracer *t)
 {
-    const ons_index *index = &t->uses->model->index;
-    const ons_text domain = ons_label_text(&t->label, ONS_DOMAIN);
-    const ons_text op_type = ons_label_text(&t->label, ONS_OP_TYPE);
-    const ons_operator known = ons_operator_of(domain, op_type);
-    const uint32_t callee = ons_uses_callee(t->uses, &t->label);
-    return (node_role){
-        .owner = callee ? index->frames.items[index->scopes.items[callee].frame].offset : offset,
-        .operands = known.operands,
-        .callee = callee,
-        .passes_input = known.role == ONS_PASSES_INPUT,
-        .forwards_inputs = callee || known.role == ONS_FORWARDS_INPUTS,
-        .forwards_outputs = callee || known.role == ONS_FORWARDS_OUTPUTS,
-        .constant = known.role == ONS_CONSTANT};
-}
-
-/* Goes through a node again, once its role is known. */
-static onnxsize_status trace_fields(tracer *t, ons_iterator node, const node_role *role,
-                                    const ons_field *first_output, uint32_t function)
-{
-    uint32_t inputs = 0;
-    uint32_t outputs = 0;
-    while (ons_next(&node)) {
-        if (node.number == ONS_NODE_INPUT)
-            ONS_TRY(trace_input(t, &node, role, inputs++));
-        if (node.number == ONS_NODE_OUTPUT && role->forwards_outputs) {
-            uint32_t value = 0;
-            ONS_TRY(read_value(t, &node.field, &value, node.error));
-            add_edge(t->uses, value, position(t->uses, OUTPUT_POSITION, role->owner, outputs++));
+    ons_node_walk *walk = &t->walk;
+    const ons_index *index = walk->index;
+    const uint32_t function = index->scopes.items[walk->scope].function;
+    const ons_text op_type = read_name(t, &walk->fields[ONS_NODE_OP_TYPE], ONS_OP_TYPE);
+    t->known = ons_operator_of(read_name(t, &walk->fields[ONS_NODE_DOMAIN], ONS_DOMAIN), op_type);
+    read_name(t, &walk->fields[ONS_NODE_OVERLOAD], ONS_OVERLOAD);
+    t->callee = ons_uses_callee(t->uses, &t->label);
+    if (!t->known.operands && !t->known.role && !t->callee && !function)
+        return;
+    t->owner = t->callee ? index->frames.items[index->scopes.items[t->callee].frame].offset
+                         : walk->outer.field.offset;
+    for (uint32_t inputs = 0, outputs = 0; ons_node_walk_next_in_node(walk);) {
+        const uint8_t number = walk->node.number;
+        if (number == ONS_NODE_INPUT)
+            trace_input(t, inputs++);
+        if (number == ONS_NODE_OUTPUT && (t->known.role == ONS_FORWARDS_OUTPUTS || t->callee)) {
+            const uint32_t value = value_named(t, &walk->node.field);
+            add_edge(t->uses, value, position(t->uses, OUTPUT_POSITION, t->owner, outputs++));
         }
-        if (node.number == ONS_NODE_ATTRIBUTE && role->constant)
-            ONS_TRY(trace_floats(t, &node, first_output));
-        if (node.number == ONS_NODE_ATTRIBUTE && function)
-            ONS_TRY(trace_reference(t, &node, role, function));
+        if (number == ONS_NODE_ATTRIBUTE && t->known.role == ONS_CONSTANT &&
+            walk->node.field.value < ONS_LEAST_BULK)
+            trace_floats(t);
+        if (number == ONS_NODE_ATTRIBUTE && function)
+            trace_reference(t, function);
     }
-    return node.status;
 }
 
-static onnxsize_status trace_node(tracer *t, const ons_iterator *scope)
+/* Links an input or an output of a function or a subgraph to its position. `counts` has the
+ * outputs and the inputs of its scope so far. */
+static void trace_position(tracer *t, uint32_t counts[2])
 {
-    ons_field first_output = {0};
-    t->label.size[ONS_OP_TYPE] = t->label.size[ONS_DOMAIN] = t->label.size[ONS_OVERLOAD] = 0;
-    ons_iterator node = ons_enter(scope);
-    while (ons_next(&node)) {
-        if (node.number == ONS_NODE_OUTPUT && !first_output.number)
-            first_output = node.field;
-        const int slot = node.number == ONS_NODE_OP_TYPE    ? ONS_OP_TYPE
-                         : node.number == ONS_NODE_DOMAIN   ? ONS_DOMAIN
-                         : node.number == ONS_NODE_OVERLOAD ? ONS_OVERLOAD
-                                                            : 0;
-        if (slot)
-            ONS_TRY(read_name(t, &node.field, slot, node.error));
-    }
-    ONS_TRY(node.status);
-    node_role role = role_of(t, scope->field.offset);
-    const uint32_t function = t->uses->model->index.scopes.items[t->scope].function;
-    if (role.passes_input || (role.constant && function))
-        ONS_TRY(read_value(t, &first_output, &role.first_output, node.error));
-    if (role.operands || role.passes_input || role.forwards_inputs || role.forwards_outputs ||
-        role.constant || function)
-        return trace_fields(t, ons_enter(scope), &role, &first_output, function);
-    return ONNXSIZE_OK;
-}
-
-/* A function, or one piece of a graph. `counts` has the outputs and inputs of earlier pieces. */
-static onnxsize_status trace_scope(tracer *t, const ons_frame *frame, uint32_t counts[2],
-                                   onnxsize_error *error)
-{
-    const ons_index *index = &t->uses->model->index;
-    const ons_frame *parent = &index->frames.items[frame->parent];
-    const bool function = frame->kind == ONS_FUNCTION;
-    const bool has_positions = function || parent->kind == ONS_ATTRIBUTE;
-    const uint64_t owner = function ? frame->offset : index->frames.items[parent->parent].offset;
-
-    t->scope = frame->item;
-    ons_iterator scope = ons_scope_fields(index, frame, &t->cursor, error);
-    while (ons_next(&scope)) {
-        if (ons_rule_message(scope.rule) == ONS_NODE)
-            ONS_TRY(trace_node(t, &scope));
-        const bool input = scope.number == (function ? ONS_FUNCTION_INPUT : ONS_GRAPH_INPUT);
-        const bool output = scope.number == (function ? ONS_FUNCTION_OUTPUT : ONS_GRAPH_OUTPUT);
-        if (!has_positions || !(input || output))
-            continue;
-        ONS_TRY(function ? read_name(t, &scope.field, ONS_NAME, error)
-                         : read_inner_name(t, &scope, ONS_VALUE_NAME));
-        const uint32_t value = named(t, ONS_SPACE_VALUE, t->scope);
-        const uint32_t other =
-            position(t->uses, input ? INPUT_POSITION : OUTPUT_POSITION, owner, counts[input]++);
-        add_edge(t->uses, input ? value : other, input ? other : value);
-    }
-    return scope.status;
+    ons_node_walk *walk = &t->walk;
+    const ons_frame *frames = walk->index->frames.items;
+    const ons_frame *parent = &frames[walk->frame->parent];
+    const bool function = walk->frame->kind == ONS_FUNCTION;
+    const bool input = walk->outer.number == (function ? ONS_FUNCTION_INPUT : ONS_GRAPH_INPUT);
+    const bool output = walk->outer.number == (function ? ONS_FUNCTION_OUTPUT : ONS_GRAPH_OUTPUT);
+    if (!(function || parent->kind == ONS_ATTRIBUTE) || !(input || output))
+        return;
+    const uint32_t value = value_named(
+        t, function ? &walk->outer.field : ons_node_walk_inner(walk, &walk->outer, ONS_VALUE_NAME));
+    const uint64_t owner = (function ? walk->frame : &frames[parent->parent])->offset;
+    const uint32_t other =
+        position(t->uses, input ? INPUT_POSITION : OUTPUT_POSITION, owner, counts[input]++);
+    add_edge(t->uses, input ? value : other, input ? other : value);
 }
 
 /* A subgraph's own tensors hide outer values of the same name. */
@@ -332,17 +270,19 @@ onnxsize_status ons_uses_trace(ons_uses *uses, onnxsize_error *error)
         if (index->scopes.items[model->tensors.items[i].scope].outer)
             define_tensor(uses, &model->tensors.items[i]);
 
-    tracer t = {.uses = uses, .cursor = ons_index_cursor(index)};
     uint32_t(*counts)[2] = ons_allocate_zeroed(index->heap, index->scopes.count, sizeof *counts);
-    onnxsize_status status = counts ? ONNXSIZE_OK : ONS_NO_MEMORY(error);
-    for (size_t i = 0; i < index->frames.count && status == ONNXSIZE_OK; i++) {
-        const ons_frame *frame = &index->frames.items[i];
-        if (frame->kind == ONS_GRAPH || frame->kind == ONS_FUNCTION)
-            status = trace_scope(&t, frame, counts[frame->item], error);
+    if (!counts)
+        return ONS_NO_MEMORY(error);
+    tracer t = {.uses = uses};
+    for (ons_node_walk_init(&t.walk, index, error); ons_node_walk_next(&t.walk);) {
+        if (t.walk.at_node)
+            trace_node(&t);
+        else
+            trace_position(&t, counts[t.walk.scope]);
     }
     ons_free(index->heap, counts);
-    ons_cursor_free(&t.cursor);
-    ONS_TRY(status);
+    ons_cursor_free(&t.walk.cursor);
+    ONS_TRY(t.walk.status);
     ons_values_resolve(&uses->values);
     follow_edges(uses);
     return uses->values.failed ? ONS_NO_MEMORY(error) : ONNXSIZE_OK;

@@ -5,7 +5,6 @@
 
 #include "model/model.h"
 #include "rules/values.h"
-#include "schema/iterator.h"
 
 /* If the value that has this edge must be inline, so must `to`. */
 typedef struct ons_edge {
@@ -35,14 +34,5 @@ uint8_t ons_uses_parameter(const ons_uses *uses, uint32_t function, ons_text nam
 
 /* The scope of the model's own function that a node calls, or 0. */
 uint32_t ons_uses_callee(const ons_uses *uses, const ons_label *node);
-
-/* The fields of a function, or of one piece of a graph, as far as its last node at least. */
-static inline ons_iterator ons_scope_fields(const ons_index *index, const ons_frame *frame,
-                                            ons_cursor *cursor, onnxsize_error *error)
-{
-    const uint64_t end = frame->offset + frame->size;
-    return ons_iterate(cursor, frame->kind, frame->offset,
-                       frame->item == index->graph ? ons_min(end, index->nodes_end) : end, error);
-}
 
 #endif

@@ -126,15 +126,16 @@ def test_safetensors_needs_its_tensors_to_cover_the_data_exactly(ranges):
 
 @pytest.mark.parametrize(
     "key",
-    [("location", "w.bin"), ("checksum", ""), ("prepacked_0", "key|0;99999;0")],
+    [("location", "w.bin"), ("checksum", ""), ("prepacked_0", "key|99999;64;0")],
     ids=["a second location", "an empty checksum", "a prepacked range past the end"],
 )
 def test_onnxruntime_refuses_a_faulty_key(tmp_path, key):
     write(tmp_path / "w.bin", weight("w").raw_data)
-    proto = referring(location="w.bin")
-    readers.run(write(tmp_path / "m.onnx", proto))
+    proto = making.from_text("g (float[512] x) => (float[512] y) { y = Add(x, w) }")
+    proto.graph.initializer.append(refer(weight("w"), location="w.bin", length=2048))
+    readers.session(write(tmp_path / "m.onnx", proto))
     proto.graph.initializer[0].external_data.add(key=key[0], value=key[1])
-    assert readers.verdicts(write(tmp_path / "m.onnx", proto), [readers.run])[1]
+    assert readers.verdicts(write(tmp_path / "m.onnx", proto), [readers.session])[1]
 
 
 def test_onnxruntime_refuses_a_model_with_no_ir_version(tmp_path):
@@ -157,7 +158,7 @@ def test_onnx_refuses_a_linked_folder_and_one_named_with_three_dots(tmp_path, fo
 def test_openvino_takes_hard_links_odd_offsets_and_unknown_keys_but_no_way_out(tmp_path):
     script = """if True:
         import sys
-        sys.modules["openvino_telemetry"] = None  # so that it reports to nobody
+        sys.modules["openvino.tools.ovc"] = None  # importing this converter sends telemetry
         import openvino
         for path in sys.argv[1:]:
             try:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "interop"))
 
@@ -22,6 +22,9 @@ pytestmark = pytest.mark.slow
 
 WEB = ("--target", "web")
 BROWSER_BUFFER = 0x7FE00000
+
+# These load only because their function is called from the main graph, and so becomes part of it.
+INLINED = {"function constant", "function default"}
 
 
 @pytest.fixture(scope="module")
@@ -50,30 +53,46 @@ def transformers_names(saved):
 
 
 @pytest.mark.parametrize("place", places.ALL)
-def test_check_agrees_with_the_runtime_and_a_save_repairs(cli, browser, tmp_path, place):
+def test_check_reports_what_the_runtime_refuses_and_a_save_repairs_it(cli, browser, tmp_path, place):
     proto = places.ALL[place]()
     inline = write(tmp_path / "inline.onnx", proto)
     expected = browser(inline, [])
     assert not isinstance(expected, str), expected
-    np.testing.assert_equal(expected, [each.ravel().tolist() for each in readers.run(inline)])
+    assert expected == [each.ravel().tolist() for each in readers.run(inline)]
 
     source = write(tmp_path / "m.onnx", proto, external={"w"}, location="m.onnx_data")
     loads = browser(source, ["m.onnx_data"]) == expected
-    assert loads == (place in places.FROM_BUFFERS)
-    assert loads == (not problems(cli, source, *WEB)[0])
+    allowed = place in places.FROM_BUFFERS
+    assert loads == (allowed or place in INLINED)
+    assert allowed == (not problems(cli, source, *WEB)[0])
 
     saved = save(cli, source, *EVERYTHING, "--last-resort", *WEB)
     assert browser(saved.path, transformers_names(saved)) == expected
     assert problems(cli, saved.path, *WEB) == ([], [])
-    assert ("w" in saved.moved) == (loads and place in places.SAFE)
-    assert (saved.reason("w") == "target") == (not loads)
+    assert ("w" in saved.moved) == (allowed and place in places.SAFE)
+    assert (saved.reason("w") == "target") == (not allowed)
 
 
 def test_the_default_placement_of_a_branch_s_weight_fails_there(cli, browser, tmp_path):
     source = write(tmp_path / "m.onnx", places.SAFE["subgraph initializer"]())
     saved = save(cli, source, *EVERYTHING)
     assert "w" in saved.moved
-    assert "model.onnx.data" in browser(saved.path, saved.data_files)
+    assert "external data" in browser(saved.path, saved.data_files)
+
+
+def test_a_function_s_constant_fails_there_when_a_branch_calls_it(cli, browser, tmp_path):
+    proto = places.SAFE["function constant"]()
+    caller = making.graph([helper.make_node("F", [], ["z"], domain="local")], [], ["z"])
+    unfoldable = [
+        helper.make_node("RandomUniform", [], ["r"], shape=[1]),
+        helper.make_node("Equal", ["r", "r"], ["c"]),
+        helper.make_node("If", ["c"], ["y"], then_branch=caller, else_branch=caller),
+    ]
+    proto.graph.CopyFrom(making.graph(unfoldable, [], ["y"]))
+    source = write(tmp_path / "m.onnx", proto, external={"w"})
+    assert "external data" in browser(source, ["old.bin"])
+    saved = save(cli, source, *WEB)
+    assert browser(saved.path, transformers_names(saved)) == [values("w", 512).tolist()]
 
 
 def test_shards_load_under_the_names_that_transformers_js_asks_for(cli, browser, tmp_path):
