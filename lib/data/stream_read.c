@@ -341,9 +341,10 @@ static onnxsize_status take_tensor(reading *r, onnxsize_error *error)
         if (!r->in.ahead.size)
             return conclude(r, error);
         ons_field field;
-        uint8_t number = 0;
         ONS_TRY(take_field(r, ONNXSIZE_NONE, &field, error));
-        ONS_TRY(ons_tensor_note(&r->fields, &field, &number, error));
+        const uint8_t number =
+            ons_tensor_field_role(&field) == ONS_FIELD_UNKNOWN ? 0 : (uint8_t)field.number;
+        ONS_TRY(ons_tensor_note(&r->fields, &field, number, error));
         if (number)
             ONS_TRY(take_content(r, number, &field, error));
         ONS_TRY(skip_to(r, field.end, error));

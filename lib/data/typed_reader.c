@@ -2,6 +2,7 @@
 #include "data/typed_reader.h"
 
 #include "data/convert.h"
+#include "schema/iterator.h"
 
 void ons_typed_init(ons_typed *typed, int32_t type, uint64_t begin, uint64_t end)
 {
@@ -44,7 +45,7 @@ static onnxsize_status take(ons_typed *typed, ons_cursor *cursor, uint64_t count
             ONS_TRY(ons_cursor_read(cursor, typed->at, out, (size_t)bytes, error));
     }
     if (!taken)
-        return ons_malformed(typed->at, "a value is cut off or too long", error);
+        return ons_malformed(typed->at, ONS_BROKEN_VARINT, error);
     typed->at += bytes;
     typed->index += taken;
     return ONNXSIZE_OK;
@@ -54,19 +55,18 @@ onnxsize_status ons_typed_advance(ons_typed *typed, ons_cursor *cursor, uint64_t
                                   uint8_t *out, onnxsize_error *error)
 {
     const uint64_t first = typed->index;
-    const uint8_t wire = ons_typed_wire(typed->type.field);
+    ons_iterator it = ons_iterate(cursor, ONS_TENSOR, typed->at, typed->end, error);
     for (uint64_t done = 0; done < count && typed->at < typed->end; done = typed->index - first) {
         if (typed->at < typed->run_end) {
             uint8_t *to = out ? out + done * typed->type.unit : NULL;
             ONS_TRY(take(typed, cursor, count - done, to, error));
             continue;
         }
-        ons_field field;
-        ONS_TRY(ons_cursor_field(cursor, typed->at, typed->end, &field, error));
-        const bool values = field.number == typed->type.field &&
-                            (field.wire == wire || field.wire == ONS_DELIMITED);
-        typed->at = values ? field.offset : field.end;
-        typed->run_end = field.end;
+        it.field.end = typed->at;
+        if (!ons_next(&it))
+            return it.status;
+        typed->at = it.number == typed->type.field ? it.field.offset : it.field.end;
+        typed->run_end = it.field.end;
     }
     return ONNXSIZE_OK;
 }

@@ -98,20 +98,22 @@ static const char *field_name(uint8_t kind, uint32_t number)
                                              : "another field";
 }
 
-static void describe_bulk(const ons_index *index, ons_bulk *bulk)
+onnxsize_bulk ons_index_bulk(const ons_index *index, size_t number)
 {
+    const ons_bulk *bulk = &index->bulk[number];
     const ons_frame *frame = &index->frames.items[bulk->frame];
     const ons_holders holders = ons_frame_holders(index, bulk->frame);
-    bulk->described = (onnxsize_bulk){.bytes = bulk->bytes,
-                                      .node = node_name(holders.node).data,
-                                      .op_type = ons_label_text(holders.node, ONS_OP_TYPE).data,
-                                      .name = frame->kind == ONS_ATTRIBUTE
-                                                  ? ons_label_text(holders.attribute, ONS_NAME).data
-                                                  : field_name(frame->kind, bulk->number)};
+    const char *name = frame->kind == ONS_ATTRIBUTE
+                           ? ons_label_text(holders.attribute, ONS_NAME).data
+                           : field_name(frame->kind, bulk->number);
     while (frame->kind > ONS_GRAPH && frame != index->frames.items)
         frame = &index->frames.items[frame->parent];
     const bool scoped = frame->kind == ONS_GRAPH || frame->kind == ONS_FUNCTION;
-    bulk->described.path = index->scopes.items[scoped ? frame->item : 0].path;
+    return (onnxsize_bulk){.bytes = bulk->bytes,
+                           .path = index->scopes.items[scoped ? frame->item : 0].path,
+                           .node = node_name(holders.node).data,
+                           .op_type = ons_label_text(holders.node, ONS_OP_TYPE).data,
+                           .name = name};
 }
 
 onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error)
@@ -121,7 +123,7 @@ onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error)
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_describe_places(ons_index *index, onnxsize_error *error)
+onnxsize_status ons_describe_scopes(ons_index *index, onnxsize_error *error)
 {
     const ons_frame *frames = index->frames.items;
     for (size_t i = 1; i < index->scopes.count; i++) {
@@ -134,6 +136,6 @@ onnxsize_status ons_describe_places(ons_index *index, onnxsize_error *error)
             return ONS_NO_MEMORY(error);
     }
     for (size_t i = 0; i < index->bulk_count; i++)
-        describe_bulk(index, &index->bulk[i]);
+        index->bulk[i].described = ons_index_bulk(index, i);
     return ONNXSIZE_OK;
 }

@@ -7,7 +7,10 @@
 /* Gives each tensor its kind, and a name if it has none. */
 onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error);
 
-/* Gives each scope its path, and says what each piece of bulk is. */
-onnxsize_status ons_describe_places(ons_index *index, onnxsize_error *error);
+/* Gives each scope its path. */
+onnxsize_status ons_describe_scopes(ons_index *index, onnxsize_error *error);
+
+/* The public view of a piece of bulk. */
+onnxsize_bulk ons_index_bulk(const ons_index *index, size_t number);
 
 #endif

@@ -40,7 +40,7 @@ onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
                                onnxsize_error *error)
 {
     ONS_TRY(ons_index_open_sizes(index, heap, source, options, error));
-    ONS_TRY(ons_describe_places(index, error));
+    ONS_TRY(ons_describe_scopes(index, error));
     ons_cursor cursor = ons_index_cursor(index);
     ons_scan scan;
     ons_scan_init(&scan, index, &cursor, error);

@@ -9,9 +9,12 @@
  * messages of `kind` with nothing to record, nested no more than `levels` deep. */
 size_t ons_plain_run(ons_view bytes, uint8_t kind, size_t levels);
 
+/* Does what ons_scan_end does, for the tensor whose content is `bytes`, at `offset` in the source,
+ * if it is sound and has only a shape, a type, a name and one run of data. */
+bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_tensor *tensor);
+
 /* Records the initializers at the front of `bytes`, which lie at `offset` in the graph of `frame`,
- * for as long as they are sound, have only a shape, a type, a name and raw_data, and fit the room
- * that the index's arrays have. Returns their length. */
+ * for as long as they are such tensors and the index's arrays have room. Returns their length. */
 size_t ons_plain_initializers(ons_index *index, ons_view bytes, uint64_t offset, uint32_t frame);
 
 #endif

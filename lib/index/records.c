@@ -10,6 +10,21 @@ ons_cursor ons_index_cursor(const ons_index *index)
     return cursor;
 }
 
+void *ons_index_push(const ons_index *index, void *array, size_t size, onnxsize_error *error)
+{
+    ons_bytes any; /* every ONS_ARRAY has this layout */
+    memcpy(&any, array, sizeof any);
+    /* Items are numbered in 32 bits. */
+    if (any.count == ONS_NONE ||
+        (any.capacity - any.count <= 1 && !ons_array_grow(index->heap, &any, 1, size))) {
+        ons_error_memory(error);
+        return NULL;
+    }
+    char *item = any.items + any.count++ * size;
+    memcpy(array, &any, sizeof any);
+    return memset(item, 0, size);
+}
+
 ons_iterator ons_frame_iterator(const ons_index *index, uint32_t frame, ons_cursor *cursor,
                                 onnxsize_error *error)
 {

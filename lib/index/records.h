@@ -97,30 +97,29 @@ typedef ONS_ARRAY(ons_file_range) ons_file_ranges;
 
 typedef struct ons_index {
     const onnxsize_allocator *heap;
-    onnxsize_source source;
-    onnxsize_open_options options; /* for the root, the limits and the read size */
-
-    ons_arena arena;
     ONS_ARRAY(ons_frame) frames;
     ONS_ARRAY(ons_label) labels; /* label 0 is blank */
     ONS_ARRAY(ons_scope) scopes;
     ons_tensors tensors;
-    ons_files files;
-    ons_file_ranges other_ranges; /* used, but by no tensor: prepacked weights and side files */
-    ons_bulk bulk[ONS_MOST_BULK];
-    size_t bulk_count;
-    ons_map inputs; /* (scope, name) to frame, which only the main graph's have */
-
     uint64_t tensor_bytes;
-    uint64_t graph_bytes;
     uint32_t graph; /* the main graph's scope; 0 if there is none */
     uint32_t depth; /* of the deepest message */
-    uint64_t nodes_end;
-    uint64_t anchor; /* where added initializers go, inside `anchor_frame` */
     uint32_t anchor_frame;
     uint32_t version_frame;
+    uint64_t anchor; /* where added initializers go, inside `anchor_frame` */
+    uint64_t nodes_end;
+    uint64_t graph_bytes;
     uint64_t ir_version;
     bool has_opset;
+
+    ons_files files;
+    ons_file_ranges other_ranges; /* used, but by no tensor: prepacked weights and side files */
+    ons_map inputs;               /* (scope, name) to frame, which only the main graph's have */
+    ons_arena arena;
+    onnxsize_source source;
+    onnxsize_open_options options; /* for the root, the limits and the read size */
+    size_t bulk_count;
+    ons_bulk bulk[ONS_MOST_BULK];
 } ons_index;
 
 static inline ons_text ons_tensor_name(const ons_tensor *tensor)
@@ -146,6 +145,11 @@ static inline bool ons_is_onnx_domain(ons_text domain)
 /* Names that any number of tensors can share are compared by this many bytes at most, which keeps
  * the time linear. */
 #define ONS_LONGEST_SHARED_NAME ONS_KIB
+
+/* Appends a zeroed item to an ONS_ARRAY and points to it. If that is NULL, it has set `error`. */
+#define ONS_INDEX_PUSH(index, array, error)                                                        \
+    ons_index_push(index, &(array), sizeof *(array).items, error)
+void *ons_index_push(const ons_index *index, void *array, size_t size, onnxsize_error *error);
 
 /* A cursor onto the source. */
 ons_cursor ons_index_cursor(const ons_index *index);

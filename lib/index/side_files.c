@@ -30,7 +30,7 @@ static onnxsize_status list_side_file(ons_scan *scan, uint32_t frame)
     /* A path past max_location does not stop the opening. It is listed cut, as no file's name. */
     uint32_t file = 0;
     ONS_TRY(ons_scan_text(scan, &path, scan->index->options.max_location, &text));
-    ONS_TRY(ons_list_file(&scan->files, &scan->text, ONNXSIZE_FILE_SIDE, &file, scan->error));
+    ONS_TRY(ons_scan_list_file(scan, text, ONNXSIZE_FILE_SIDE, &file));
     scan->index->files.items[file].form |= text.size < path.value ? ONS_LOCATION_INVALID : 0;
     return ons_scan_add_range(scan, 0, UINT64_MAX, file);
 }

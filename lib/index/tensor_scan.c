@@ -5,8 +5,15 @@
 #include "schema/iterator.h"
 #include "schema/types.h"
 
+/* In an entry no longer than this, each length is one byte. */
+enum { SHORT_ENTRY = 127 };
+
 /* With any zeros in front. Python, and so onnx, reads no longer one. */
 enum { LONGEST_NUMBER = 4300 };
+
+/* ons_text_is for a literal, without a call unless the lengths are equal. */
+#define IS(text, literal)                                                                          \
+    ((text).size == sizeof(literal) - 1 && !memcmp((text).data, literal, sizeof(literal) - 1))
 
 void ons_scan_init(ons_scan *scan, ons_index *index, ons_cursor *cursor, onnxsize_error *error)
 {
@@ -20,7 +27,7 @@ void ons_scan_init(ons_scan *scan, ons_index *index, ons_cursor *cursor, onnxsiz
 void ons_scan_begin(ons_scan *scan)
 {
     scan->fields = (ons_tensor_fields){0};
-    scan->dims.count = scan->name.count = scan->location.count = 0;
+    scan->dims.count = scan->name.count = 0;
     scan->has_location = false;
 }
 
@@ -46,9 +53,9 @@ static onnxsize_status scan_dims(ons_scan *scan, const ons_field *field)
             if (!length)
                 return ons_malformed(at, ONS_BROKEN_VARINT, scan->error);
         }
-        int64_t *dim = ONS_PUSH(scan->index->heap, scan->dims);
+        int64_t *dim = ONS_INDEX_PUSH(scan->index, scan->dims, scan->error);
         if (!dim)
-            return ONS_NO_MEMORY(scan->error);
+            return ONNXSIZE_ERROR_MEMORY;
         *dim = (int64_t)value;
         at += length;
     }
@@ -57,18 +64,32 @@ static onnxsize_status scan_dims(ons_scan *scan, const ons_field *field)
 
 onnxsize_status ons_scan_text(ons_scan *scan, const ons_field *field, uint64_t most, ons_text *text)
 {
-    const ons_field part = {.offset = field->offset, .value = ons_min(field->value, most)};
-    scan->text.count = 0;
-    const onnxsize_status status = ons_cursor_copy(scan->cursor, &part, &scan->text, scan->error);
-    *text = (ons_text){scan->text.items, scan->text.count};
-    return status;
+    ons_cursor *cursor = scan->cursor;
+    const size_t size = ons_clamp(ons_min(field->value, most), SIZE_MAX);
+    if (size &&
+        (field->offset < cursor->start || field->offset - cursor->start + size > cursor->size)) {
+        ons_view view;
+        ONS_TRY(ons_cursor_view(cursor, field->offset, size, 0, &view, scan->error));
+    }
+    *text = (ons_text){size ? (const char *)cursor->window + (field->offset - cursor->start) : "",
+                       size};
+    return ONNXSIZE_OK;
+}
+
+/* Makes `*bytes` a copy of `text`. */
+static onnxsize_status keep_text(ons_scan *scan, ons_bytes *bytes, ons_text text)
+{
+    bytes->count = 0;
+    return ons_bytes_append(scan->index->heap, bytes, text.data, text.size)
+               ? ONNXSIZE_OK
+               : ONS_NO_MEMORY(scan->error);
 }
 
 onnxsize_status ons_scan_add_range(ons_scan *scan, uint64_t start, uint64_t end, uint32_t file)
 {
-    ons_file_range *added = ONS_PUSH(scan->index->heap, scan->index->other_ranges);
+    ons_file_range *added = ONS_INDEX_PUSH(scan->index, scan->index->other_ranges, scan->error);
     if (!added)
-        return ONS_NO_MEMORY(scan->error);
+        return ONNXSIZE_ERROR_MEMORY;
     *added = (ons_file_range){start, end, file};
     return ONNXSIZE_OK;
 }
@@ -88,6 +109,19 @@ uint64_t ons_parse_decimal(ons_text text)
 onnxsize_status ons_scan_key(ons_scan *scan, const ons_iterator *it, ons_text *key,
                              ons_field *value)
 {
+    /* Most entries are a short key and a short value, and nothing else. */
+    ONS_TRY(ons_scan_text(scan, &it->field, SHORT_ENTRY, key));
+    const uint8_t *bytes = (const uint8_t *)key->data;
+    const size_t second = key->size > 1 ? 2U + bytes[1] : SHORT_ENTRY;
+    if (second + 2 <= key->size && bytes[0] == (ONS_ENTRY_KEY << 3 | ONS_DELIMITED) &&
+        bytes[second] == (ONS_ENTRY_VALUE << 3 | ONS_DELIMITED) && it->field.value == key->size &&
+        second + 2 + bytes[second + 1] == key->size) {
+        value->number = ONS_ENTRY_VALUE;
+        value->offset = it->field.offset + second + 2;
+        value->value = bytes[second + 1];
+        *key = (ons_text){key->data + 2, ons_clamp(bytes[1], strlen(ONS_PREPACKED_KEY))};
+        return ONNXSIZE_OK;
+    }
     ons_field parts[ONS_ENTRY_VALUE + 1];
     ONS_TRY(ons_last_fields(it, parts, ONS_LENGTH(parts)));
     *value = parts[ONS_ENTRY_VALUE];
@@ -101,8 +135,14 @@ static onnxsize_status scan_location(ons_scan *scan, const ons_field *value)
         return ons_past_limit("bytes in a location", most, "location", value->offset, scan->error);
     scan->fields.flags |= scan->has_location ? ONS_FAULTY_KEYS : 0;
     scan->has_location = true;
-    scan->location.count = 0;
-    return ons_cursor_copy(scan->cursor, value, &scan->location, scan->error);
+    ons_text text;
+    ONS_TRY(ons_scan_text(scan, value, most, &text));
+    /* Most tensors have the location of the one before, whose file is known. */
+    if (text.size && text.size == scan->location.count &&
+        !memcmp(text.data, scan->location.items, text.size))
+        return ONNXSIZE_OK;
+    scan->file = ONS_NONE;
+    return keep_text(scan, &scan->location, text);
 }
 
 /* One key of a reference. As in onnx, the last of a name wins. */
@@ -112,18 +152,17 @@ static onnxsize_status take_key(ons_scan *scan, const ons_iterator *it)
     ons_field value;
     ons_text text;
     ONS_TRY(ons_scan_key(scan, it, &text, &value));
-    if (ons_text_is(text, "location"))
+    if (IS(text, "location"))
         return scan_location(scan, &value);
-    uint64_t *number = ons_text_is(text, "offset")   ? &fields->offset
-                       : ons_text_is(text, "length") ? &fields->length
-                                                     : NULL;
+    uint64_t *number = IS(text, "offset")   ? &fields->offset
+                       : IS(text, "length") ? &fields->length
+                                            : NULL;
     if (!number) {
         fields->flags |= ONS_STALE_KEYS;
-        if (ons_text_is(text, "checksum"))
+        if (IS(text, "checksum"))
             fields->flags |= value.value ? 0 : ONS_FAULTY_KEYS;
         else
-            fields->flags |=
-                ons_text_is(text, ONS_PREPACKED_KEY) ? ONS_PREPACKED : ONS_FOREIGN_KEYS;
+            fields->flags |= IS(text, ONS_PREPACKED_KEY) ? ONS_PREPACKED : ONS_FOREIGN_KEYS;
         return ONNXSIZE_OK;
     }
     ONS_TRY(ons_scan_text(scan, &value, LONGEST_NUMBER + 1, &text));
@@ -137,12 +176,13 @@ onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field)
 {
     ons_iterator it = ons_iterate(scan->cursor, ONS_TENSOR, field->offset, field->end, scan->error);
     while (ons_next(&it)) {
-        ONS_TRY(ons_tensor_note(&scan->fields, &it.field, &it.number, scan->error));
+        ONS_TRY(ons_tensor_note(&scan->fields, &it.field, it.number, scan->error));
         if (it.number == ONS_TENSOR_DIMS) {
             ONS_TRY(scan_dims(scan, &it.field));
         } else if (it.number == ONS_TENSOR_NAME) {
-            scan->name.count = 0;
-            ONS_TRY(ons_cursor_copy(scan->cursor, &it.field, &scan->name, scan->error));
+            ons_text name;
+            ONS_TRY(ons_scan_text(scan, &it.field, UINT64_MAX, &name));
+            ONS_TRY(keep_text(scan, &scan->name, name));
         } else if (it.number == ONS_TENSOR_EXTERNAL) {
             ONS_TRY(take_key(scan, &it));
         }
@@ -150,11 +190,18 @@ onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field)
     return it.status;
 }
 
-static onnxsize_status list_file(ons_scan *scan, ons_tensor *tensor)
+onnxsize_status ons_scan_list_file(ons_scan *scan, ons_text location, uint8_t kind, uint32_t *file)
+{
+    ONS_TRY(keep_text(scan, &scan->text, location));
+    return ons_list_file(&scan->files, &scan->text, kind, file, scan->error);
+}
+
+static onnxsize_status list_file(ons_scan *scan, ons_tensor *tensor, ons_text location)
 {
     ons_index *index = scan->index;
-    ONS_TRY(ons_list_file(&scan->files, &scan->location, ONNXSIZE_FILE_DATA, &tensor->file,
-                          scan->error));
+    if (scan->file == ONS_NONE)
+        ONS_TRY(ons_scan_list_file(scan, location, ONNXSIZE_FILE_DATA, &scan->file));
+    tensor->file = scan->file;
     ons_file *file = &index->files.items[tensor->file];
     if (tensor->bytes) {
         file->overlaps |= tensor->offset < file->bytes;
@@ -172,9 +219,9 @@ onnxsize_status ons_scan_end(ons_scan *scan, ons_tensor *tensor)
     ONS_TRY(ons_tensor_set_name(index->heap, &index->arena, tensor, name, scan->dims.items,
                                 scan->dims.count, scan->error));
     const ons_text location = {scan->location.items, scan->location.count};
-    if (fields->external && location.size) {
-        const bool native = ons_text_is(location, ONS_NATIVE_ADDRESS_LOCATION);
-        const bool address = native || ons_text_is(location, ONS_ADDRESS_LOCATION);
+    if (scan->has_location && location.size) {
+        const bool native = IS(location, ONS_NATIVE_ADDRESS_LOCATION);
+        const bool address = native || IS(location, ONS_ADDRESS_LOCATION);
         fields->flags |= native ? ONS_HOST_ORDER : 0;
         fields->location = address ? ONNXSIZE_STORAGE_MEMORY : ONNXSIZE_STORAGE_EXTERNAL;
     }
@@ -195,5 +242,6 @@ onnxsize_status ons_scan_end(ons_scan *scan, ons_tensor *tensor)
     tensor->flags = verdict.flags;
     tensor->defect = verdict.defect;
     tensor->storage = verdict.defect ? ONNXSIZE_STORAGE_UNCLEAR : verdict.storage;
-    return tensor->storage == ONNXSIZE_STORAGE_EXTERNAL ? list_file(scan, tensor) : ONNXSIZE_OK;
+    return tensor->storage == ONNXSIZE_STORAGE_EXTERNAL ? list_file(scan, tensor, location)
+                                                        : ONNXSIZE_OK;
 }

@@ -9,13 +9,14 @@ typedef struct ons_scan {
     ons_index *index;
     ons_cursor *cursor;
     onnxsize_error *error;
-    ons_file_lister files;
     ons_tensor_fields fields;
     ONS_ARRAY(int64_t) dims;
     ons_bytes name;
-    ons_bytes location;
+    ons_bytes location; /* the last that any tensor had */
+    uint32_t file;      /* its number, or ONS_NONE if it is not listed yet */
     ons_bytes text;
     bool has_location;
+    ons_file_lister files;
 } ons_scan;
 
 /* `cursor` is on the source, and stays the caller's. */
@@ -30,17 +31,21 @@ onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field);
 /* Fills in a zeroed tensor, but for `frame`, `scope` and `kind`, and lists its file. */
 onnxsize_status ons_scan_end(ons_scan *scan, ons_tensor *tensor);
 
-/* Sets `*text` to a field's first `most` bytes, which last until the next call on `scan`. */
+/* Sets `*text` to a field's first `most` bytes, which last until the cursor is used again. */
 onnxsize_status ons_scan_text(ons_scan *scan, const ons_field *field, uint64_t most,
                               ons_text *text);
 
 /* Reads the entry of external_data that `it` is at. `*key` is cut to the length of
- * ONS_PREPACKED_KEY, which is longer than any other. `*value` is all zeros if it is absent. */
+ * ONS_PREPACKED_KEY, which is longer than any other. `*value` serves
+ * ons_scan_text, and its number is 0 if it is absent. */
 onnxsize_status ons_scan_key(ons_scan *scan, const ons_iterator *it, ons_text *key,
                              ons_field *value);
 
 /* An offset or a length, or ONS_NOT_A_NUMBER. */
 uint64_t ons_parse_decimal(ons_text text);
+
+/* As ons_list_file, but that `location` stays as it is. */
+onnxsize_status ons_scan_list_file(ons_scan *scan, ons_text location, uint8_t kind, uint32_t *file);
 
 /* Notes bytes of a file that are used, but not by a tensor. */
 onnxsize_status ons_scan_add_range(ons_scan *scan, uint64_t start, uint64_t end, uint32_t file);

@@ -7,6 +7,7 @@
 #include "schema/iterator.h"
 
 enum {
+    TYPE_BYTES = 3, /* of an attribute's type, with its tag */
     MESSAGES_IN_TENSOR =
         1 << ONS_TENSOR_SEGMENT | 1 << ONS_TENSOR_EXTERNAL | 1 << ONS_TENSOR_METADATA
 };
@@ -46,14 +47,16 @@ typedef struct level {
 typedef struct walk {
     ons_index *index;
     onnxsize_error *error;
+    ONS_ARRAY(level) levels;
+    level *top; /* the innermost; at first a blank one, which is no message */
     ons_cursor cursor;
     ons_scan scan;
-    ONS_ARRAY(level) levels;
 } walk;
 
-static level *innermost(const walk *w)
+/* How many messages the walk is inside. */
+static size_t depth_of(const walk *w)
 {
-    return &w->levels.items[w->levels.count - 1];
+    return w->levels.count - 1;
 }
 
 /* Keeps the largest pieces that are not tensors, in order. Returns whether this one is among them.
@@ -70,54 +73,59 @@ static bool note_bulk(ons_index *index, uint64_t bytes, uint32_t frame, uint32_t
     return true;
 }
 
+static onnxsize_status read_slot(walk *w, const level *message, int slot, ons_text *text)
+{
+    ons_field field; /* only its content is read */
+    field.offset = message->text[slot].offset;
+    field.value = message->text[slot].size;
+    if (field.value >= UINT32_MAX)
+        return ONS_NO_MEMORY(w->error);
+    return ons_scan_text(&w->scan, &field, UINT64_MAX, text);
+}
+
 /* Copies the names that a message has shown so far. Most messages never need theirs. */
 static onnxsize_status read_label(walk *w, level *message)
 {
     ons_index *index = w->index;
     if (message->unread && !message->label) {
-        if (!ONS_RESERVE(index->heap, index->labels, 1))
-            return ONS_NO_MEMORY(w->error);
         message->label = (uint32_t)index->labels.count;
-        index->labels.items[index->labels.count++] = (ons_label){0};
+        if (!ONS_INDEX_PUSH(index, index->labels, w->error))
+            return ONNXSIZE_ERROR_MEMORY;
     }
     for (int slot = 0; message->unread; slot++, message->unread >>= 1) {
         if (!(message->unread & 1))
             continue;
-        const uint64_t size = message->text[slot].size;
-        char *text =
-            size < UINT32_MAX ? ons_arena_allocate(index->heap, &index->arena, size + 1) : NULL;
-        if (!text)
+        ons_text text;
+        ONS_TRY(read_slot(w, message, slot, &text));
+        ons_label *label = &index->labels.items[message->label];
+        label->size[slot] = (uint32_t)text.size;
+        label->text[slot] = ons_arena_copy(index->heap, &index->arena, text.data, text.size);
+        if (!label->text[slot])
             return ONS_NO_MEMORY(w->error);
-        text[size] = '\0';
-        ONS_TRY(
-            ons_cursor_read(&w->cursor, message->text[slot].offset, text, (size_t)size, w->error));
-        index->labels.items[message->label].text[slot] = text;
-        index->labels.items[message->label].size[slot] = (uint32_t)size;
     }
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind, uint32_t *number)
+/* Adds the frame that is then the last. The root is its own parent. */
+static onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind)
 {
     ons_index *index = w->index;
-    if (index->frames.count == ONS_NONE || !ONS_RESERVE(index->heap, index->frames, 1))
-        return ONS_NO_MEMORY(w->error);
-    *number = (uint32_t)index->frames.count++;
-    ons_frame *frame = &index->frames.items[*number];
-    *frame = (ons_frame){.offset = field->offset,
-                         .size = field->end - field->offset,
-                         .kind = kind,
-                         .number = (uint8_t)field->number,
-                         .tag = (uint8_t)(field->offset - field->start - field->prefix),
-                         .prefix = field->prefix};
-    if (*number) {
-        frame->parent = innermost(w)->frame;
-        const ons_frame *parent = &index->frames.items[frame->parent];
-        const bool is_default = kind == ONS_ATTRIBUTE && parent->kind == ONS_FUNCTION;
-        frame->within = (uint8_t)(parent->within | (kind == ONS_FUNCTION ? ONS_IN_FUNCTION : 0) |
-                                  (kind == ONS_TRAINING ? ONS_IN_TRAINING : 0) |
-                                  (is_default ? ONS_IN_DEFAULT : 0));
-    }
+    ons_frame *frame = ONS_INDEX_PUSH(index, index->frames, w->error);
+    if (!frame)
+        return ONNXSIZE_ERROR_MEMORY;
+    frame->offset = field->offset;
+    frame->size = field->end - field->offset;
+    frame->parent = w->top->frame;
+    frame->kind = kind;
+    frame->number = (uint8_t)field->number;
+    frame->tag = (uint8_t)(field->offset - field->start - field->prefix);
+    frame->prefix = field->prefix;
+    const bool is_default = kind == ONS_ATTRIBUTE && w->top->it.message == ONS_FUNCTION;
+    frame->within =
+        index->frames.items[frame->parent].within | (kind == ONS_FUNCTION   ? ONS_IN_FUNCTION
+                                                     : kind == ONS_TRAINING ? ONS_IN_TRAINING
+                                                     : is_default           ? ONS_IN_DEFAULT
+                                                                            : 0);
     return ONNXSIZE_OK;
 }
 
@@ -133,66 +141,88 @@ static onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
                           field->start, w->error);
 }
 
-/* Takes in any later pieces of a single tensor, which protobuf would merge with the first. */
-static onnxsize_status scan_later_pieces(walk *w)
+/* The bytes from `begin` that the window holds, up to `end`. */
+static ons_view in_window(const walk *w, uint64_t begin, uint64_t end)
 {
-    ons_iterator it = innermost(w)->it;
-    for (const uint8_t number = it.number; ons_next(&it);) {
-        if (it.number == number) {
+    const uint64_t skip = begin - w->cursor.start;
+    if (skip >= w->cursor.size)
+        return (ons_view){NULL, 0};
+    return (ons_view){w->cursor.window + skip,
+                      ons_clamp(end - begin, w->cursor.size - (size_t)skip)};
+}
+
+/* Reads the tensor in `field`. A single one may have later pieces, which protobuf would merge. */
+static onnxsize_status read_tensor(walk *w, const ons_field *field, bool single, ons_tensor *tensor)
+{
+    const size_t depth = depth_of(w);
+    ons_iterator rest = {0};
+    if (single) {
+        /* An attribute that has only its type left holds no other piece. */
+        rest = w->top->it;
+        const ons_view bytes = in_window(w, field->offset, rest.end);
+        if (rest.end - field->offset == bytes.size && bytes.size - field->value == TYPE_BYTES &&
+            bytes.data[field->value] == (uint8_t)(ONS_ATTRIBUTE_TYPE << 3) &&
+            ons_plain_tensor(w->index, (ons_view){bytes.data, (size_t)field->value}, field->offset,
+                             tensor))
+            return note_depth(w, depth, field);
+    }
+    ons_scan_begin(&w->scan);
+    ONS_TRY(ons_scan_fields(&w->scan, field));
+    while (ons_next(&rest)) {
+        if (rest.number == field->number) {
             w->scan.fields.flags |= ONS_SPLIT;
-            ONS_TRY(ons_scan_fields(&w->scan, &it.field));
+            ONS_TRY(ons_scan_fields(&w->scan, &rest.field));
         }
     }
-    return it.status;
+    ONS_TRY(rest.status);
+    ONS_TRY(note_depth(w, depth + !!(w->scan.fields.numbers & MESSAGES_IN_TENSOR), field));
+    return ons_scan_end(&w->scan, tensor);
 }
 
 static onnxsize_status add_tensor(walk *w, const ons_field *field, bool single)
 {
     ons_index *index = w->index;
-    const size_t depth = w->levels.count;
+    const size_t depth = depth_of(w);
     ONS_TRY(ons_index_room(index, index->tensors.count, "tensors", w->error));
-    uint32_t frame = 0;
-    ONS_TRY(push_frame(w, field, ONS_TENSOR, &frame));
+    const uint32_t frame = (uint32_t)index->frames.count;
+    ONS_TRY(push_frame(w, field, ONS_TENSOR));
     index->frames.items[frame].item = (uint32_t)index->tensors.count;
 
-    ons_scan_begin(&w->scan);
-    ONS_TRY(ons_scan_fields(&w->scan, field));
-    if (single)
-        ONS_TRY(scan_later_pieces(w));
-    ONS_TRY(note_depth(w, depth + !!(w->scan.fields.numbers & MESSAGES_IN_TENSOR), field));
-    w->scan.fields.flags |= depth == ONS_PROTOBUF_DEPTH ? ONS_AT_DEPTH : 0;
-
-    ons_tensor *tensor = ONS_PUSH(index->heap, index->tensors);
+    ons_tensor *tensor = ONS_INDEX_PUSH(index, index->tensors, w->error);
     if (!tensor)
-        return ONS_NO_MEMORY(w->error);
-    *tensor = (ons_tensor){.frame = frame, .scope = depth ? innermost(w)->scope : 0};
-    ONS_TRY(ons_scan_end(&w->scan, tensor));
+        return ONNXSIZE_ERROR_MEMORY;
+    ONS_TRY(read_tensor(w, field, single, tensor));
+    tensor->frame = frame;
+    tensor->scope = w->top->scope;
+    tensor->flags |= depth == ONS_PROTOBUF_DEPTH ? ONS_AT_DEPTH : 0;
     if (tensor->kept >= ONS_LEAST_BULK)
         note_bulk(index, tensor->kept, frame, 0);
     return ONNXSIZE_OK;
 }
 
 /* Gives a graph or a function its scope: a new one, or that of the graph's first piece. */
-static onnxsize_status enter_scope(walk *w, level *message, const ons_field *field, bool single)
+static onnxsize_status enter_scope(walk *w, level *message, const ons_field *field)
 {
     ons_index *index = w->index;
-    level *parent = w->levels.count ? innermost(w) : NULL;
-    uint32_t *first =
-        parent && single ? &parent->graphs[field->number == ONS_TRAINING_ALGORITHM] : NULL;
-    uint32_t scope = first ? *first : 0;
+    level *parent = message - 1;
+    const bool single = !(parent->it.rule & ONS_REPEATED);
+    uint32_t *first = &parent->graphs[field->number == ONS_TRAINING_ALGORITHM];
+    uint32_t scope = single ? *first : 0;
     if (!scope) {
-        ONS_TRY(ons_index_room(index, index->scopes.count - 1, "graphs and functions", w->error));
-        if (!ONS_RESERVE(index->heap, index->scopes, 1))
-            return ONS_NO_MEMORY(w->error);
-        scope = (uint32_t)index->scopes.count++;
-        const uint32_t outer = message->scope;
-        const uint32_t function =
-            message->it.message == ONS_FUNCTION ? scope : index->scopes.items[outer].function;
-        index->scopes.items[scope] = (ons_scope){NULL, message->frame, outer, function, 0};
+        scope = (uint32_t)index->scopes.count;
+        ONS_TRY(ons_index_room(index, scope - 1, "graphs and functions", w->error));
+        ons_scope *added = ONS_INDEX_PUSH(index, index->scopes, w->error);
+        if (!added)
+            return ONNXSIZE_ERROR_MEMORY;
+        added->frame = message->frame;
+        added->outer = parent->scope;
+        added->function = message->it.message == ONS_FUNCTION
+                              ? scope
+                              : index->scopes.items[parent->scope].function;
     }
-    if (first)
+    if (single)
         *first = scope;
-    if (message->it.message == ONS_GRAPH && (!parent || parent->it.message == ONS_MODEL)) {
+    if (message->it.message == ONS_GRAPH && parent->it.message <= ONS_MODEL) {
         if (!index->graph) {
             index->anchor = field->offset;
             index->anchor_frame = message->frame;
@@ -205,38 +235,29 @@ static onnxsize_status enter_scope(walk *w, level *message, const ons_field *fie
     return ONNXSIZE_OK;
 }
 
-/* Turns to the message in `field`, which is a copy since the levels may move. */
-static onnxsize_status enter(walk *w, ons_field field, uint8_t kind, bool framed, bool single)
+/* Turns to the `kind` in the present field of the innermost message. */
+static onnxsize_status enter(walk *w, uint8_t kind, bool framed)
 {
-    const size_t depth = w->levels.count;
-    ONS_TRY(note_depth(w, depth, &field));
-    if (!ONS_RESERVE(w->index->heap, w->levels, 1))
-        return ONS_NO_MEMORY(w->error);
-    level *message = &w->levels.items[depth];
-    memset(message, 0, offsetof(level, text));
-    message->it = ons_iterate(&w->cursor, kind, field.offset, field.end, w->error);
-    message->framed = framed;
-    if (depth) {
-        message->frame = message[-1].frame;
-        message->scope = message[-1].scope;
-    }
+    ONS_TRY(note_depth(w, depth_of(w), &w->top->it.field));
+    const uint32_t frame = framed ? (uint32_t)w->index->frames.count : w->top->frame;
     if (framed)
-        ONS_TRY(push_frame(w, &field, kind, &message->frame));
-    if (kind == ONS_GRAPH || kind == ONS_FUNCTION)
-        ONS_TRY(enter_scope(w, message, &field, single));
-    w->levels.count++;
-    return ONNXSIZE_OK;
+        ONS_TRY(push_frame(w, &w->top->it.field, kind));
+    level *message = w->top = ONS_INDEX_PUSH(w->index, w->levels, w->error);
+    if (!message)
+        return ONNXSIZE_ERROR_MEMORY;
+    const ons_field *field = &message[-1].it.field;
+    message->it = ons_iterate(&w->cursor, kind, field->offset, field->end, w->error);
+    message->framed = framed;
+    message->frame = frame;
+    message->scope = message[-1].scope;
+    return kind == ONS_GRAPH || kind == ONS_FUNCTION ? enter_scope(w, message, field) : ONNXSIZE_OK;
 }
 
 static onnxsize_status note_input(walk *w, level *input)
 {
     ons_index *index = w->index;
-    ons_field field = {0};
-    if (input->unread)
-        field = (ons_field){.offset = input->text[ONS_NAME].offset,
-                            .value = input->text[ONS_NAME].size};
     ons_text name;
-    ONS_TRY(ons_scan_text(&w->scan, &field, UINT64_MAX, &name));
+    ONS_TRY(read_slot(w, input, ONS_NAME, &name));
     ons_map_entry *entry = ons_map_add(index->heap, &index->inputs, input->scope, name);
     if (!entry)
         return ONS_NO_MEMORY(w->error);
@@ -251,7 +272,8 @@ static onnxsize_status note_input(walk *w, level *input)
 static onnxsize_status leave(walk *w)
 {
     ons_index *index = w->index;
-    level *message = &w->levels.items[--w->levels.count];
+    level *message = w->top--;
+    w->levels.count--;
     if (!message->framed)
         return ONNXSIZE_OK;
     if (message->it.message == ONS_VALUE_INFO)
@@ -271,42 +293,45 @@ static onnxsize_status leave(walk *w)
 }
 
 /* Notes what adding an initializer, and checking, need to know of the outermost messages. */
-static onnxsize_status note_outermost(walk *w, const level *message, const ons_field *field)
+static onnxsize_status note_outermost(walk *w, const level *message)
 {
     ons_index *index = w->index;
+    const ons_field *field = &message->it.field;
+    const uint8_t number = message->it.number;
     if (message->it.message == ONS_GRAPH && message->scope == index->graph) {
-        if (field->wire == ONS_DELIMITED &&
-            (field->number <= ONS_GRAPH_NAME || field->number == ONS_GRAPH_INITIALIZER)) {
+        if (number == ONS_GRAPH_NODE)
+            index->nodes_end = field->end;
+        if (number && number <= ONS_GRAPH_INITIALIZER) {
             index->anchor = field->end;
             index->anchor_frame = message->frame;
-            index->nodes_end = field->number == ONS_GRAPH_NODE ? field->end : index->nodes_end;
         }
     } else if (message->it.message == ONS_MODEL) {
-        index->has_opset |= ons_field_is_message(field, ONS_MODEL_OPSET);
-        if (field->number == ONS_MODEL_IR_VERSION && field->wire == ONS_VARINT) {
+        index->has_opset |= number == ONS_MODEL_OPSET;
+        if (number == ONS_MODEL_IR_VERSION) {
             index->ir_version = field->value;
             /* Only the last one counts. */
             index->frames.count -=
                 index->version_frame && index->version_frame + (size_t)1 == index->frames.count;
-            return push_frame(w, field, ONS_IR_VERSION, &index->version_frame);
+            index->version_frame = (uint32_t)index->frames.count;
+            return push_frame(w, field, ONS_IR_VERSION);
         }
     }
     return ONNXSIZE_OK;
 }
 
 /* Tries the fast paths, from the present field on, which holds a `kind`. If they take any fields,
- * stretches the present one to their end. They leave a message that would set a new depth. */
+ * stretches the present one to their end. They leave a message that would set a new depth. A node
+ * comes here after they have refused it, and its last field is the likely reason. */
 static bool pass_plain_fields(walk *w, level *message, uint8_t kind)
 {
-    const ons_cursor *cursor = &w->cursor;
     ons_field *field = &message->it.field;
-    const size_t depth = w->levels.count;
-    if (field->start < cursor->start || field->end - cursor->start > cursor->size ||
-        depth > w->index->depth || message->it.message == ONS_ATTRIBUTE)
+    const size_t depth = depth_of(w);
+    if (depth > w->index->depth || message->it.message == ONS_ATTRIBUTE ||
+        (message->it.message == ONS_NODE && message->it.end == field->end))
         return false;
-    const size_t skip = (size_t)(field->start - cursor->start);
-    const ons_view bytes = {cursor->window + skip,
-                            ons_clamp(message->it.end - field->start, cursor->size - skip)};
+    const ons_view bytes = in_window(w, field->start, message->it.end);
+    if (!bytes.size)
+        return false;
     size_t size = 0;
     if (kind != ONS_TENSOR)
         size = ons_plain_run(bytes, kind, w->index->depth + 1 - depth);
@@ -322,14 +347,14 @@ static bool pass_plain_fields(walk *w, level *message, uint8_t kind)
 /* A field of the innermost message that is a tensor, or may hold one. */
 static onnxsize_status visit_holder(walk *w, const ons_field *field, uint8_t kind, bool single)
 {
-    level *message = innermost(w);
+    level *message = w->top;
     if (message->it.message == ONS_ATTRIBUTE) {
         /* These names are in the window now, and will be far behind once the payload is passed. */
         ONS_TRY(read_label(w, message - 1));
         ONS_TRY(read_label(w, message));
     }
     if (kind != ONS_TENSOR)
-        return enter(w, *field, kind, true, single);
+        return enter(w, kind, true);
     const uint32_t bit = single ? UINT32_C(1) << field->number : 0;
     if (message->seen & bit)
         return ONNXSIZE_OK;
@@ -340,14 +365,14 @@ static onnxsize_status visit_holder(walk *w, const ons_field *field, uint8_t kin
 /* The present field of the innermost message. */
 static onnxsize_status visit(walk *w)
 {
-    level *message = innermost(w);
+    level *message = w->top;
     const ons_iterator *it = &message->it;
     const ons_field *field = &it->field;
     const uint8_t kind = it->rule & ONS_UNOPENED ? 0 : ons_rule_message(it->rule);
     const bool input = it->message == ONS_GRAPH && it->number == ONS_GRAPH_INPUT;
     const bool passed = kind && !input && pass_plain_fields(w, message, kind);
-    if (w->levels.count <= 2)
-        ONS_TRY(note_outermost(w, message, field));
+    if (depth_of(w) <= 2)
+        ONS_TRY(note_outermost(w, message));
     if (passed)
         return ONNXSIZE_OK;
     if (kind && kind <= ONS_TENSOR)
@@ -370,26 +395,27 @@ static onnxsize_status visit(walk *w)
     if (slot == ONS_OP_TYPE && field->value == strlen(ONS_CONTEXT_OP)) {
         ons_text op;
         ONS_TRY(ons_scan_text(&w->scan, field, UINT64_MAX, &op));
-        message->keep |= ons_text_is(op, ONS_CONTEXT_OP);
+        message->keep |= !memcmp(op.data, ONS_CONTEXT_OP, op.size);
     }
-    return kind ? enter(w, *field, kind, input, false) : ONNXSIZE_OK;
+    return kind ? enter(w, kind, input) : ONNXSIZE_OK;
 }
 
 static onnxsize_status walk_source(walk *w)
 {
     ons_index *index = w->index;
-    if (!ONS_RESERVE(index->heap, index->labels, 1) || !ONS_RESERVE(index->heap, index->scopes, 1))
-        return ONS_NO_MEMORY(w->error);
-    index->labels.items[index->labels.count++] = (ons_label){0};
-    index->scopes.items[index->scopes.count++] = (ons_scope){.path = "model"};
+    if (!ONS_INDEX_PUSH(index, index->labels, w->error) ||
+        !ONS_INDEX_PUSH(index, index->scopes, w->error) ||
+        !(w->top = ONS_INDEX_PUSH(index, w->levels, w->error)))
+        return ONNXSIZE_ERROR_MEMORY;
+    index->scopes.items[0].path = "model";
 
-    const ons_field field = {.end = index->source.size, .value = index->source.size};
+    ons_field *field = &w->top->it.field;
+    field->end = field->value = index->source.size;
     if (index->options.root == ONNXSIZE_ROOT_TENSOR)
-        return add_tensor(w, &field, false);
-    const uint8_t root = index->options.root == ONNXSIZE_ROOT_GRAPH ? ONS_GRAPH : ONS_MODEL;
-    ONS_TRY(enter(w, field, root, true, false));
-    while (w->levels.count) {
-        ons_iterator *it = &innermost(w)->it;
+        return add_tensor(w, field, false);
+    ONS_TRY(enter(w, index->options.root == ONNXSIZE_ROOT_GRAPH ? ONS_GRAPH : ONS_MODEL, true));
+    while (depth_of(w)) {
+        ons_iterator *it = &w->top->it;
         ONS_TRY(ons_next(it) ? visit(w) : it->status != ONNXSIZE_OK ? it->status : leave(w));
     }
     return ONNXSIZE_OK;

@@ -99,8 +99,8 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
     bool edited = model->tensors.count > model->index.tensors.count;
     for (size_t i = 0; i < model->tensors.count; i++) {
         const ons_tensor *tensor = &model->tensors.items[i];
-        if (tensor->defect && tensor->defect <= ONS_BAD_RANGE)
-            return ons_tensor_is_sound(model, tensor, error);
+        if (tensor->defect)
+            ONS_TRY(ons_tensor_has_size(tensor, error));
         kinds[tensor->kind] += tensor->bytes;
         stored[tensor->storage] += tensor->bytes;
         edited |= ons_inline_size(tensor) != ONS_UNTOUCHED;

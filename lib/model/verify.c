@@ -1,14 +1,16 @@
 /* Saying what is wrong with a tensor. */
 #include "model/verify.h"
 
+#include <stdio.h>
+
 #include "data/payload.h"
 #include "model/binding.h"
 #include "model/origin.h"
 #include "model/values.h"
 
+#define BAD_RANGE "its offset or length is not a plain number, or is negative or too large"
+
 static const char *const defect_texts[] = {
-    [ONS_BAD_SHAPE] = "its shape is negative or too large",
-    [ONS_BAD_RANGE] = "its offset or length is not a plain number, or is negative or too large",
     [ONS_WRONG_FIELD] = "its values are in a field that belongs to another type",
     [ONS_TWO_PLACES] = "it has data in two places (raw, typed, external), and readers disagree",
     [ONS_NO_LOCATION] = "it is marked external but has no location",
@@ -24,29 +26,40 @@ static uint64_t values_needed(const ons_tensor *tensor)
     return ons_type_values(tensor->type, elements);
 }
 
-static onnxsize_status explain(const ons_tensor *tensor, uint8_t defect, uint64_t found,
-                               onnxsize_error *error)
+static onnxsize_status refuse(const ons_tensor *tensor, const char *why, onnxsize_error *error)
 {
-    ons_error_set(error, ONNXSIZE_ERROR_FORMAT,
-                  "tensor %s, %s%s: ", ONS_QUOTE(ons_tensor_name(tensor)),
-                  ons_type_name(tensor->type), ONS_SHAPE(ons_tensor_dims(tensor), tensor->rank));
-    if (defect == ONS_WRONG_LENGTH)
-        ons_error_append(error, "its length is %s bytes but its shape needs %s", ONS_COUNT(found),
-                         ONS_COUNT(tensor->bytes));
-    else if (defect == ONS_WRONG_COUNT)
-        ons_error_append(error, "it has %s values but its shape needs %s", ONS_COUNT(found),
-                         ONS_COUNT(values_needed(tensor)));
-    else
-        ons_error_append(error, "%s", defect_texts[defect]);
-    ons_error_append(error, "; export the model again");
-    return ONNXSIZE_ERROR_FORMAT;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT, "tensor %s, %s%s: %s; export the model again",
+                    ONS_QUOTE(ons_tensor_name(tensor)), ons_type_name(tensor->type),
+                    ONS_SHAPE(ons_tensor_dims(tensor), tensor->rank), why);
+}
+
+static onnxsize_status mismatch(const ons_tensor *tensor, bool values, uint64_t found,
+                                onnxsize_error *error)
+{
+    char why[2 * sizeof(ons_phrase) + sizeof "its length is bytes but its shape needs  "];
+    (void)snprintf(why, sizeof why, "%s %s %s but its shape needs %s",
+                   values ? "it has" : "its length is", ONS_COUNT(found),
+                   values ? "values" : "bytes",
+                   ONS_COUNT(values ? values_needed(tensor) : tensor->bytes));
+    return refuse(tensor, why, error);
+}
+
+onnxsize_status ons_tensor_has_size(const ons_tensor *tensor, onnxsize_error *error)
+{
+    if (tensor->defect == ONS_BAD_SHAPE)
+        return refuse(tensor, "its shape is negative or too large", error);
+    return tensor->defect == ONS_BAD_RANGE ? refuse(tensor, BAD_RANGE, error) : ONNXSIZE_OK;
 }
 
 onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tensor *tensor,
                                     onnxsize_error *error)
 {
-    if (tensor->defect)
-        return explain(tensor, tensor->defect, tensor->found, error);
+    if (tensor->defect == ONS_WRONG_LENGTH || tensor->defect == ONS_WRONG_COUNT)
+        return mismatch(tensor, tensor->defect == ONS_WRONG_COUNT, tensor->found, error);
+    if (tensor->defect) {
+        ONS_TRY(ons_tensor_has_size(tensor, error));
+        return refuse(tensor, defect_texts[tensor->defect], error);
+    }
     if (tensor->storage != ONNXSIZE_STORAGE_MEMORY)
         return ONNXSIZE_OK;
     if (!(model->index.options.flags & ONNXSIZE_OPEN_TRUST_ADDRESSES))
@@ -56,7 +69,7 @@ onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tenso
                         ONS_QUOTE(ons_tensor_name(tensor)));
     if (tensor->bytes && (!tensor->offset || tensor->bytes > UINTPTR_MAX ||
                           tensor->offset > UINTPTR_MAX - tensor->bytes))
-        return explain(tensor, ONS_BAD_RANGE, 0, error);
+        return refuse(tensor, BAD_RANGE, error);
     return ONNXSIZE_OK;
 }
 
@@ -126,7 +139,7 @@ onnxsize_status ons_tensor_survey(const onnxsize_model *model, const ons_tensor 
             ONS_TRY(ons_meter_tick(meter, model, typed.at - from, error));
     }
     if (typed.index != needed)
-        return explain(tensor, ONS_WRONG_COUNT, typed.index, error);
+        return mismatch(tensor, true, typed.index, error);
     return ONNXSIZE_OK;
 }
 

@@ -22,6 +22,9 @@ onnxsize_status ons_meter_tick(ons_meter *meter, const onnxsize_model *model, ui
     "messages are nested %s deep and protobuf reads 100, so readers refuse the model; flatten "    \
     "its subgraphs"
 
+/* Fails if it cannot be measured. */
+onnxsize_status ons_tensor_has_size(const ons_tensor *tensor, onnxsize_error *error);
+
 /* Fails if the index found that it contradicts itself, or if it is at an untrusted address. */
 onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tensor *tensor,
                                     onnxsize_error *error);

@@ -25,19 +25,11 @@ typedef struct ons_iterator {
 } ons_iterator;
 
 /* Before the first field of the `message` whose content lies from `begin` to `end`. */
-static inline ons_iterator ons_iterate(ons_cursor *cursor, uint8_t message, uint64_t begin,
-                                       uint64_t end, onnxsize_error *error)
-{
-    return (ons_iterator){
-        .cursor = cursor, .error = error, .end = end, .field.end = begin, .message = message};
-}
+ons_iterator ons_iterate(ons_cursor *cursor, uint8_t message, uint64_t begin, uint64_t end,
+                         onnxsize_error *error);
 
 /* Before the first field of the message that the present field of `outer` holds. */
-static inline ons_iterator ons_enter(const ons_iterator *outer)
-{
-    return ons_iterate(outer->cursor, ons_rule_message(outer->rule), outer->field.offset,
-                       outer->field.end, outer->error);
-}
+ons_iterator ons_enter(const ons_iterator *outer);
 
 /* Moves to the next field. False at the end, and on a failure, which sets `status`. */
 bool ons_next(ons_iterator *it);

@@ -12,32 +12,35 @@ enum {
         TYPED_FIELDS | 1 << ONS_TENSOR_RAW | 1 << ONS_TENSOR_EXTERNAL | 1 << ONS_TENSOR_LOCATION
 };
 
+/* Protobuf reads an enum as 32 bits, and keeps a value that it lacks as an unknown field. */
+static bool is_unknown_location(const ons_field *field)
+{
+    return field->number == ONS_TENSOR_LOCATION && (uint32_t)field->value > ONS_LOCATION_EXTERNAL;
+}
+
 int ons_tensor_field_role(const ons_field *field)
 {
-    /* Protobuf reads an enum as 32 bits, and keeps a value that it lacks as an unknown field. */
-    if (!ons_field_rule(ONS_TENSOR, field->number, field->wire) ||
-        (field->number == ONS_TENSOR_LOCATION && (uint32_t)field->value > ONS_LOCATION_EXTERNAL))
+    if (!ons_field_rule(ONS_TENSOR, field->number, field->wire) || is_unknown_location(field))
         return ONS_FIELD_UNKNOWN;
     return DATA_FIELDS >> field->number & 1 ? ONS_FIELD_DATA : ONS_FIELD_KEPT;
 }
 
-onnxsize_status ons_tensor_note(ons_tensor_fields *fields, const ons_field *field, uint8_t *number,
+onnxsize_status ons_tensor_note(ons_tensor_fields *fields, const ons_field *field, uint8_t number,
                                 onnxsize_error *error)
 {
-    const int role = ons_tensor_field_role(field);
-    *number = role == ONS_FIELD_UNKNOWN ? 0 : (uint8_t)field->number;
-    if (role != ONS_FIELD_DATA)
+    number = is_unknown_location(field) ? 0 : number;
+    if (!(DATA_FIELDS >> number & 1))
         fields->kept += field->end - field->start;
-    if (*number == ONS_TENSOR_TYPE) {
+    if (number == ONS_TENSOR_TYPE) {
         fields->type = (int32_t)(uint32_t)field->value;
-    } else if (*number == ONS_TENSOR_RAW) {
+    } else if (number == ONS_TENSOR_RAW) {
         fields->raw_offset = field->offset;
         fields->raw_size = field->value;
-    } else if (*number == ONS_TENSOR_LOCATION) {
+    } else if (number == ONS_TENSOR_LOCATION) {
         fields->external = (uint32_t)field->value == ONS_LOCATION_EXTERNAL;
-    } else if (TYPED_FIELDS >> *number & 1) {
+    } else if (TYPED_FIELDS >> number & 1) {
         const uint64_t size = field->end - field->offset;
-        const uint8_t wire = ons_typed_wire(*number);
+        const uint8_t wire = ons_typed_wire(number);
         if (ons_splits_a_value(wire, size))
             return ons_malformed(field->start, ONS_SPLIT_VALUE, error);
         if (!size && wire != ONS_DELIMITED)
@@ -48,7 +51,7 @@ onnxsize_status ons_tensor_note(ons_tensor_fields *fields, const ons_field *fiel
         }
         fields->typed_bytes += size;
     }
-    fields->numbers |= UINT32_C(1) << *number;
+    fields->numbers |= UINT32_C(1) << number;
     return ONNXSIZE_OK;
 }
 

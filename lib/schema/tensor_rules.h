@@ -71,9 +71,9 @@ typedef struct ons_tensor_fields {
     uint64_t length;
 } ons_tensor_fields;
 
-/* Notes a field, and sets `*number` to its number, or to 0 if protobuf takes it for an unknown one.
+/* Notes a field, whose `number` is 0 if the schema has no rule for it.
  * Dimensions, the name and keys are the caller's to read. */
-onnxsize_status ons_tensor_note(ons_tensor_fields *fields, const ons_field *field, uint8_t *number,
+onnxsize_status ons_tensor_note(ons_tensor_fields *fields, const ons_field *field, uint8_t number,
                                 onnxsize_error *error);
 
 typedef struct ons_verdict {

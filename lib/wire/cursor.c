@@ -162,50 +162,40 @@ onnxsize_status ons_cursor_parse_flat(ons_cursor *cursor, uint64_t at, uint64_t 
     const bool has_varint = wire == ONS_VARINT || wire == ONS_DELIMITED;
     const ons_view rest = {view.data + tag_size, view.size - tag_size};
     const size_t varint = tag_size && has_varint ? ons_varint_decode(rest, &value) : 0;
-    if (has_varint && !varint)
-        return rest.size < ONS_LONGEST_VARINT ? overrun(cursor, at, end, end + 1, error)
-                                              : ons_malformed(at, "a varint is too long", error);
+    const bool cut_off = has_varint && !varint;
+    if (cut_off && rest.size >= ONS_LONGEST_VARINT)
+        return ons_malformed(at, "a varint is too long", error);
 
     const uint8_t prefix = wire == ONS_DELIMITED ? (uint8_t)varint : 0;
     if (!has_varint)
         value = wire == ONS_FIXED64 ? 8 : wire == ONS_FIXED32 ? 4 : 0;
     const uint64_t offset = at + tag_size + prefix;
     const uint64_t size = wire == ONS_VARINT ? varint : ons_min(value, ONS_MAX_BYTES);
-    if (size > end - offset)
-        return overrun(cursor, at, end, offset + size, error);
+    if (cut_off || size > end - offset)
+        return overrun(cursor, at, end, cut_off ? end + 1 : offset + size, error);
     *field = (ons_field){at, offset, offset + size, value, (uint32_t)(tag >> 3), wire, prefix};
     return ONNXSIZE_OK;
-}
-
-/* Extends a group's field to its matching end. ONNX has no groups, but unknown fields may. */
-static onnxsize_status skip_group(ons_cursor *cursor, uint64_t end, ons_field *field,
-                                  onnxsize_error *error)
-{
-    uint32_t open[ONS_PROTOBUF_DEPTH];
-    size_t depth = 0;
-    for (ons_field inner = *field;;) {
-        if (inner.wire == ONS_GROUP) {
-            if (depth == ONS_LENGTH(open))
-                return ons_malformed(inner.start, "groups nest too deeply", error);
-            open[depth++] = inner.number;
-        } else if (inner.wire == ONS_GROUP_END && (!depth || open[--depth] != inner.number)) {
-            return ons_malformed(inner.start, "a group ends that did not begin", error);
-        }
-        field->end = inner.end;
-        field->value = field->end - field->offset;
-        if (!depth)
-            return ONNXSIZE_OK;
-        if (field->end == end)
-            return overrun(cursor, field->start, end, end + 1, error);
-        ONS_TRY(ons_cursor_parse_flat(cursor, field->end, end, &inner, error));
-    }
 }
 
 onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
                                  onnxsize_error *error)
 {
-    ONS_TRY(ons_cursor_parse_flat(cursor, at, end, field, error));
-    if (field->wire == ONS_GROUP || field->wire == ONS_GROUP_END)
-        return skip_group(cursor, end, field, error);
-    return ONNXSIZE_OK;
+    /* ONNX has no groups, but unknown fields may be such. */
+    uint32_t open[ONS_PROTOBUF_DEPTH];
+    size_t depth = 0;
+    ons_field inner;
+    for (ons_field *next = field;; next = &inner) {
+        /* If a group does not end, this fails for want of bytes. */
+        ONS_TRY(ons_cursor_parse_flat(cursor, at, end, next, error));
+        if (next->wire == ONS_GROUP) {
+            if (depth == ONS_LENGTH(open))
+                return ons_malformed(at, "groups nest too deeply", error);
+            open[depth++] = next->number;
+        } else if (next->wire == ONS_GROUP_END && (!depth || open[--depth] != next->number)) {
+            return ons_malformed(at, "a group ends that did not begin", error);
+        }
+        at = field->end = next->end;
+        if (!depth)
+            return ONNXSIZE_OK;
+    }
 }

@@ -25,7 +25,6 @@ enum { ONS_PROTOBUF_DEPTH = 100 };
 
 typedef struct ons_cursor {
     const onnxsize_allocator *heap;
-    onnxsize_source source;
     size_t least;  /* bytes to read after a jump */
     size_t step;   /* bytes to read ahead now */
     uint64_t last; /* the offset last asked for */
@@ -33,6 +32,7 @@ typedef struct ons_cursor {
     uint64_t start;
     size_t size;
     ons_bytes buffer;
+    onnxsize_source source;
 } ons_cursor;
 
 /* Bytes that stay valid until the next call on whatever gave them. */
@@ -45,7 +45,7 @@ typedef struct ons_field {
     uint64_t start;  /* of the tag */
     uint64_t offset; /* of the value, after any length */
     uint64_t end;
-    uint64_t value; /* a varint's value; otherwise `end - offset` */
+    uint64_t value; /* a varint's value; otherwise, but for a group, `end - offset` */
     uint32_t number;
     uint8_t wire;
     uint8_t prefix; /* bytes in the length */
