@@ -40,7 +40,10 @@ def test_a_tree_ensemble_fits_with_the_last_resort(cli, tmp_path):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_an_attribute_that_is_also_a_shape_operand_is_the_latter(cli, tmp_path, order):
-    uses = ["a = Constant<value: tensor = @k>() y = Resize(x, , a)", "z = custom.Op<t: tensor = @k>()"]
+    uses = [
+        "a = Constant<value: tensor = @k>() y = Resize(x, , a)",
+        "z = custom.Op<t: tensor = @k>()",
+    ]
     proto = from_text(
         "g (float[1,1,3,3] x) => (float[A,B,C,D] y) { y = local.G<k = float[4] s = {1,1,2,2}>(x) }"
         f"FUNCTION G <k> (x) => (y) {{ {' '.join(uses[::order])} }}"

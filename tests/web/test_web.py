@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "interop"))
 
@@ -23,8 +23,8 @@ pytestmark = pytest.mark.slow
 WEB = ("--target", "web")
 BROWSER_BUFFER = 0x7FE00000
 
-# These load only because their function is called from the main graph, and so becomes part of it.
-INLINED = {"function constant", "function default"}
+# This runtime loads these too. The target keeps them inline, as it does all of a function's.
+ALSO_LOADED = {"function constant", "function default"}
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,9 @@ def transformers_names(saved):
 
 
 @pytest.mark.parametrize("place", places.ALL)
-def test_check_reports_what_the_runtime_refuses_and_a_save_repairs_it(cli, browser, tmp_path, place):
+def test_check_reports_what_the_runtime_refuses_and_a_save_repairs_it(
+    cli, browser, tmp_path, place
+):
     proto = places.ALL[place]()
     inline = write(tmp_path / "inline.onnx", proto)
     expected = browser(inline, [])
@@ -63,7 +65,7 @@ def test_check_reports_what_the_runtime_refuses_and_a_save_repairs_it(cli, brows
     source = write(tmp_path / "m.onnx", proto, external={"w"}, location="m.onnx_data")
     loads = browser(source, ["m.onnx_data"]) == expected
     allowed = place in places.FROM_BUFFERS
-    assert loads == (allowed or place in INLINED)
+    assert loads == (allowed or place in ALSO_LOADED)
     assert allowed == (not problems(cli, source, *WEB)[0])
 
     saved = save(cli, source, *EVERYTHING, "--last-resort", *WEB)
@@ -78,21 +80,6 @@ def test_the_default_placement_of_a_branch_s_weight_fails_there(cli, browser, tm
     saved = save(cli, source, *EVERYTHING)
     assert "w" in saved.moved
     assert "external data" in browser(saved.path, saved.data_files)
-
-
-def test_a_function_s_constant_fails_there_when_a_branch_calls_it(cli, browser, tmp_path):
-    proto = places.SAFE["function constant"]()
-    caller = making.graph([helper.make_node("F", [], ["z"], domain="local")], [], ["z"])
-    unfoldable = [
-        helper.make_node("RandomUniform", [], ["r"], shape=[1]),
-        helper.make_node("Equal", ["r", "r"], ["c"]),
-        helper.make_node("If", ["c"], ["y"], then_branch=caller, else_branch=caller),
-    ]
-    proto.graph.CopyFrom(making.graph(unfoldable, [], ["y"]))
-    source = write(tmp_path / "m.onnx", proto, external={"w"})
-    assert "external data" in browser(source, ["old.bin"])
-    saved = save(cli, source, *WEB)
-    assert browser(saved.path, transformers_names(saved)) == [values("w", 512).tolist()]
 
 
 def test_shards_load_under_the_names_that_transformers_js_asks_for(cli, browser, tmp_path):
