@@ -14,24 +14,34 @@ enum {
 
 const char *ons_class_text(uint8_t class_)
 {
-    /* In the order of the reasons, from ONNXSIZE_REASON_NOT_LOADED on. */
-    const char *text =
-        "onnx.load would leave it unloaded\0"
-        "shape inference reads it\0"
-        "shape arithmetic may read it\0"
-        "it holds a sparse tensor's indices\0"
-        "ONNX Runtime before 1.28 needs an operator's attribute inline\0"
-        "it holds strings\0"
-        "it is empty\0"
-        "its raw bytes cannot be told\0"
-        "it is nested too deeply for a reference\0"
-        "a reference would be larger\0"
-        "ONNX Runtime may merge it with an equal shape operand\0"
-        "the target needs all but the main graph's dense initializers and Constants inline\0";
-    for (uint8_t reason = ONNXSIZE_REASON_NOT_LOADED; *text; reason++, text += strlen(text) + 1)
-        if (reason == class_)
-            return text;
-    return "the caller keeps it inline";
+    switch (class_) {
+    case ONNXSIZE_REASON_NOT_LOADED:
+        return "onnx.load would leave it unloaded";
+    case ONNXSIZE_REASON_SHAPE_OPERAND:
+        return "shape inference reads it";
+    case ONNXSIZE_REASON_SMALL_INTEGERS:
+        return "shape arithmetic may read it";
+    case ONNXSIZE_REASON_SPARSE_INDICES:
+        return "it holds a sparse tensor's indices";
+    case ONNXSIZE_REASON_ATTRIBUTE:
+        return "ONNX Runtime before 1.28 needs an operator's attribute inline";
+    case ONNXSIZE_REASON_STRINGS:
+        return "it holds strings";
+    case ONNXSIZE_REASON_EMPTY:
+        return "it is empty";
+    case ONNXSIZE_REASON_OPAQUE:
+        return "its raw bytes cannot be told";
+    case ONNXSIZE_REASON_TOO_DEEP:
+        return "it is nested too deeply for a reference";
+    case ONNXSIZE_REASON_TINY:
+        return "a reference would be larger";
+    case ONNXSIZE_REASON_LIKE_OPERAND:
+        return "ONNX Runtime may merge it with an equal shape operand";
+    case ONNXSIZE_REASON_TARGET:
+        return "the target needs all but the main graph's dense initializers and Constants inline";
+    default:
+        return "the caller keeps it inline";
+    }
 }
 
 static bool is_sparse_part(const ons_index *index, const ons_tensor *tensor)
