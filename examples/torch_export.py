@@ -1,7 +1,7 @@
-"""Exports a PyTorch transformer without its weights, then binds them from its state_dict.
+"""Exports a PyTorch transformer and saves it, whatever its size.
 
-The weights never enter a protobuf message, so the model may have any size, and they go from
-PyTorch's memory to the file uncopied. Needs torch, onnxscript and onnxruntime.
+The weights never enter a protobuf message: they go from PyTorch's memory to the file uncopied.
+Needs torch, onnxscript and onnxruntime.
 
     python torch_export.py out/transformer.onnx
 """
@@ -9,7 +9,6 @@ PyTorch's memory to the file uncopied. Needs torch, onnxscript and onnxruntime.
 import sys
 
 import numpy as np
-import onnx
 import onnxruntime
 import onnxsize
 import torch
@@ -36,30 +35,12 @@ class Transformer(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         return self.head(hidden)
 
 
-def export_skeleton(model: torch.nn.Module, tokens: torch.Tensor) -> onnx.ModelProto:
-    """The graph alone. Each weight is an input, under its name in the state_dict."""
-    # Optimizing folds constants: a transposed weight would get a new name, and new contents.
-    program = torch.onnx.export(model, (tokens,), dynamo=True, optimize=False, verbose=False)
-    graph = program.model.graph
-    for name in model.state_dict():
-        if name in graph.initializers:
-            graph.inputs.append(graph.initializers.pop(name))
-    skeleton: onnx.ModelProto = program.model_proto
-    return skeleton
-
-
 def main(path: str) -> None:
     torch.manual_seed(0)
     model, tokens = Transformer().eval(), torch.randint(VOCABULARY, (2, LENGTH))
-    skeleton = export_skeleton(model, tokens)
 
-    # Binding an input makes it an initializer. The graph may use one name of a tied pair or both;
-    # either way the memory that they share is stored once.
-    state = model.state_dict()
-    weights = {
-        value.name: state[value.name] for value in skeleton.graph.input if value.name in state
-    }
-    print(onnxsize.save(skeleton, path, tensors=weights, external="always"))
+    program = torch.onnx.export(model, (tokens,), dynamo=True, verbose=False)
+    print(onnxsize.save(program, path))
 
     (logits,) = onnxruntime.InferenceSession(path).run(None, {"tokens": tokens.numpy()})
     np.testing.assert_allclose(logits, model(tokens).detach().numpy(), rtol=1e-4, atol=1e-4)

@@ -3,9 +3,11 @@
 import io
 
 import onnx
+import onnx_ir as ir
 import torch
 from onnx import TensorProto
 from python_support import model_of, onnxsize, saved_bytes
+from torch.onnx._internal.exporter._core import TorchTensor
 
 
 def bound(tensor, kind):
@@ -55,6 +57,25 @@ assert bound(waves.conj().imag, TensorProto.FLOAT) == raw(-(values + 1))
 assert "meta" in refusal(values.to("meta"))
 assert "dense" in refusal(values.to_sparse())
 assert "bfloat16" in refusal(values.bfloat16(), TensorProto.FLOAT16)
+
+# As tensors of onnx-ir: the exporter's own class, and onnx-ir's.
+for wrap in TorchTensor, ir.tensor:
+    for tensor in parameter, parameter.T, values.bfloat16():
+        wrapped = wrap(tensor)
+        assert bound(wrapped, wrapped.dtype) == raw(tensor)
+packed = values.to(torch.uint8)
+nibbles = TorchTensor(packed.view(torch.float4_e2m1fn_x2))
+assert bound(nibbles, TensorProto.FLOAT4E2M1) == raw(packed)
+with torch._subclasses.FakeTensorMode():
+    fake = ir.Value(name="w", const_value=TorchTensor(torch.empty(1000, 1000)))
+unreal = ir.Model(ir.Graph([], [], nodes=[], initializers=[fake]), ir_version=10)
+assert onnxsize.measure(unreal).tensor_bytes == 4_000_000
+try:
+    saved_bytes(unreal)
+except TypeError as error:
+    assert "FakeTensor" in str(error)
+else:
+    raise AssertionError("a fake tensor was saved")
 
 stream, target = io.BytesIO(), torch.nn.Parameter(torch.zeros(10, 6, dtype=torch.bfloat16))
 onnxsize.write_tensor(stream, values.bfloat16().T)

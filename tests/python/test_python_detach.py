@@ -79,7 +79,7 @@ TOOLS = {
     "infer": inferred,
     "inline": onnx.inliner.inline_local_functions,
     "convert": lambda proto: onnx.version_converter.convert_version(TOOLS["inline"](proto), 22),
-    "prefix": lambda proto: onnx.compose.add_prefix(proto, "p_", rename_inputs=False),
+    "prefix": lambda proto: onnx.compose.add_prefix(proto, "p_"),
     "extract": lambda proto: onnx.utils.Extractor(inferred(proto)).extract_model(["x"], ["a"]),
 }
 
@@ -89,7 +89,9 @@ def test_tool_of_onnx_gives_what_it_gives_for_the_whole_model(tmp_path, tool):
     proto, held = onnxsize.detach(DATA)
     onnxsize.save(TOOLS[tool](proto), tmp_path / "m.onnx", weights=held, external="always")
     expected = TOOLS[tool](everywhere())
-    np.testing.assert_array_equal(run_model(tmp_path / "m.onnx", x=X), run_model(expected, x=X))
+    inputs = {expected.graph.input[0].name: X}
+    outputs = run_model(tmp_path / "m.onnx", **inputs)
+    np.testing.assert_array_equal(outputs, run_model(expected, **inputs))
     assert onnxsize.diff(tmp_path / "m.onnx", expected).same
 
 

@@ -1,14 +1,17 @@
 """The manual's code, its types, and the PyTorch examples."""
 
 import re
+import shutil
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from python_support import ROOT, filled, model_of, placeholder, run_python, weights
+from python_support import ROOT, everywhere, model_of, placeholder, run_python
+from safetensors.numpy import save_file
 
 MANUAL = (ROOT / "docs" / "python.md").read_text()
 CODE = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL))
@@ -16,7 +19,8 @@ CODE = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL))
 
 def test_code_of_the_manual_runs(tmp_path):
     weight, bias = np.ones((256, 512), np.float32), np.ones(256, np.float32)
-    onnx.save(filled(**weights()), tmp_path / "huge.onnx")
+    onnx.save(everywhere(), tmp_path / "huge.onnx")
+    save_file({"fc.weight": weight.T.copy(), "fc.bias": bias}, tmp_path / "model.safetensors")
     skeleton = model_of(
         [placeholder("fc.weight", weight.T)],
         inputs=[helper.make_tensor_value_info("fc.bias", TensorProto.FLOAT, [256])],
@@ -52,15 +56,29 @@ def test_pytorch_tensors_of_every_type_and_layout(torch_python):
 
 
 @pytest.mark.slow
-def test_transformer_is_bound_from_its_state_dict_with_tied_weights_once(torch_python, tmp_path):
+def test_default_export_of_a_transformer_is_saved_in_one_call(torch_python, tmp_path):
     path = tmp_path / "transformer.onnx"
     printed = run_python(ROOT / "examples" / "torch_export.py", path, python=torch_python)
     assert "ONNX Runtime matches PyTorch" in printed
     onnx.checker.check_model(path, full_check=True)
-    graph = onnx.load(path, load_external_data=False).graph
-    assert [value.name for value in graph.input] == ["tokens"]
-    tied = [t for t in graph.initializer if t.name in ("embedding.weight", "head.weight")]
-    assert len({str(tensor.external_data) for tensor in tied}) == 1
+    assert [value.name for value in onnx.load(path).graph.input] == ["tokens"]
+
+
+@pytest.mark.slow
+@pytest.mark.big
+def test_real_checkpoint_is_bound_with_no_second_copy(toolchains, tmp_path):
+    cached = huggingface_hub.snapshot_download(
+        "distilbert/distilgpt2", allow_patterns=["config.json", "model.safetensors"]
+    )
+    folder = shutil.copytree(cached, tmp_path / "model")  # onnx refuses the cache's links
+    example, python = ROOT / "examples/torch_checkpoint.py", toolchains / "transformers/bin/python"
+    printed = run_python(example, folder, python=python)
+    assert "ONNX Runtime matches PyTorch" in printed
+    assert re.search(r'skipped.*"transformer\.h\.0\.attn\.bias"', printed)
+    assert re.search(r'still inputs.*: "tokens"$', printed, re.MULTILINE)
+    written = sum(path.stat().st_size for path in folder.glob("model.onnx*"))
+    assert written < (folder / "model.safetensors").stat().st_size // 100
+    onnx.checker.check_model(folder / "model.onnx")
 
 
 @pytest.mark.slow

@@ -1,14 +1,16 @@
 """A ModelProto of any size is its serialized bytes, though protobuf never serializes it whole."""
 
+import itertools
 import json
 import random
+import sys
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from python_support import MIB, filled, model_of, onnxsize, run_python, saved_bytes
+from python_support import MIB, added_memory, filled, model_of, onnxsize, run_python, saved_bytes
 
 # Field 1000 as a varint, 8 bytes, a string, a group that holds a varint, and 4 bytes.
 UNKNOWN = bytes.fromhex("c03e9601 c13e0102030405060708 c23e026869 c33e0801c43e c53e01020304")
@@ -86,6 +88,48 @@ def test_comparing_two_tensors_copies_each_only_a_few_times(monkeypatch):
     assert len(copies) <= 8
 
 
+def test_signalling_nans_keep_their_bits():
+    bits = np.arange(1_200_000, dtype="<u4") | 0x7F800001
+    raw = TensorProto(raw_data=bits.tobytes()).SerializeToString()
+    proto = model_of([TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[len(bits)])])
+    proto.graph.initializer[0].MergeFromString(b"\x22" + raw[1:])  # the tag of float_data
+    assert saved_bytes(proto) == proto.SerializeToString()
+    assert onnxsize.Model(proto).open("w").read() == bits.tobytes()
+
+
+def calls_of_python(work):
+    count = itertools.count()
+    sys.setprofile(lambda _, event, __: event == "call" and next(count))
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+    return next(count)
+
+
+def test_many_small_items_cost_one_call_of_python_each(tmp_path):
+    count = 5000
+    nodes = [helper.make_node("Add", ["x", f"w{i}"], [f"y{i}"]) for i in range(count)]
+    proto = model_of([numpy_helper.from_array(np.ones(4), f"w{i}") for i in range(count)], nodes)
+    assert calls_of_python(lambda: onnxsize.save(proto, tmp_path / "a.onnx")) < 2 * count + 500
+    assert calls_of_python(lambda: onnxsize.save(tmp_path / "a.onnx", tmp_path / "b.onnx")) < 500
+
+
+def test_dedup_serializes_a_bounded_multiple_of_the_proto_at_any_size(monkeypatch):
+    made, run = [], onnxsize._proto._run
+    monkeypatch.setattr(onnxsize._proto, "_run", lambda *at: made.append(run(*at)) or made[-1])
+    monkeypatch.setattr(onnxsize._proto, "_HELD_BYTES", 0)
+    monkeypatch.setattr(onnxsize._proto, "_LARGE_MESSAGE", MIB // 4)
+    for count in 100, 1000:
+        chance = random.Random(count)
+        contents = [np.frombuffer(chance.randbytes(4096), np.uint8) for _ in range(count)]
+        contents += chance.sample(contents, count)
+        proto = filled(**{f"t{i}": array for i, array in enumerate(contents)})
+        made.clear()
+        assert onnxsize.plan(proto, dedup=True, external="always").files[1].bytes == count * 4096
+        assert 1 < sum(map(len, made)) / proto.ByteSize() < 20
+
+
 def test_proto_that_changed_is_an_error():
     proto = filled(w=np.zeros(MIB, np.float32))
     plan = onnxsize.plan(proto)
@@ -104,6 +148,16 @@ print(saved_bytes(proto) == proto.SerializeToString())
 """
     env = {"PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION": "python"}
     assert run_python("-c", script, env=env) == "True\n"
+
+
+@pytest.mark.slow
+@pytest.mark.big
+def test_proto_that_is_too_large_for_its_text_alone_is_measured():
+    proto, size = model_of(), 700 * MIB
+    for _ in range(3):
+        proto.graph.node.add(doc_string="x" * size)
+    # Each node has two tags and two lengths of 5 bytes, and the graph's length grows by 4.
+    assert onnxsize.measure(proto).model_bytes == model_of().ByteSize() + 3 * (size + 12) + 4
 
 
 def huge(where, count, size):
@@ -139,20 +193,15 @@ def huge(where, count, size):
     return proto
 
 
-def status(key):
-    with open("/proc/self/status") as lines:
-        return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key))
-
-
 def save_huge(where, count, size, path):
     """Runs in a process of its own, whose peak memory then tells."""
     proto = huge(where, count, size)
-    with open("/proc/self/clear_refs", "w") as control:
-        control.write("5")  # resets the peak
-    before = status("VmRSS")
-    sizes = onnxsize.measure(proto)
-    onnxsize.save(proto, path, external="always", sync=False)
-    extra = status("VmHWM") - before
+
+    def work():
+        onnxsize.save(proto, path, external="always", sync=False)
+        return onnxsize.measure(proto)
+
+    sizes, extra = added_memory(work)
     try:
         size = proto.ByteSize()
     except Exception:  # its type depends on protobuf's release

@@ -286,23 +286,6 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
 }
 
 
-_PENDING: dict[str, Any] = {
-    **dict.fromkeys(("model_diff", "model_plan", "plan_file", "reader_open_range"), lambda _: None),
-    "model_close_file": lambda _: lambda model: 0,
-    "plan_file_count": lambda _: lambda plan: 0,
-    "model_check_for": lambda library: (
-        lambda model, target, limit, report, user, count, error: library.onnxsize_model_check(
-            model,
-            c_uint64(limit),
-            report,
-            py_object(user),
-            ctypes.byref(count),
-            ctypes.byref(error),
-        )
-    ),
-}
-
-
 def _load() -> ctypes.CDLL:
     suffix = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
     path = os.environ.get("ONNXSIZE_LIBRARY") or os.path.join(
@@ -320,9 +303,6 @@ def _load() -> ctypes.CDLL:
         raise ImportError(f"{path} is release {found} of libonnxsize, and {VERSION} is needed")
     for name, (result, *arguments) in FUNCTIONS.items():
         function = getattr(library, "onnxsize_" + name, None)
-        if function is None and name in _PENDING:
-            setattr(library, "onnxsize_" + name, _PENDING[name](library))
-            continue
         if function is None:
             raise ImportError(f"{path} lacks onnxsize_{name}; build it with -Dos=true")
         function.restype, function.argtypes = result, arguments

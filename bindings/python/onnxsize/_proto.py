@@ -16,7 +16,7 @@ import importlib
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Union
 
@@ -26,9 +26,9 @@ from ._wire import prefix, unknown_bytes
 
 _LARGE_VALUE = 1 << 17  # a tensor's raw data or a string of this size is a piece by itself
 _LARGE_MESSAGE = 1 << 23  # a message whose small values weigh this much is taken apart
-_HELD_BYTES = 1 << 24  # of small pieces are kept, and the rest are made again when read
+_HELD_BYTES = 1 << 24  # of small values are kept, and the rest are made again when read
 _HEAD_BYTES = 1 << 10  # of a large value are kept, since opening reads a little way into it
-_RUN_BYTES, _RUN_ITEMS = 1 << 15, 128  # of small items make one piece, which is quick to remake
+_RUN_BYTES, _RUN_ITEMS = 1 << 15, 256  # of small items make one piece, which is quick to remake
 _RUN_NUMBERS = 1 << 15  # pass through Python's numbers at a time
 _CUTS = 16  # pieces of a float field that must not pass through them
 _NUMBER_WEIGHT = 8
@@ -138,16 +138,19 @@ def _run(message: Any, field: Any, prefixes: _Prefixes, start: int, stop: int) -
     return b"".join(parts)
 
 
-def _runs(found: Sequence[_Found]) -> Iterator[tuple[int, int]]:
-    """Cuts a field's items into ranges: each large item alone, and a few small ones together."""
-    start = weight = 0
-    for index, one in enumerate(found):
-        weight += one if isinstance(one, int) else _RUN_BYTES
-        if index > start and (weight >= _RUN_BYTES or index - start == _RUN_ITEMS):
-            yield start, index
-            start, weight = index, one if isinstance(one, int) else _RUN_BYTES
-    if found:
-        yield start, len(found)
+def _runs(found: list[Any]) -> Iterator[tuple[int, int, int]]:
+    """Cuts a field's items into ranges, with their weights. A large item is a range by itself."""
+    start, count = 0, _RUN_ITEMS
+    while start < len(found):
+        try:
+            weight = sum(found[start : start + count])
+        except TypeError:  # an item is in pieces
+            weight = _RUN_BYTES
+        if weight >= _RUN_BYTES and count > 1:
+            count //= 2
+            continue
+        yield start, start + count, weight
+        start, count = start + count, min(2 * count, _RUN_ITEMS)
 
 
 def _alone(message: Any, field: Any, value: Any) -> bytes:
@@ -213,8 +216,9 @@ class _Survey:
 
     def _tensor(self, tensor: Any) -> _Found:
         raw = tensor.raw_data  # a copy, and protobuf's only way to tell the length
-        if len(raw) < _LARGE_VALUE:
-            return len(raw) or self._message(tensor)
+        if (size := len(raw)) < _LARGE_VALUE:
+            size = size or 4 * len(tensor.float_data) or 8 * len(tensor.int64_data)
+            return size if 0 < size < _LARGE_VALUE else self._message(tensor)
         pieces = [_lazy(partial(_text, tensor, "raw_data", 0), raw)]
         return self._pieces(tensor, {"raw_data": [pieces]})
 
@@ -290,7 +294,7 @@ class _Survey:
 
     def _item_pieces(self, message: Any, field: Any, found: list[_Found]) -> Iterator[_Piece]:
         prefixes = self._prefixes(field.number)
-        for start, stop in _runs(found):
+        for start, stop, weight in _runs(found):
             if isinstance(large := found[start], list):
                 yield from _delimited(field.number, large)
                 continue
@@ -301,8 +305,8 @@ class _Survey:
                 for item in _items(getattr(message, field.name))[start:stop]:
                     yield from _delimited(field.number, self._serialized(item))
                 continue
-            self._room -= len(data)
-            held = self._room >= 0 or len(data) <= _HEAD_BYTES
+            self._room -= weight
+            held = self._room >= 0 or weight <= _HEAD_BYTES
             yield _literal(data) if held else _Piece(len(data), b"", make)
 
 

@@ -61,8 +61,8 @@ def create(model: Handle, sess_options: Any, providers: Any, provider_options: A
     settings = runtime.SessionOptions() if sess_options is None else sess_options
     if not hasattr(runtime.SessionOptions, "add_external_initializers_from_files_in_memory"):
         raise Error(
-            f"onnxruntime {runtime.__version__} cannot take weights from buffers; upgrade it, "
-            "or save the model and give it the path"
+            f"onnxruntime {runtime.__version__} cannot take weights from buffers; upgrade it "
+            "to 1.24 or later, or save the model and give it the path"
         )
     buffers, job = _Buffers(model), Job()
     options = job.plan_options({"external": "always", "target": "buffers"})
