@@ -89,15 +89,9 @@ onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *pat
 onnxsize_status ons_disk_open_given(const onnxsize_allocator *heap, const char *path,
                                     onnxsize_source *source, onnxsize_error *error)
 {
-    ons_path *entry = ons_allocate(heap, 1, sizeof *entry);
-    if (!entry)
-        return ONS_NO_MEMORY(error);
-    onnxsize_status status =
-        ons_path_status(*path ? ons_path_entry(path, entry) : ENOENT, "open", path, error);
-    if (status == ONNXSIZE_OK)
-        status = ons_disk_open(heap, entry->text, path, source, error);
-    ons_free(heap, entry);
-    return status;
+    ons_path entry;
+    ONS_TRY(ons_path_status(*path ? ons_path_entry(path, &entry) : ENOENT, "open", path, error));
+    return ons_disk_open(heap, entry.text, path, source, error);
 }
 
 void ons_disk_free(ons_disk_file *file)
@@ -114,20 +108,19 @@ void ons_disk_close(const onnxsize_source *source)
     ons_disk_free(ons_disk_of(source));
 }
 
-onnxsize_status ons_disk_check(const ons_disk_file *file, bool by_path, onnxsize_error *error)
+onnxsize_status ons_disk_check(const ons_disk_file *file, onnxsize_error *error)
 {
-    ons_stat now;
-    const int code =
-        by_path ? ons_path_look(file->path, true, &now) : ons_sys_stat_open(file->handle, &now);
-    ONS_TRY(ons_path_status(code, "examine", file->path, error));
-    return ons_disk_check_stat(&file->stat, &now, file->path, error);
+    return ons_file_check(NULL, file->path, &file->stat, error);
 }
 
-onnxsize_status ons_disk_check_stat(const ons_stat *before, const ons_stat *now, const char *path,
-                                    onnxsize_error *error)
+onnxsize_status ons_file_check(const ons_disk_file *open, const char *path, const ons_stat *before,
+                               onnxsize_error *error)
 {
-    if (ons_is_same_file(now, before) && now->size == before->size &&
-        now->modified == before->modified)
+    ons_stat now;
+    const int code = open ? ons_sys_stat_open(open->handle, &now) : ons_path_look(path, true, &now);
+    ONS_TRY(ons_path_status(code, "examine", path, error));
+    if (ons_is_same_file(&now, before) && now.size == before->size &&
+        now.modified == before->modified)
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
                     "%s has been replaced or changed since it was opened, so its graph and its "

@@ -34,15 +34,16 @@ void ons_disk_free(ons_disk_file *file);
 /* The file behind a source, or NULL if it is not one of ours. */
 ons_disk_file *ons_disk_of(const onnxsize_source *source);
 
-/* Fails if the file has been written to since it was opened or, `by_path`, if its path no longer
- * leads to it. */
-onnxsize_status ons_disk_check(const ons_disk_file *file, bool by_path, onnxsize_error *error);
+/* Fails if a file is no longer as it was `before`: the one that is `open`, or if that is NULL the
+ * one that `path` leads to now. */
+onnxsize_status ons_file_check(const ons_disk_file *open, const char *path, const ons_stat *before,
+                               onnxsize_error *error);
+
+/* Fails if the file's path leads to another file, or it has been written to, since it was opened.
+ */
+onnxsize_status ons_disk_check(const ons_disk_file *file, onnxsize_error *error);
 
 /* Whether a save to `path` goes to a pipe, a device or an open descriptor, and what is there. */
 int ons_is_stream(const char *path, ons_stat *found, bool *stream);
-
-/* Fails unless `now` is the same file as `before`, with the same size and time. */
-onnxsize_status ons_disk_check_stat(const ons_stat *before, const ons_stat *now, const char *path,
-                                    onnxsize_error *error);
 
 #endif

@@ -75,9 +75,8 @@ static onnxsize_status compare_readings(const char *folder, const char *spelled,
     ons_stat by_spelling;
     ons_stat by_system;
     ons_folder_locate(scratch, folder, spelled);
-    ONS_TRY(ons_path_status(ons_path_look(path, true, &by_spelling), "examine", path, error));
-    ONS_TRY(ons_path_status(ons_path_look(scratch->text, true, &by_system), "examine",
-                            scratch->text, error));
+    ONS_TRY(ons_path_examine(path, true, &by_spelling, error));
+    ONS_TRY(ons_path_examine(scratch->text, true, &by_system, error));
     *found |= by_system.kind == ONS_ABSENT ? ONS_FOUND_MISSING_FOLDER : 0;
     if (by_system.kind == ONS_ABSENT || ons_is_same_file(&by_spelling, &by_system))
         return ONNXSIZE_OK;
@@ -144,11 +143,11 @@ static int32_t resolve_in_folder(void *user, const char *spelled, onnxsize_sourc
     /* A save moves the model away before it touches a data file, and puts it back only after it has
      * put those back. So if the model is still in place, and the data file that we opened is too
      * after that, the two belong together. */
-    onnxsize_status current = ons_disk_check(resolver->model, true, error);
+    onnxsize_status current = ons_disk_check(resolver->model, error);
     if (status != ONNXSIZE_OK)
         return current != ONNXSIZE_OK ? current : status;
     if (current == ONNXSIZE_OK)
-        current = ons_disk_check(ons_disk_of(source), true, error);
+        current = ons_disk_check(ons_disk_of(source), error);
     if (current != ONNXSIZE_OK)
         ons_disk_close(source);
     return current;
@@ -214,7 +213,7 @@ static onnxsize_status set_up_resolver(folder_resolver *resolver, const onnxsize
     const folder_resolver *last = resolver_of(model);
     ons_stat found = {0};
     if (given && *given)
-        ONS_TRY(ons_path_status(ons_path_look(given, true, &found), "examine", given, error));
+        ONS_TRY(ons_path_examine(given, true, &found, error));
     if (found.kind == ONS_REGULAR) {
         ONS_TRY(find_moved(model, given, &resolver->moved, error));
         ONS_TRY(ons_path_status(ons_path_entry(given, &paths[MOVED_FILE]), "open", given, error));
@@ -284,7 +283,7 @@ static void close_model_file(ons_disk_file *file)
     if (file->handle == ONS_CLOSED)
         return;
     ons_path stage;
-    const bool replaced = ons_disk_check(file, true, NULL) != ONNXSIZE_OK;
+    const bool replaced = ons_disk_check(file, NULL) != ONNXSIZE_OK;
     (void)ons_sys_close(&file->handle);
     if (replaced)
         (void)ons_sys_remove_folder(ons_stage_path(&stage, file->path));

@@ -2,18 +2,19 @@
 #include "files/needed_files.h"
 
 #include "files/folder.h"
+#include "files/refer.h"
 #include "model/data_file.h"
 #include "model/origin.h"
 
-static onnxsize_status claim(ons_save *save, const ons_stat *file, ons_claim reason)
+onnxsize_status ons_claim_file(ons_save *save, const ons_stat *file, ons_claim reason)
 {
     if (file->kind != ONS_REGULAR)
         return ONNXSIZE_OK;
-    ons_map_entry *entry = ons_map_add(save->heap, &save->claims, 0, ons_identity_key(file));
+    ons_map_entry *entry = ons_save_note(save, &save->claims, 0, ons_identity_key(file));
     if (!entry)
-        return ONS_NO_MEMORY(&save->error);
-    if (entry->value == ONS_NONE || entry->value < reason)
-        entry->value = reason;
+        return ONNXSIZE_ERROR_MEMORY;
+    if (entry->value == ONS_NONE || entry->value < (uint32_t)reason)
+        entry->value = (uint32_t)reason;
     return ONNXSIZE_OK;
 }
 
@@ -23,14 +24,12 @@ static const char *keep_path(ons_save *save)
     return ons_arena_copy(save->heap, &save->paths, save->path.text, strlen(save->path.text));
 }
 
-onnxsize_status ons_add_new_file(ons_save *save, const char *name, uint64_t bytes, uint32_t side)
+onnxsize_status ons_push_new_file(ons_save *save, const char *name, const char *path,
+                                  uint64_t bytes, uint32_t side)
 {
-    onnxsize_error *error = &save->error;
-    ONS_TRY(ons_stage_destination(&save->stage, name, &save->path, error));
-    const char *path = keep_path(save);
     ons_new_file *file = path ? ONS_PUSH(save->heap, save->files) : NULL;
     if (!file)
-        return ONS_NO_MEMORY(error);
+        return ONS_NO_MEMORY(save->error);
     *file = (ons_new_file){.name = name,
                            .path = path,
                            .bytes = bytes,
@@ -39,12 +38,20 @@ onnxsize_status ons_add_new_file(ons_save *save, const char *name, uint64_t byte
                            .handle = ONS_CLOSED,
                            .unwritten = bytes};
     save->total += bytes;
-    int code = ons_path_look(path, false, &file->old);
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_add_new_file(ons_save *save, const char *name, uint64_t bytes, uint32_t side)
+{
+    onnxsize_error *error = save->error;
+    ONS_TRY(ons_stage_destination(&save->stage, name, &save->path));
+    const char *path = keep_path(save);
+    ONS_TRY(ons_push_new_file(save, name, path, bytes, side));
+    ons_new_file *file = &save->files.items[save->files.count - 1];
+    ONS_TRY(ons_path_examine(path, false, &file->old, error));
     save->replaces |= file->old.kind != ONS_ABSENT;
     file->is_link = file->old.kind == ONS_LINK;
-    if (file->is_link)
-        code = ons_path_look(path, true, &file->old);
-    return ons_path_status(code, "examine", path, error);
+    return file->is_link ? ons_path_examine(path, true, &file->old, error) : ONNXSIZE_OK;
 }
 
 /* ---- Inputs --------------------------------------------------------------------------------- */
@@ -57,9 +64,9 @@ static onnxsize_status add_input(ons_save *save, const ons_disk_file *open, cons
     const char *path = open ? open->path : keep_path(save);
     ons_input_file *input = path ? ONS_PUSH(save->heap, save->inputs) : NULL;
     if (!input)
-        return ONS_NO_MEMORY(&save->error);
+        return ONS_NO_MEMORY(save->error);
     *input = (ons_input_file){open, path, *stat};
-    return claim(save, stat, reason);
+    return ons_claim_file(save, stat, reason);
 }
 
 /* Looks at one of a model's files, and leaves its path in `save->path`. With the caller's resolver
@@ -73,13 +80,10 @@ static onnxsize_status look_at_file(ons_save *save, const onnxsize_model *model,
     const char *folder = ons_folder_of(model);
     *found = (ons_stat){0};
     if (moved)
-        ons_path_set(&save->path, ons_text_of(moved));
-    else if (folder || source)
-        ons_folder_find(&save->path, folder ? folder : ons_path_folder(&save->real, source->path),
-                        spelled);
-    else
-        return ONNXSIZE_OK;
-    return ons_save_look(save, save->path.text, true, found);
+        return ons_save_look(save, ons_path_set(&save->path, ons_text_of(moved)), found);
+    if (!folder && source)
+        folder = ons_path_folder(&save->real, source->path);
+    return folder ? ons_save_find(save, folder, spelled, found) : ONNXSIZE_OK;
 }
 
 /* A source is replaced if the save leaves no model behind that needs its data files. */
@@ -116,10 +120,9 @@ static onnxsize_status claim_model(ons_save *save, const onnxsize_model *model)
 /* Sets `*first` unless this model or file has been met before. */
 static onnxsize_status meet(ons_save *save, const void *owner, bool *first)
 {
-    ons_map_entry *entry =
-        ons_map_add(save->heap, &save->claims, (uintptr_t)owner, ons_text_of(""));
+    ons_map_entry *entry = ons_save_note(save, &save->claims, (uintptr_t)owner, ons_text_of(""));
     if (!entry)
-        return ONS_NO_MEMORY(&save->error);
+        return ONNXSIZE_ERROR_MEMORY;
     *first = entry->value == ONS_NONE;
     entry->value = 0;
     return ONNXSIZE_OK;
@@ -145,18 +148,14 @@ onnxsize_status ons_claim_inputs(ons_save *save)
             ONS_TRY(bound ? add_input(save, bound, &bound->stat, ONS_BOUND_FILE)
                           : claim_model(save, origin.model));
     }
-    return claim(save, &save->files.items[0].old, ONS_OLD_MODEL);
+    return ons_claim_file(save, &save->files.items[0].old, ONS_OLD_MODEL);
 }
 
 onnxsize_status ons_check_inputs(ons_save *save)
 {
     for (size_t i = 0; i < save->inputs.count; i++) {
         const ons_input_file *input = &save->inputs.items[i];
-        ons_stat now;
-        const int code = input->open ? ons_sys_stat_open(input->open->handle, &now)
-                                     : ons_path_look(input->path, true, &now);
-        ONS_TRY(ons_path_status(code, "examine", input->path, &save->error));
-        ONS_TRY(ons_disk_check_stat(&input->stat, &now, input->path, &save->error));
+        ONS_TRY(ons_file_check(input->open, input->path, &input->stat, save->error));
     }
     return ONNXSIZE_OK;
 }
@@ -167,7 +166,7 @@ onnxsize_status ons_check_inputs(ons_save *save)
 static onnxsize_status is_copy(ons_save *save, const ons_data_file *opened, bool *same)
 {
     onnxsize_source there;
-    ONS_TRY(ons_disk_open(save->heap, save->path.text, save->path.text, &there, &save->error));
+    ONS_TRY(ons_disk_open(save->heap, save->path.text, save->path.text, &there, save->error));
     const onnxsize_status status =
         there.size == opened->source.size
             ? ons_save_compare(save, &there, &opened->source, NULL, 0, there.size, same)
@@ -188,7 +187,7 @@ static onnxsize_status reconcile(ons_save *save, const ons_needed_file *needed,
     ons_data_file opened = {0};
     onnxsize_status status = ONNXSIZE_ERROR_NOT_FOUND;
     if (side ? !stays : !missing && original->kind != ONS_ABSENT)
-        status = ons_data_file_open(&opened, model, needed->listed, &save->error);
+        status = ons_data_file_open(&opened, model, needed->listed, save->error);
     if (status == ONNXSIZE_ERROR_MEMORY || status == ONNXSIZE_ERROR_IO ||
         (side && status == ONNXSIZE_ERROR_REFUSED))
         return status;
@@ -201,13 +200,13 @@ static onnxsize_status reconcile(ons_save *save, const ons_needed_file *needed,
     if (status != ONNXSIZE_OK || copied || (same && !missing))
         return status;
     if (missing || (!side && save->options.flags & ONNXSIZE_WRITE_FORCE))
-        return ons_warn(save->options.report, save->options.user, &save->error,
+        return ons_warn(save->options.report, save->options.user, save->error,
                         "the saved model keeps its reference to %s, which is %s",
                         ONS_QUOTE_PATH(needed->name),
                         missing ? "not found from its new folder; copy that file there"
                                 : "another file in its new folder");
     return ONS_FAIL(
-        &save->error, ONNXSIZE_ERROR_REFUSED,
+        save->error, ONNXSIZE_ERROR_REFUSED,
         "the model needs %s, which is another file in the new folder; move that file, "
         "or choose another folder%s",
         ONS_QUOTE_PATH(needed->name),
@@ -220,7 +219,7 @@ onnxsize_status ons_claim_kept_files(ons_save *save)
     const ons_disk_file *source = ons_disk_of(&plan->model->index.source);
     /* Kept references are not opened, so nothing else would notice that they have gone stale. */
     if (source && plan->keeps_refs)
-        ONS_TRY(ons_disk_check(source, true, &save->error));
+        ONS_TRY(ons_disk_check(source, save->error));
     for (size_t i = 0; i < plan->files.count; i++) {
         const ons_needed_file *needed = &plan->files.items[i];
         const bool listed = needed->listed != ONS_NONE;
@@ -228,15 +227,19 @@ onnxsize_status ons_claim_kept_files(ons_save *save)
         ons_stat found;
         if (listed)
             ONS_TRY(look_at_file(save, plan->model, needed->listed, &original));
-        ons_folder_find(&save->path, save->folder.text,
-                        listed ? plan->model->index.files.items[needed->listed].spelled
-                               : needed->name);
-        ONS_TRY(ons_save_look(save, save->path.text, true, &found));
-        ONS_TRY(claim(save, &found, ONS_KEPT_FILE));
+        const char *spelled =
+            listed ? plan->model->index.files.items[needed->listed].spelled : needed->name;
+        ONS_TRY(ons_save_find(save, save->folder.text, spelled, &found));
+        if (needed->stamp && needed->stamp != ons_file_stamp(&found))
+            return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
+                            "the plan refers to %s, which has changed since or is not the file "
+                            "that it was planned with; plan again for this folder",
+                            ONS_QUOTE_PATH(save->path.text));
+        ONS_TRY(add_input(save, NULL, &found, ONS_KEPT_FILE));
         /* A side file that is copied takes its place as a new file. */
         if ((needed->kind != ONNXSIZE_FILE_SIDE || found.kind != ONS_ABSENT) &&
-            !ons_map_add(save->heap, &save->places, 0, ons_text_of(save->path.text)))
-            return ONS_NO_MEMORY(&save->error);
+            !ons_save_note(save, &save->places, 0, ons_text_of(save->path.text)))
+            return ONNXSIZE_ERROR_MEMORY;
         if (listed && !save->names_only && !ons_is_same_file(&found, &original))
             ONS_TRY(reconcile(save, needed, &original, &found));
     }

@@ -3,6 +3,7 @@
 #include "files/other_models.h"
 
 #include "files/folder.h"
+#include "files/needed_files.h"
 #include "index/location.h"
 #include "index/ranges.h"
 
@@ -48,7 +49,7 @@ static onnxsize_status refuse(const model_scan *scan, uint32_t index, const char
 {
     ons_save *save = scan->save;
     save->name_taken = true;
-    return ONS_FAIL(&save->error, ONNXSIZE_ERROR_REFUSED,
+    return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
                     "cannot save %s: the model %s %s, and would be damaged; choose another %s, "
                     "move that model to its own folder, or overrule this with force (--force)",
                     ONS_QUOTE_PATH(save->files.items[index].name), ONS_QUOTE_PATH(scan->name),
@@ -63,7 +64,7 @@ static onnxsize_status list_ranges(model_scan *scan)
     for (size_t i = 0; i < index->tensors.count; i++)
         scan->reads_to_end |= index->tensors.items[i].storage == ONNXSIZE_STORAGE_EXTERNAL &&
                               !(index->tensors.items[i].flags & ONS_STATES_LENGTH);
-    return ons_index_ranges(index, &scan->ranges, &scan->save->error);
+    return ons_index_ranges(index, &scan->ranges, scan->save->error);
 }
 
 static onnxsize_status compare_ranges(model_scan *scan, uint32_t used, uint32_t index,
@@ -84,10 +85,10 @@ static onnxsize_status compare_ranges(model_scan *scan, uint32_t used, uint32_t 
         *same = key[1] <= ons_min(size, old->size) &&
                 (size == old->size || !(whole || scan->reads_to_end));
         /* Many models can use one range, and it is read once. */
-        ons_map_entry *known = ons_map_add(save->heap, &save->compared, index,
-                                           (ons_text){(const char *)key, sizeof key});
+        ons_map_entry *known =
+            ons_save_note(save, &save->compared, index, (ons_text){(const char *)key, sizeof key});
         if (!known)
-            return ONS_NO_MEMORY(&save->error);
+            return ONNXSIZE_ERROR_MEMORY;
         if (*same && known->value == ONS_NONE)
             ONS_TRY(ons_save_compare(save, old, NULL, reader, key[0], key[1], same));
         known->value = 0;
@@ -105,30 +106,29 @@ static onnxsize_status check_bytes(model_scan *scan, uint32_t used, uint32_t ind
     bool same = false;
     save->name_taken = true; /* also if the new bytes cannot be had yet */
     ONS_TRY(list_ranges(scan));
-    onnxsize_status status = ons_disk_open(save->heap, file->path, file->name, &old, &save->error);
+    onnxsize_status status = ons_disk_open(save->heap, file->path, file->name, &old, save->error);
     if (status == ONNXSIZE_OK)
-        status = onnxsize_reader_open_output(save->plan, index, &reader, &save->error);
+        status = onnxsize_reader_open_output(save->plan, index, &reader, save->error);
     if (status == ONNXSIZE_OK)
         status = compare_ranges(scan, used, index, &old, reader, &same);
     onnxsize_reader_free(reader);
     ons_disk_close(&old);
-    if (status == ONNXSIZE_ERROR_IO && save->error.code == EACCES)
+    if (status == ONNXSIZE_ERROR_IO && save->error->code == EACCES)
         status = ONNXSIZE_OK; /* bytes that we may not read count as different */
     ONS_TRY(status);
     save->name_taken = false;
     return same ? ONNXSIZE_OK : refuse(scan, index, "uses bytes of it that would change");
 }
 
-/* `save->path` is one reading of the location of the model's file `used`. */
-static onnxsize_status check_use(model_scan *scan, uint32_t used)
+/* `save->path`, which leads to `found`, is one reading of the location of the model's file `used`.
+ */
+static onnxsize_status check_use(model_scan *scan, uint32_t used, const ons_stat *found)
 {
     ons_save *save = scan->save;
-    ons_stat found;
-    ONS_TRY(ons_save_look(save, save->path.text, true, &found));
-    for (uint32_t i = last_replacing(save, &found); i != ONS_NONE; i = save->files.items[i].alike)
+    for (uint32_t i = last_replacing(save, found); i != ONS_NONE; i = save->files.items[i].alike)
         if ((i || !save->names_only) && passes_through(save, &save->files.items[i], true))
             ONS_TRY(check_bytes(scan, used, i));
-    return ONNXSIZE_OK;
+    return ons_claim_file(save, found, ONS_KEPT_FILE); /* so that it is not reported as unused */
 }
 
 static onnxsize_status check_uses(model_scan *scan, const ons_stat *found)
@@ -140,12 +140,15 @@ static onnxsize_status check_uses(model_scan *scan, const ons_stat *found)
             return refuse(scan, i, "is that file");
     for (uint32_t i = 0; i < files->count; i++) {
         const ons_file *file = &files->items[i];
-        ons_folder_find(&save->path, save->folder.text, file->spelled);
-        ONS_TRY(check_use(scan, i));
-        if (file->form & ONS_LOCATION_CLIMBS) { /* ONNX Runtime follows a link before ".." */
-            ons_folder_locate(&save->path, save->folder.text, file->spelled);
-            ONS_TRY(check_use(scan, i));
-        }
+        ons_stat data;
+        ONS_TRY(ons_save_find(save, save->folder.text, file->spelled, &data));
+        ONS_TRY(check_use(scan, i, &data));
+        if (ONS_WINDOWS || !(file->form & ONS_LOCATION_CLIMBS))
+            continue;
+        /* ONNX Runtime follows a link before "..". */
+        ons_folder_locate(&save->path, save->folder.text, file->spelled);
+        ONS_TRY(ons_save_look(save, save->path.text, &data));
+        ONS_TRY(check_use(scan, i, &data));
     }
     return ONNXSIZE_OK;
 }
@@ -153,10 +156,10 @@ static onnxsize_status check_uses(model_scan *scan, const ons_stat *found)
 static onnxsize_status check_model(model_scan *scan)
 {
     ons_save *save = scan->save;
-    onnxsize_error *error = &save->error;
+    onnxsize_error *error = save->error;
     const char *path = ons_path_join(&save->path, save->folder.text, scan->name);
     ons_stat found;
-    ONS_TRY(ons_save_look(save, path, true, &found));
+    ONS_TRY(ons_save_look(save, path, &found));
     /* A link to the model that is being replaced will lead to the new one. */
     if (found.kind != ONS_REGULAR || (ons_is_same_file(&found, &save->files.items[0].old) &&
                                       passes_through(save, &save->files.items[0], false)))
@@ -201,5 +204,5 @@ onnxsize_status ons_other_models_check(ons_save *save)
     const int code = ons_sys_list(save->folder.text, visit_entry, &scan);
     ONS_TRY(scan.status);
     /* A folder can be writable and not readable. */
-    return ons_path_status(code == EACCES ? 0 : code, "list", save->folder.text, &save->error);
+    return ons_path_status(code == EACCES ? 0 : code, "list", save->folder.text, save->error);
 }

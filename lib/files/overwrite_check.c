@@ -9,7 +9,7 @@
 static onnxsize_status refuse(ons_save *save, const ons_new_file *file, const char *what)
 {
     save->name_taken = file->old.kind == ONS_REGULAR;
-    return ONS_FAIL(&save->error, ONNXSIZE_ERROR_REFUSED,
+    return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
                     "cannot save %s: it is %s; choose another name or location (--location)",
                     ONS_QUOTE_PATH(file->name), what);
 }
@@ -18,16 +18,15 @@ static onnxsize_status take_place(ons_save *save, uint32_t index)
 {
     ons_new_file *file = &save->files.items[index];
     const size_t before = save->places.entries.count;
-    if (!ons_map_add(save->heap, &save->places, 0, ons_text_of(file->path)))
-        return ONS_NO_MEMORY(&save->error);
+    if (!ons_save_note(save, &save->places, 0, ons_text_of(file->path)))
+        return ONNXSIZE_ERROR_MEMORY;
     if (save->places.entries.count == before)
         return refuse(save, file, "also the place of another of the model's files");
     if (file->old.kind != ONS_REGULAR)
         return ONNXSIZE_OK;
-    ons_map_entry *entry =
-        ons_map_add(save->heap, &save->replaced, 0, ons_identity_key(&file->old));
+    ons_map_entry *entry = ons_save_note(save, &save->replaced, 0, ons_identity_key(&file->old));
     if (!entry)
-        return ONS_NO_MEMORY(&save->error);
+        return ONNXSIZE_ERROR_MEMORY;
     file->alike = entry->value;
     entry->value = index;
     return ONNXSIZE_OK;
@@ -43,7 +42,7 @@ static onnxsize_status check_claim(ons_save *save, const ons_new_file *file)
         [ONS_SOURCE_MODEL] = "the model's own file",
         [ONS_KEPT_FILE] = "a file that the new model keeps its references to"};
     const ons_map_entry *entry = ons_map_find(&save->claims, 0, ons_identity_key(&file->old));
-    const ons_claim claim = entry ? entry->value : ONS_OLD_MODEL;
+    const ons_claim claim = entry ? (ons_claim)entry->value : ONS_OLD_MODEL;
     if (ons_save_is_direct(save) && claim != ONS_OLD_MODEL)
         return refuse(save, file,
                       "a file that the source needs, which direct (--direct) would destroy");
@@ -68,7 +67,7 @@ static onnxsize_status check_not_safetensors(ons_save *save, const ons_new_file 
         code = ons_sys_read(handle, done, head + done, &size);
     }
     (void)ons_sys_close(&handle);
-    ONS_TRY(ons_path_status(code == EACCES ? 0 : code, "examine", file->path, &save->error));
+    ONS_TRY(ons_path_status(code == EACCES ? 0 : code, "examine", file->path, save->error));
     uint64_t length = 0;
     for (size_t i = LENGTH_BYTES; i--;)
         length = length << 8 | head[i];
@@ -116,11 +115,11 @@ static onnxsize_status check_way(ons_save *save, const ons_new_file *file)
                                             save->stage.folder_stat.identity)
                          ? EXDEV
                          : 0;
-    ONS_TRY(ons_path_status(code, "rename a file onto the mount", path, &save->error));
+    ONS_TRY(ons_path_status(code, "rename a file onto the mount", path, save->error));
     ons_path_join(&save->path, save->folder.text, file->name);
     if (!ons_path_has_linked_folder(&save->path, folder) || file->side != ONS_NONE)
         return ONNXSIZE_OK;
-    return ons_warn(save->options.report, save->options.user, &save->error,
+    return ons_warn(save->options.report, save->options.user, save->error,
                     "%s lies in a folder that is a link, which onnx refuses; choose another "
                     "location (--location)",
                     ONS_QUOTE_PATH(file->name));
@@ -160,7 +159,7 @@ static onnxsize_status report_unused(ons_save *save, const onnxsize_model *old)
         const ons_map_entry *claim = ons_map_find(&save->claims, 0, ons_identity_key(&found));
         if (claim && claim->value == ONS_KEPT_FILE)
             continue;
-        ONS_TRY(ons_warn(save->options.report, save->options.user, &save->error,
+        ONS_TRY(ons_warn(save->options.report, save->options.user, save->error,
                          "the replaced model used %s and the new one does not; delete it unless "
                          "another model needs it",
                          ONS_QUOTE_PATH(file->location)));
@@ -180,7 +179,7 @@ onnxsize_status ons_report_unused_files(ons_save *save)
     options.allocator = save->heap;
     onnxsize_model *old = NULL;
     onnxsize_status status =
-        onnxsize_model_open_file(save->files.items[0].path, &options, &old, &save->error);
+        onnxsize_model_open_file(save->files.items[0].path, &options, &old, save->error);
     if (status != ONNXSIZE_ERROR_MEMORY)
         status = old ? report_unused(save, old) : ONNXSIZE_OK;
     onnxsize_model_free(old);

@@ -35,7 +35,7 @@ static onnxsize_status names_are_free(void *user, const onnxsize_plan *plan, boo
     if (status == ONNXSIZE_OK)
         status = ons_overwrite_check(save);
     *free = !save->name_taken;
-    const bool failed = status == ONNXSIZE_ERROR_IO ? !ons_is_unreachable(save->error.code)
+    const bool failed = status == ONNXSIZE_ERROR_IO ? !ons_is_unreachable(save->error->code)
                                                     : status == ONNXSIZE_ERROR_MEMORY ||
                                                           status == ONNXSIZE_ERROR_CALLBACK ||
                                                           status == ONNXSIZE_ERROR_CANCELLED;

@@ -22,12 +22,10 @@ struct ons_referrer {
     ons_map examined;    /* by a model and its data file, or by a source's state: to `sources` */
     ONS_ARRAY(named_source) sources;
     ons_arena names;
-    ons_path real;
     ons_path output;
 };
 
-/* Never 0. It differs, but for one chance in 2^63, once the file is replaced or written to. */
-static uint64_t stamp_of(const ons_stat *file)
+uint64_t ons_file_stamp(const ons_stat *file)
 {
     const uint64_t facts[] = {file->identity[0], file->identity[1], file->size, file->modified};
     uint64_t stamp = 0;
@@ -63,15 +61,15 @@ static onnxsize_status examine(ons_referrer *r, const onnxsize_source *source, n
     const ons_disk_file *file = ons_disk_of(source);
     ons_stat now;
     *named = (named_source){NULL, source->size, 0};
-    if (!file || ons_sys_real_path(file->path, &r->real) ||
-        !ons_path_is_under(r->real.text, r->folder) || ons_sys_stat(r->real.text, false, &now) ||
-        !ons_is_same_file(&now, &file->stat) || now.links > 1)
+    if (!file || !file->real || !ons_path_is_under(file->real, r->folder) ||
+        ons_sys_stat(file->real, false, &now) || !ons_is_same_file(&now, &file->stat) ||
+        now.links > 1)
         return ONNXSIZE_OK;
-    const char *location = r->real.text + strlen(r->folder);
+    const char *location = file->real + strlen(r->folder);
     location += *location == '/';
     if (!ons_name_is_usable(location) || is_replaced(r, location, &now))
         return ONNXSIZE_OK;
-    named->stamp = stamp_of(&file->stat);
+    named->stamp = ons_file_stamp(&file->stat);
     named->location = ons_arena_copy(&r->model->heap, &r->names, location, strlen(location));
     return named->location ? ONNXSIZE_OK : ONS_NO_MEMORY(error);
 }
@@ -190,21 +188,4 @@ void ons_referrer_free(ons_referrer *referrer)
     ons_free(heap, referrer->sources.items);
     ons_arena_free(heap, &referrer->names);
     ons_free(heap, referrer);
-}
-
-onnxsize_status ons_referred_files_check(const onnxsize_plan *plan, const char *folder,
-                                         onnxsize_error *error)
-{
-    for (size_t i = 0; i < plan->files.count; i++) {
-        const ons_needed_file *file = &plan->files.items[i];
-        ons_path path;
-        ons_stat now;
-        if (file->stamp && (ons_sys_stat(ons_path_join(&path, folder, file->name), false, &now) ||
-                            stamp_of(&now) != file->stamp))
-            return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                            "the plan refers to %s, which has changed since or is not the file "
-                            "that it was planned with; plan again for this folder",
-                            ONS_QUOTE_PATH(path.text));
-    }
-    return ONNXSIZE_OK;
 }

@@ -5,6 +5,7 @@
 #define ONS_FILES_REFER_H
 
 #include "plan/request.h"
+#include "platform/system.h"
 
 typedef struct ons_referrer ons_referrer;
 
@@ -16,8 +17,8 @@ onnxsize_status ons_referrer_create(const onnxsize_model *model,
                                     onnxsize_error *error);
 void ons_referrer_free(ons_referrer *referrer);
 
-/* Fails unless each file that a referrer found for this plan is in `folder`, unchanged. */
-onnxsize_status ons_referred_files_check(const onnxsize_plan *plan, const char *folder,
-                                         onnxsize_error *error);
+/* The `stamp` of a file that is referred to. Never 0. It differs, but for one chance in 2^63, once
+ * the file is replaced or written to. */
+uint64_t ons_file_stamp(const ons_stat *file);
 
 #endif

@@ -2,7 +2,6 @@
 #include "base/abi.h"
 #include "files/needed_files.h"
 #include "files/overwrite_check.h"
-#include "files/refer.h"
 #include "files/write_files.h"
 #include "model/data_file.h"
 
@@ -12,14 +11,13 @@
 /* The checks before any write. */
 static onnxsize_status prepare(ons_save *save)
 {
-    ONS_TRY(onnxsize_plan_verify(save->plan, &save->error));
-    ONS_TRY(ons_referred_files_check(save->plan, save->folder.text, &save->error));
+    ONS_TRY(onnxsize_plan_verify(save->plan, save->error));
     ONS_TRY(ons_overwrite_check(save));
     const int32_t sync = save->options.sync;
     save->sync = save->stage.sync =
         sync == ONNXSIZE_SYNC_AUTO ? save->replaces : sync == ONNXSIZE_SYNC_ALWAYS;
     for (size_t i = 0; i < save->files.count; i++)
-        ONS_TRY(ons_stage_add(&save->stage, save->files.items[i].name, &save->error));
+        ONS_TRY(ons_stage_add(&save->stage, save->files.items[i].name));
     return ONNXSIZE_OK;
 }
 
@@ -28,7 +26,7 @@ static onnxsize_status prepare(ons_save *save)
 static onnxsize_status check_again_if_changed(ons_save *save)
 {
     ons_stat now;
-    ONS_TRY(ons_save_look(save, save->folder.text, true, &now));
+    ONS_TRY(ons_save_look(save, save->folder.text, &now));
     if (now.modified == save->stage.folder_stat.modified)
         return ONNXSIZE_OK;
     const onnxsize_write_options options = save->options;
@@ -44,14 +42,13 @@ static onnxsize_status stage_and_commit(ons_save *save)
 {
     ONS_TRY(prepare(save));
     if (save->total >= LONG_WRITE_BYTES)
-        ONS_TRY(ons_stage_try_rename(&save->stage, &save->error));
+        ONS_TRY(ons_stage_try_rename(&save->stage));
     ONS_TRY(ons_write_staged(save));
     ONS_TRY(ons_check_inputs(save));
-    ONS_TRY(ons_referred_files_check(save->plan, save->folder.text, &save->error));
     ONS_TRY(check_again_if_changed(save));
     /* As late as can be, since it invites deleting files, but while a callback may still fail. */
     ONS_TRY(ons_report_unused_files(save));
-    return ons_stage_commit(&save->stage, &save->options, &save->error);
+    return ons_stage_commit(&save->stage);
 }
 
 /* What mounts, buckets and their kin fail with. */
@@ -67,12 +64,11 @@ static bool needs_direct(int code)
 static onnxsize_status save_through_stage(ons_save *save, bool model_exists)
 {
     const ons_outputs *outputs = &save->plan->outputs;
-    onnxsize_error *error = &save->error;
+    onnxsize_error *error = save->error;
     uint64_t total = 0;
     for (size_t i = 0; i < outputs->count; i++)
         total += outputs->items[i].bytes;
-    onnxsize_status status =
-        ons_stage_begin(&save->stage, outputs->items[0].name, &save->options, total, error);
+    onnxsize_status status = ons_stage_begin(&save->stage, outputs->items[0].name, total);
     /* A file can be writable in a folder that is not. */
     const bool only_the_file = status == ONNXSIZE_ERROR_IO && model_exists &&
                                (error->code == EACCES || error->code == EROFS);
@@ -91,13 +87,13 @@ static onnxsize_status save_through_stage(ons_save *save, bool model_exists)
 static onnxsize_status save_directly(ons_save *save)
 {
     ons_path_join(&save->path, save->folder.text, save->plan->outputs.items[0].name);
-    ONS_TRY(onnxsize_recover(save->path.text, save->heap, &save->error));
+    ONS_TRY(onnxsize_recover(save->path.text, save->heap, save->error));
     ONS_TRY(prepare(save));
     ONS_TRY(ons_report_unused_files(save));
-    ONS_TRY(ons_stage_make_subfolders(&save->stage, &save->error));
+    ONS_TRY(ons_stage_make_subfolders(&save->stage));
     ONS_TRY(ons_write_direct(save, ONS_TO_OVERWRITE));
     ONS_TRY(ons_check_inputs(save));
-    return ons_stage_sync_folders(&save->stage, &save->error);
+    return ons_stage_sync_folders(&save->stage);
 }
 
 static onnxsize_status save_to_stream(ons_save *save, const ons_stat *found)
@@ -105,25 +101,16 @@ static onnxsize_status save_to_stream(ons_save *save, const ons_stat *found)
     const onnxsize_plan *plan = save->plan;
     const char *path = save->folder.text;
     if (plan->outputs.count > 1)
-        return ONS_FAIL(&save->error, ONNXSIZE_ERROR_REFUSED,
+        return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
                         "%s is a pipe or a device, which cannot take this model's %s files; save "
                         "to a folder, or keep every tensor inline",
                         ONS_QUOTE_PATH(path), ONS_COUNT(plan->outputs.count));
-    ONS_TRY(onnxsize_plan_verify(plan, &save->error));
-    ons_new_file *file = ONS_PUSH(save->heap, save->files);
-    if (!file)
-        return ONS_NO_MEMORY(&save->error);
-    save->total = plan->outputs.items[0].bytes;
-    *file = (ons_new_file){.name = path,
-                           .path = path,
-                           .bytes = save->total,
-                           .side = ONS_NONE,
-                           .handle = ONS_CLOSED,
-                           .unwritten = save->total};
+    ONS_TRY(onnxsize_plan_verify(plan, save->error));
+    ONS_TRY(ons_push_new_file(save, path, path, plan->outputs.items[0].bytes, ONS_NONE));
     ONS_TRY(ons_claim_inputs(save));
     if (ons_map_find(&save->claims, 0, ons_identity_key(found)))
         return ONS_FAIL(
-            &save->error, ONNXSIZE_ERROR_REFUSED,
+            save->error, ONNXSIZE_ERROR_REFUSED,
             "cannot save %s: it is a file of the source; save in place by the model's own name",
             ONS_QUOTE_PATH(path));
     ONS_TRY(ons_write_direct(save, ONS_TO_STREAM));
@@ -145,12 +132,12 @@ static onnxsize_status check_can_be_saved(const onnxsize_plan *plan, onnxsize_er
 
 static onnxsize_status save_in(ons_save *save, const char *folder)
 {
-    ONS_TRY(check_can_be_saved(save->plan, &save->error));
+    ONS_TRY(check_can_be_saved(save->plan, save->error));
     /* A stream has no folder, so its path takes that place. */
     const char *path = ons_path_join(&save->folder, folder, save->plan->outputs.items[0].name);
     ons_stat found;
     bool stream = false;
-    ONS_TRY(ons_path_status(ons_is_stream(path, &found, &stream), "save", path, &save->error));
+    ONS_TRY(ons_path_status(ons_is_stream(path, &found, &stream), "save", path, save->error));
     if (stream)
         return save_to_stream(save, &found);
     ONS_TRY(ons_save_set_folder(save, folder));
@@ -158,15 +145,24 @@ static onnxsize_status save_in(ons_save *save, const char *folder)
                                     : save_through_stage(save, found.kind == ONS_REGULAR);
 }
 
-onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const char *folder,
-                                   const onnxsize_write_options *options, onnxsize_error *error)
+/* The folder is `path` itself, or with `of_model` the one that it lies in. */
+static onnxsize_status save_plan(const onnxsize_plan *plan, const char *path, bool of_model,
+                                 const onnxsize_write_options *options, onnxsize_error *error)
 {
-    if (!plan || !folder)
-        return ONS_NULL_ARGUMENT(error);
     onnxsize_write_options known;
     ONS_TRY(ons_write_options_in(&known, options, error));
     ons_save *save = ons_save_new(plan, &known);
-    return save ? ons_save_end(save, save_in(save, folder), error) : ONS_NO_MEMORY(error);
+    if (!save)
+        return ONS_NO_MEMORY(error);
+    return ons_save_end(save, save_in(save, of_model ? ons_path_folder(&save->path, path) : path),
+                        error);
+}
+
+onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const char *folder,
+                                   const onnxsize_write_options *options, onnxsize_error *error)
+{
+    return plan && folder ? save_plan(plan, folder, false, options, error)
+                          : ONS_NULL_ARGUMENT(error);
 }
 
 onnxsize_status onnxsize_model_save(const onnxsize_model *model, const char *path,
@@ -180,11 +176,7 @@ onnxsize_status onnxsize_model_save(const onnxsize_model *model, const char *pat
         return ONS_NULL_ARGUMENT(error);
     onnxsize_plan *made = NULL;
     ONS_TRY(onnxsize_model_plan(model, path, plan_options, &made, error));
-    ons_path *folder = ons_allocate(&model->heap, 1, sizeof *folder);
-    const onnxsize_status status =
-        folder ? onnxsize_plan_save(made, ons_path_folder(folder, path), write_options, error)
-               : ONS_NO_MEMORY(error);
-    ons_free(&model->heap, folder);
+    const onnxsize_status status = save_plan(made, path, true, write_options, error);
     if (plan && status == ONNXSIZE_OK)
         *plan = made;
     else

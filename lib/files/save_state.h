@@ -29,25 +29,26 @@ typedef struct ons_input_file {
 typedef struct ons_save {
     const onnxsize_plan *plan;
     const onnxsize_allocator *heap;
-    onnxsize_write_options options;
+    onnxsize_error *error; /* points to `failure`, so no step finds it NULL */
     ONS_ARRAY(ons_new_file) files;
-    ONS_ARRAY(ons_input_file) inputs;
-    uint64_t total;   /* bytes in `files` */
-    ons_map claims;   /* a file's identity, to the reason why no new file may land on it */
-    ons_map places;   /* paths that the new model uses */
-    ons_map replaced; /* identities of the files in the way, to the last new file that is there */
-    ons_map compared; /* ranges of old files that are known to stay the same */
-    ons_arena paths;
+    uint64_t total;  /* bytes in `files` */
     bool names_only; /* the planner asks whether the names of the data files are free */
     bool name_taken; /* the check has failed over a file that another name would avoid */
     bool in_place;   /* the model's own file is the one that is replaced */
     bool replaces;   /* something is in the way of a new file */
     bool sync;
+    onnxsize_write_options options;
+    ONS_ARRAY(ons_input_file) inputs;
+    ons_map claims;   /* a file's identity, to the reason why no new file may land on it */
+    ons_map places;   /* paths that the new model uses */
+    ons_map replaced; /* identities of the files in the way, to the last new file that is there */
+    ons_map compared; /* ranges of old files that are known to stay the same */
+    ons_arena paths;
     ons_stage stage; /* not taken for a direct save or a stream */
     ons_path folder; /* the model's, as a real path */
     ons_path path;   /* these two are room for any step to work in */
     ons_path real;
-    onnxsize_error error;
+    onnxsize_error failure;
 } ons_save;
 
 /* The key of a file in `claims` and `replaced`. */
@@ -73,8 +74,15 @@ void ons_save_reset(ons_save *save);
 /* Frees the state. Passes `status` on, and after a failure the error too. */
 onnxsize_status ons_save_end(ons_save *save, onnxsize_status status, onnxsize_error *error);
 
-/* As ons_path_look, but a path that this user cannot follow is ONS_ABSENT too. */
-onnxsize_status ons_save_look(ons_save *save, const char *path, bool follow, ons_stat *found);
+/* What a path leads to. That is ONS_ABSENT if there is nothing, or this user cannot follow it. */
+onnxsize_status ons_save_look(ons_save *save, const char *path, ons_stat *found);
+
+/* The same for a location in a folder, whose path it leaves in `path`. */
+onnxsize_status ons_save_find(ons_save *save, const char *folder, const char *spelled,
+                              ons_stat *found);
+
+/* As ons_map_add, and after NULL the save's error says that memory has run out. */
+ons_map_entry *ons_save_note(ons_save *save, ons_map *map, uint64_t tag, ons_text key);
 
 /* Reports that nothing is written yet, which lets the caller cancel. */
 onnxsize_status ons_save_wait(ons_save *save);

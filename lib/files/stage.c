@@ -31,10 +31,8 @@ const char *ons_stage_path(ons_path *path, const char *model)
     return ons_path_add(path, ons_text_of(STAGE_SUFFIX));
 }
 
-void ons_stage_init(ons_stage *stage, const onnxsize_allocator *heap, const char *folder,
-                    const char *name)
+void ons_stage_init(ons_stage *stage, const char *folder, const char *name)
 {
-    stage->heap = heap;
     stage->folder = folder;
     stage->lock.file = stage->lock.owner = ONS_CLOSED;
     ons_stage_path(&stage->path, name);
@@ -60,25 +58,24 @@ const char *ons_stage_file(const ons_stage *stage, uint64_t output, ons_path *pa
     return numbered(stage, NEW_PREFIX, output, path);
 }
 
-onnxsize_status ons_stage_add(ons_stage *stage, const char *name, onnxsize_error *error)
+onnxsize_status ons_stage_add(ons_stage *stage, const char *name)
 {
     ons_staged *file = ONS_PUSH(stage->heap, stage->files);
     if (!file)
-        return ONS_NO_MEMORY(error);
+        return ONS_NO_MEMORY(stage->error);
     *file = (ons_staged){name, 0};
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry,
-                                      onnxsize_error *error)
+onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry)
 {
     ons_path_join(entry, stage->folder, name);
     if (ons_path_name(name) != name)
-        ONS_TRY(ons_path_status(ons_path_entry(entry->text, entry), "save", name, error));
+        ONS_TRY(ons_path_status(ons_path_entry(entry->text, entry), "save", name, stage->error));
     if (ons_path_is_under(entry->text, stage->folder) && !strstr(entry->text, "/../") &&
         !ons_path_is_under(entry->text, stage->path.text))
         return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+    return ONS_FAIL(stage->error, ONNXSIZE_ERROR_REFUSED,
                     "%s leads to %s, which is no place for a data file; choose a location inside "
                     "the model's folder",
                     ONS_QUOTE_PATH(name), ONS_QUOTE_PATH(entry->text));
@@ -86,12 +83,12 @@ onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, 
 
 /* ---- Swapping ------------------------------------------------------------------------------- */
 
-static onnxsize_status is_there(const char *path, bool *there, onnxsize_error *error)
+static onnxsize_status is_there(const ons_stage *stage, const char *path, bool *there)
 {
     ons_stat found;
-    const int code = ons_path_look(path, false, &found);
+    const onnxsize_status status = ons_path_examine(path, false, &found, stage->error);
     *there = found.kind != ONS_ABSENT;
-    return ons_path_status(code, "examine", path, error);
+    return status;
 }
 
 /* Moves a file, if there is one, to a name that is free. Two names that the file system takes for
@@ -113,30 +110,29 @@ static int move_if_there(const char *from, const char *to, bool *moved)
  * the first two, so the stage can be finished from wherever a kill stops it. */
 typedef enum stage_move { OLD_OUT, NEW_IN, NEW_OUT, OLD_IN } stage_move;
 
-static onnxsize_status make_move(ons_stage *stage, size_t output, stage_move move,
-                                 onnxsize_error *error)
+static onnxsize_status make_move(ons_stage *stage, size_t output, stage_move move)
 {
     const char *staged = ons_stage_file(stage, output, &stage->inside);
     const char *place = stage->outside.text;
     const bool outward = move == OLD_OUT || move == NEW_OUT;
     if (outward) {
         bool new_is_staged = false;
-        ONS_TRY(is_there(staged, &new_is_staged, error));
+        ONS_TRY(is_there(stage, staged, &new_is_staged));
         if (new_is_staged != (move == OLD_OUT))
             return ONNXSIZE_OK;
     }
     if (move == OLD_OUT || move == OLD_IN) {
         bool old_is_staged = false;
         ONS_TRY(
-            is_there(numbered(stage, OLD_PREFIX, output, &stage->inside), &old_is_staged, error));
+            is_there(stage, numbered(stage, OLD_PREFIX, output, &stage->inside), &old_is_staged));
         if (old_is_staged != (move == OLD_IN))
             return ONNXSIZE_OK;
     }
-    ONS_TRY(ons_stage_destination(stage, stage->files.items[output].name, &stage->outside, error));
+    ONS_TRY(ons_stage_destination(stage, stage->files.items[output].name, &stage->outside));
     bool moved = false;
     const int code = move_if_there(outward ? place : staged, outward ? staged : place, &moved);
     stage->holds_old |= outward && moved;
-    return ons_path_status(code, "replace", place, error);
+    return ons_path_status(code, "replace", place, stage->error);
 }
 
 /* The path of the folder that the first `size` bytes of `name` stand for. */
@@ -146,19 +142,20 @@ static const char *subfolder(ons_stage *stage, const char *name, size_t size)
     return ons_path_prefix(&stage->outside, stage->folder);
 }
 
-onnxsize_status ons_stage_make_subfolders(ons_stage *stage, onnxsize_error *error)
+onnxsize_status ons_stage_make_subfolders(ons_stage *stage)
 {
     for (size_t i = 1; i < stage->files.count; i++) {
         ons_staged *file = &stage->files.items[i];
         if (strchr(file->name, '/'))
-            ONS_TRY(ons_stage_destination(stage, file->name, &stage->outside, error));
+            ONS_TRY(ons_stage_destination(stage, file->name, &stage->outside));
         for (const char *slash = file->name; (slash = strchr(slash + 1, '/')) != NULL;) {
             const size_t size = (size_t)(slash - file->name);
             const int code = ons_sys_make_folder(subfolder(stage, file->name, size), false);
             if (!code && !file->made)
                 file->made = size;
             if (code != EEXIST)
-                ONS_TRY(ons_path_status(code, "create the folder", stage->outside.text, error));
+                ONS_TRY(
+                    ons_path_status(code, "create the folder", stage->outside.text, stage->error));
         }
     }
     return ONNXSIZE_OK;
@@ -171,51 +168,51 @@ static void remove_subfolders(ons_stage *stage, const ons_staged *file)
             (void)ons_sys_remove_folder(subfolder(stage, file->name, size));
 }
 
-static onnxsize_status sync_folder(const ons_stage *stage, const char *path, onnxsize_error *error)
+static onnxsize_status sync_folder(const ons_stage *stage, const char *path)
 {
-    return ons_path_status(stage->sync ? ons_sys_sync_folder(path) : 0, "sync", path, error);
+    return ons_path_status(stage->sync ? ons_sys_sync_folder(path) : 0, "sync", path, stage->error);
 }
 
-onnxsize_status ons_stage_sync_folders(ons_stage *stage, onnxsize_error *error)
+onnxsize_status ons_stage_sync_folders(ons_stage *stage)
 {
     for (size_t i = 1; i < stage->files.count; i++) {
         const char *name = stage->files.items[i].name;
         for (const char *slash = name; (slash = strchr(slash + 1, '/')) != NULL;)
-            ONS_TRY(sync_folder(stage, subfolder(stage, name, (size_t)(slash - name)), error));
+            ONS_TRY(sync_folder(stage, subfolder(stage, name, (size_t)(slash - name))));
     }
-    return sync_folder(stage, stage->folder, error);
+    return sync_folder(stage, stage->folder);
 }
 
 /* The syncs keep the model's two moves on either side of all the others through a power cut. */
-static onnxsize_status swap_forward(ons_stage *stage, onnxsize_error *error)
+static onnxsize_status swap_forward(ons_stage *stage)
 {
     const size_t count = stage->files.count;
-    ONS_TRY(make_move(stage, 0, OLD_OUT, error));
-    ONS_TRY(sync_folder(stage, stage->folder, error));
+    ONS_TRY(make_move(stage, 0, OLD_OUT));
+    ONS_TRY(sync_folder(stage, stage->folder));
     for (size_t i = 1; i < count; i++)
-        ONS_TRY(make_move(stage, i, OLD_OUT, error));
-    ONS_TRY(ons_stage_make_subfolders(stage, error));
+        ONS_TRY(make_move(stage, i, OLD_OUT));
+    ONS_TRY(ons_stage_make_subfolders(stage));
     for (size_t i = 1; i < count; i++)
-        ONS_TRY(make_move(stage, i, NEW_IN, error));
-    ONS_TRY(ons_stage_sync_folders(stage, error));
-    ONS_TRY(make_move(stage, 0, NEW_IN, error));
-    return sync_folder(stage, stage->folder, error);
+        ONS_TRY(make_move(stage, i, NEW_IN));
+    ONS_TRY(ons_stage_sync_folders(stage));
+    ONS_TRY(make_move(stage, 0, NEW_IN));
+    return sync_folder(stage, stage->folder);
 }
 
 static onnxsize_status swap_back(ons_stage *stage)
 {
     for (size_t i = 0; i < stage->files.count; i++)
-        ONS_TRY(make_move(stage, i, NEW_OUT, NULL));
+        ONS_TRY(make_move(stage, i, NEW_OUT));
     for (size_t i = stage->files.count; i--;)
         remove_subfolders(stage, &stage->files.items[i]);
     for (size_t i = stage->files.count; i--;)
-        ONS_TRY(make_move(stage, i, OLD_IN, NULL));
+        ONS_TRY(make_move(stage, i, OLD_IN));
     return ONNXSIZE_OK;
 }
 
 /* ---- Committing ----------------------------------------------------------------------------- */
 
-onnxsize_status ons_stage_try_rename(ons_stage *stage, onnxsize_error *error)
+onnxsize_status ons_stage_try_rename(ons_stage *stage)
 {
     ons_handle handle = ONS_CLOSED;
     const char *to = ons_path_join(&stage->outside, stage->path.text, OLD_PREFIX "trial");
@@ -225,17 +222,17 @@ onnxsize_status ons_stage_try_rename(ons_stage *stage, onnxsize_error *error)
         code = ons_sys_rename(stage->inside.text, to);
     if (!code)
         code = ons_sys_remove(to);
-    return ons_path_status(code, "rename files in", stage->folder, error);
+    return ons_path_status(code, "rename files in", stage->folder, stage->error);
 }
 
-static onnxsize_status write_names(ons_stage *stage, onnxsize_error *error)
+static onnxsize_status write_names(ons_stage *stage)
 {
     ons_bytes names = {0};
     for (size_t i = 0; i < stage->files.count; i++) {
         const char *name = stage->files.items[i].name;
         if (!ons_bytes_append(stage->heap, &names, name, strlen(name) + 1)) {
             ons_free(stage->heap, names.items);
-            return ONS_NO_MEMORY(error);
+            return ONS_NO_MEMORY(stage->error);
         }
     }
     ons_handle handle = ONS_CLOSED;
@@ -256,32 +253,37 @@ static onnxsize_status write_names(ons_stage *stage, onnxsize_error *error)
         code = closed;
     if (!code)
         code = ons_sys_rename(draft, inside(stage, NAMES_FILE));
-    ONS_TRY(ons_path_status(code, "write", draft, error));
-    return sync_folder(stage, stage->path.text, error);
+    ONS_TRY(ons_path_status(code, "write", draft, stage->error));
+    return sync_folder(stage, stage->path.text);
 }
 
-onnxsize_status ons_stage_commit(ons_stage *stage, const onnxsize_write_options *options,
-                                 onnxsize_error *error)
+onnxsize_status ons_stage_commit(ons_stage *stage)
 {
     if (stage->files.count == 1) {
         const char *place =
             ons_path_join(&stage->outside, stage->folder, stage->files.items[0].name);
         const int code = ons_sys_rename(ons_stage_file(stage, 0, &stage->inside), place);
         stage->committed = !code;
-        if (!code && sync_folder(stage, stage->folder, error) != ONNXSIZE_OK)
-            (void)ons_warn(options->report, options->user, NULL,
+        if (!code && sync_folder(stage, stage->folder) != ONNXSIZE_OK)
+            (void)ons_warn(stage->options->report, stage->options->user, NULL,
                            "the model is saved, but a power cut could undo that: %s",
-                           error->message);
+                           stage->error->message);
         /* Some Windows file systems can move an open file aside, but not replace it. */
         if (!ONS_WINDOWS || code != EACCES)
-            return ons_path_status(code, "replace", place, error);
+            return ons_path_status(code, "replace", place, stage->error);
     }
-    ONS_TRY(write_names(stage, error));
-    const onnxsize_status status = swap_forward(stage, error);
+    ONS_TRY(write_names(stage));
+    const onnxsize_status status = swap_forward(stage);
     stage->committed = status == ONNXSIZE_OK;
-    if (status != ONNXSIZE_OK && swap_back(stage) != ONNXSIZE_OK) {
-        stage->unfinished = true;
-        ons_error_append(error,
+    if (status == ONNXSIZE_OK)
+        return status;
+    /* The first failure is the one to report. */
+    onnxsize_error *error = stage->error;
+    stage->error = NULL;
+    stage->unfinished = swap_back(stage) != ONNXSIZE_OK;
+    stage->error = error;
+    if (stage->unfinished) {
+        ons_error_append(stage->error,
                          "; the old files could not be put back either, but nothing is lost: keep "
                          "%s, and save again",
                          ONS_QUOTE_PATH(stage->path.text));
@@ -291,54 +293,52 @@ onnxsize_status ons_stage_commit(ons_stage *stage, const onnxsize_write_options 
 
 /* ---- Recovering ----------------------------------------------------------------------------- */
 
-static onnxsize_status cannot_finish(const ons_stage *stage, const char *why, onnxsize_error *error)
+static onnxsize_status cannot_finish(const ons_stage *stage, const char *why)
 {
-    return ONS_FAIL(error, ONNXSIZE_ERROR_INTERRUPTED,
+    return ONS_FAIL(stage->error, ONNXSIZE_ERROR_INTERRUPTED,
                     "a save was interrupted, and cannot be finished because %s; take what you need "
                     "from %s, then remove it",
                     why, ONS_QUOTE_PATH(stage->path.text));
 }
 
-static onnxsize_status read_names(ons_stage *stage, const char *path, char **names,
-                                  onnxsize_error *error)
+static onnxsize_status read_names(ons_stage *stage, const char *path, char **names)
 {
     onnxsize_source source;
-    ONS_TRY(ons_disk_open(stage->heap, path, path, &source, error));
+    ONS_TRY(ons_disk_open(stage->heap, path, path, &source, stage->error));
     const size_t size = ons_clamp(source.size, SIZE_MAX);
     *names = ons_allocate(stage->heap, source.size, 1);
-    const onnxsize_status status =
-        *names ? ons_source_read(&source, 0, *names, size, error) : ONS_NO_MEMORY(error);
+    const onnxsize_status status = *names ? ons_source_read(&source, 0, *names, size, stage->error)
+                                          : ONS_NO_MEMORY(stage->error);
     ons_disk_close(&source);
     ONS_TRY(status);
     bool whole = size && !(*names)[size - 1] && ons_path_name(*names) == *names;
     for (size_t at = 0; whole && at < size; at += strlen(*names + at) + 1) {
         whole = (*names)[at] != '\0';
-        ONS_TRY(ons_stage_add(stage, *names + at, error));
+        ONS_TRY(ons_stage_add(stage, *names + at));
     }
-    return whole ? ONNXSIZE_OK : cannot_finish(stage, "its list of names is damaged", error);
+    return whole ? ONNXSIZE_OK : cannot_finish(stage, "its list of names is damaged");
 }
 
-static onnxsize_status finish_killed_save(ons_stage *stage, char **names, onnxsize_error *error)
+static onnxsize_status finish_killed_save(ons_stage *stage, char **names)
 {
     bool there = false;
-    ONS_TRY(is_there(ons_stage_file(stage, 0, &stage->inside), &there, error));
+    ONS_TRY(is_there(stage, ons_stage_file(stage, 0, &stage->inside), &there));
     if (there)
-        ONS_TRY(is_there(inside(stage, NAMES_FILE), &there, error));
+        ONS_TRY(is_there(stage, inside(stage, NAMES_FILE), &there));
     if (!there)
         return ONNXSIZE_OK;
-    ONS_TRY(read_names(stage, stage->inside.text, names, error));
-    ONS_TRY(is_there(ons_path_join(&stage->outside, stage->folder, *names), &there, error));
+    ONS_TRY(read_names(stage, stage->inside.text, names));
+    ONS_TRY(is_there(stage, ons_path_join(&stage->outside, stage->folder, *names), &there));
     if (!there) {
         stage->sync = true;
-        const onnxsize_status status = swap_forward(stage, error);
+        const onnxsize_status status = swap_forward(stage);
         if (status != ONNXSIZE_OK)
-            ons_error_prefix(error, "cannot finish the interrupted save in %s: ",
+            ons_error_prefix(stage->error, "cannot finish the interrupted save in %s: ",
                              ONS_QUOTE_PATH(stage->path.text));
         return status;
     }
-    ONS_TRY(is_there(numbered(stage, OLD_PREFIX, 0, &stage->inside), &there, error));
-    return there ? cannot_finish(stage, "another file has taken the model's place", error)
-                 : ONNXSIZE_OK;
+    ONS_TRY(is_there(stage, numbered(stage, OLD_PREFIX, 0, &stage->inside), &there));
+    return there ? cannot_finish(stage, "another file has taken the model's place") : ONNXSIZE_OK;
 }
 
 static int remove_staged(void *user, const char *name)
@@ -383,15 +383,13 @@ static int try_lock(ons_stage *stage, bool made)
     return code;
 }
 
-static onnxsize_status take_lock(ons_stage *stage, const char *name,
-                                 const onnxsize_write_options *options, uint64_t total,
-                                 onnxsize_error *error)
+static onnxsize_status take_lock(ons_stage *stage, const char *name, uint64_t total)
 {
     int code = 0;
     for (int tries = 0; tries < LOCK_TRIES; tries++) {
         const int making = ons_sys_make_folder(stage->path.text, true);
         if (making && making != EEXIST)
-            return ons_path_status(making, "save in", stage->folder, error);
+            return ons_path_status(making, "save in", stage->folder, stage->error);
         code = try_lock(stage, !making);
         if (!code)
             return ONNXSIZE_OK;
@@ -400,33 +398,33 @@ static onnxsize_status take_lock(ons_stage *stage, const char *name,
             (void)ons_sys_remove(inside(stage, ONS_LOCK_FILE));
         if (!making || code == EACCES)
             (void)ons_sys_remove_folder(stage->path.text);
-        ONS_TRY(ons_progress(options->progress, options->user, 0, total, error));
+        ONS_TRY(
+            ons_progress(stage->options->progress, stage->options->user, 0, total, stage->error));
         ons_sys_sleep(LOCK_PAUSE_MILLISECONDS);
     }
     if (code == EBUSY)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+        return ONS_FAIL(stage->error, ONNXSIZE_ERROR_REFUSED,
                         "another save to %s is running; wait for it, or choose another name",
                         ONS_QUOTE_PATH(name));
-    const onnxsize_status status = ons_path_status(code, "lock", stage->path.text, error);
+    const onnxsize_status status = ons_path_status(code, "lock", stage->path.text, stage->error);
     if (code == ENOLCK)
-        ons_error_append(error, "; if no other save is running, remove that folder, or if the "
-                                "model is missing move it all to a file system with locks");
+        ons_error_append(stage->error,
+                         "; if no other save is running, remove that folder, or if the "
+                         "model is missing move it all to a file system with locks");
     return status;
 }
 
-onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
-                                const onnxsize_write_options *options, uint64_t total,
-                                onnxsize_error *error)
+onnxsize_status ons_stage_begin(ons_stage *stage, const char *name, uint64_t total)
 {
     stage->unfinished = true;
-    ONS_TRY(take_lock(stage, name, options, total, error));
+    ONS_TRY(take_lock(stage, name, total));
     char *names = NULL;
-    const onnxsize_status status = finish_killed_save(stage, &names, error);
+    const onnxsize_status status = finish_killed_save(stage, &names);
     ons_free(stage->heap, names);
     stage->files.count = 0;
     ONS_TRY(status);
     stage->unfinished = false;
-    return ons_path_status(empty_stage(stage), "empty", stage->path.text, error);
+    return ons_path_status(empty_stage(stage), "empty", stage->path.text, stage->error);
 }
 
 int ons_stage_end(ons_stage *stage)
@@ -468,17 +466,18 @@ typedef struct recovery {
     onnxsize_error error;
 } recovery;
 
-static onnxsize_status recover(recovery *r, const onnxsize_allocator *heap, const char *path)
+static onnxsize_status recover(recovery *r, const char *path)
 {
+    static const onnxsize_write_options quiet = {0};
     const char *name = ons_path_name(path);
     bool there = false;
-    ONS_TRY(is_there(ons_stage_path(&r->folder, path), &there, &r->error));
+    r->stage.options = &quiet;
+    ONS_TRY(is_there(&r->stage, ons_stage_path(&r->folder, path), &there));
     if (!there)
         return ONNXSIZE_OK;
     ONS_TRY(ons_path_real_folder(ons_path_folder(&r->stage.outside, path), &r->folder, &r->error));
-    ons_stage_init(&r->stage, heap, r->folder.text, name);
-    const onnxsize_write_options quiet = {0};
-    const onnxsize_status status = ons_stage_begin(&r->stage, name, &quiet, 0, &r->error);
+    ons_stage_init(&r->stage, r->folder.text, name);
+    const onnxsize_status status = ons_stage_begin(&r->stage, name, 0);
     const bool running = status == ONNXSIZE_ERROR_REFUSED && r->stage.lock.file == ONS_CLOSED;
     (void)ons_stage_end(&r->stage);
     return running ? ONNXSIZE_OK : status;
@@ -493,7 +492,9 @@ onnxsize_status onnxsize_recover(const char *path, const onnxsize_allocator *all
     recovery *r = ons_allocate_zeroed(&heap, 1, sizeof *r);
     if (!r)
         return ONS_NO_MEMORY(error);
-    const onnxsize_status status = recover(r, &heap, path);
+    r->stage.heap = &heap;
+    r->stage.error = &r->error;
+    const onnxsize_status status = recover(r, path);
     if (status != ONNXSIZE_OK && error)
         *error = r->error;
     ons_free(&heap, r->stage.files.items);

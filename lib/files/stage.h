@@ -21,25 +21,27 @@ typedef struct ons_staged {
     size_t made;      /* length of the first folder in it that we made, or 0 */
 } ons_staged;
 
-/* It is too large for the stack. Its owner frees the items of `files`. */
+/* It is too large for the stack. Its owner zeroes it, sets the first three fields, and in the end
+ * frees the items of `files`. */
 typedef struct ons_stage {
     const onnxsize_allocator *heap;
-    const char *folder;   /* the model's, as a real path; borrowed */
-    ons_stat folder_stat; /* as it was when the stage was taken */
-    ons_lock lock;
+    const onnxsize_write_options *options;
+    onnxsize_error *error;
+    const char *folder; /* the model's, as a real path; borrowed */
     ONS_ARRAY(ons_staged) files;
     bool sync;
     bool unfinished; /* it holds files that the model's path still needs */
     bool holds_old;  /* an old file has been moved into it */
     bool committed;
+    ons_lock lock;
+    ons_stat folder_stat; /* as it was when the stage was taken */
     ons_path path;
     ons_path inside; /* these two are room to work in: for a path in the stage, and one outside */
     ons_path outside;
 } ons_stage;
 
-/* Sets up a stage that is all zeros, for the model `name`. Nothing is made yet. */
-void ons_stage_init(ons_stage *stage, const onnxsize_allocator *heap, const char *folder,
-                    const char *name);
+/* Names the stage of the model `name`. Nothing is made yet. */
+void ons_stage_init(ons_stage *stage, const char *folder, const char *name);
 
 /* The stage of the model at a path. */
 const char *ons_stage_path(ons_path *path, const char *model);
@@ -49,31 +51,26 @@ onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error);
 
 /* Takes the stage, finishes what a killed save left there, and empties it. While another save has
  * it, progress is 0 of `total`, and can cancel. End the stage whether or not this succeeds. */
-onnxsize_status ons_stage_begin(ons_stage *stage, const char *name,
-                                const onnxsize_write_options *options, uint64_t total,
-                                onnxsize_error *error);
+onnxsize_status ons_stage_begin(ons_stage *stage, const char *name, uint64_t total);
 
 /* Announces the next output, and tells where one is to be written. */
-onnxsize_status ons_stage_add(ons_stage *stage, const char *name, onnxsize_error *error);
+onnxsize_status ons_stage_add(ons_stage *stage, const char *name);
 const char *ons_stage_file(const ons_stage *stage, uint64_t output, ons_path *path);
 
 /* Where an output really goes. Refused if a link leads it out of the folder. */
-onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry,
-                                      onnxsize_error *error);
+onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry);
 
 /* Fails if the file system cannot rename files. */
-onnxsize_status ons_stage_try_rename(ons_stage *stage, onnxsize_error *error);
+onnxsize_status ons_stage_try_rename(ons_stage *stage);
 
 /* Makes the subfolders that the outputs lie in. */
-onnxsize_status ons_stage_make_subfolders(ons_stage *stage, onnxsize_error *error);
+onnxsize_status ons_stage_make_subfolders(ons_stage *stage);
 
 /* Syncs those subfolders and then the folder, if the stage is to sync. */
-onnxsize_status ons_stage_sync_folders(ons_stage *stage, onnxsize_error *error);
+onnxsize_status ons_stage_sync_folders(ons_stage *stage);
 
-/* Puts every output in place, or none. A failure that comes too late to undo is a warning.
- * `error` is not NULL. */
-onnxsize_status ons_stage_commit(ons_stage *stage, const onnxsize_write_options *options,
-                                 onnxsize_error *error);
+/* Puts every output in place, or none. A failure that comes too late to undo is a warning. */
+onnxsize_status ons_stage_commit(ons_stage *stage);
 
 /* Removes the stage unless it is unfinished. Gives an errno value if files remain in it. */
 int ons_stage_end(ons_stage *stage);

@@ -258,7 +258,7 @@ static void run_worker(void *user)
     ons_sys_enter(&job->mutex);
     if (status != ONNXSIZE_OK && job->status == ONNXSIZE_OK) {
         job->status = status;
-        job->save->error = worker->error;
+        *job->save->error = worker->error;
     }
     ons_sys_leave(&job->mutex);
 }
@@ -270,8 +270,8 @@ static onnxsize_status prepare_worker(write_job *job, write_worker *worker)
     worker->thread = (ons_thread){.run = run_worker, .user = worker};
     worker->piece = ons_allocate(save->heap, ons_min(save->total, PIECE_BYTES), 1);
     if (!worker->piece)
-        return ONS_NO_MEMORY(&save->error);
-    return onnxsize_reader_open_output(save->plan, 0, &worker->reader, &save->error);
+        return ONS_NO_MEMORY(save->error);
+    return onnxsize_reader_open_output(save->plan, 0, &worker->reader, save->error);
 }
 
 /* Closes every file, however it ends. */
@@ -279,7 +279,7 @@ static onnxsize_status run_workers(write_job *job, size_t count)
 {
     ons_save *save = job->save;
     write_worker *workers = ons_allocate_zeroed(save->heap, count, sizeof *workers);
-    job->status = workers ? ONNXSIZE_OK : ONS_NO_MEMORY(&save->error);
+    job->status = workers ? ONNXSIZE_OK : ONS_NO_MEMORY(save->error);
     for (size_t i = 0; i < count && job->status == ONNXSIZE_OK; i++)
         job->status = prepare_worker(job, &workers[i]);
     if (job->status == ONNXSIZE_OK) {
@@ -301,7 +301,7 @@ static onnxsize_status run_workers(write_job *job, size_t count)
     ons_free(save->heap, workers);
     ONS_TRY(job->status);
     return ons_progress(save->options.progress, save->options.user, save->total, save->total,
-                        &save->error);
+                        save->error);
 }
 
 static size_t count_threads(const ons_save *save)
@@ -325,8 +325,8 @@ static onnxsize_status reserve_room(const write_job *job)
     const uint64_t room = ons_sys_free_space(save->stage.path.text);
     if (room < save->total) {
         const onnxsize_status status =
-            ons_path_status(ENOSPC, "save in", save->folder.text, &save->error);
-        ons_error_append(&save->error,
+            ons_path_status(ENOSPC, "save in", save->folder.text, save->error);
+        ons_error_append(save->error,
                          "; the new files need %s bytes while any old ones are still there, and %s "
                          "are free",
                          ONS_COUNT(save->total), ONS_COUNT(room));
@@ -340,7 +340,7 @@ static onnxsize_status reserve_room(const write_job *job)
         if (!code)
             code = ons_sys_reserve(file->handle, file->bytes);
         (void)ons_sys_close(&file->handle);
-        ONS_TRY(ons_path_status(code, "write", file->name, &save->error));
+        ONS_TRY(ons_path_status(code, "write", file->name, save->error));
         ONS_TRY(ons_save_wait(save));
     }
     return ONNXSIZE_OK;
@@ -362,6 +362,6 @@ onnxsize_status ons_write_direct(ons_save *save, ons_access access)
         ONS_TRY(ons_save_wait(save));
         code = ons_sys_open(model->path, access, &model->handle);
     } while (code == EINTR);
-    ONS_TRY(ons_path_status(code, "write", model->path, &save->error));
+    ONS_TRY(ons_path_status(code, "write", model->path, save->error));
     return run_workers(&job, 1);
 }

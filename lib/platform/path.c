@@ -171,10 +171,19 @@ ons_phrase ons_path_quote(const char *path)
     return ons_quote(ons_text_of(shown));
 }
 
-void ons_path_error(int code, const char *verb, const char *path, onnxsize_error *error)
+onnxsize_status ons_path_status(int code, const char *verb, const char *path, onnxsize_error *error)
 {
-    ons_error_system(error, code, ONS_QUOTE_PATH(path));
-    ons_error_prefix(error, "cannot %s ", verb);
-    if (error && code == ENOENT)
-        error->status = ONNXSIZE_ERROR_NOT_FOUND;
+    if (!code)
+        return ONNXSIZE_OK;
+    const onnxsize_status status = code == ENOENT ? ONNXSIZE_ERROR_NOT_FOUND : ONNXSIZE_ERROR_IO;
+    ons_error_set(error, status, "cannot %s %s: %s", verb, ONS_QUOTE_PATH(path), strerror(code));
+    if (error)
+        error->code = code;
+    return status;
+}
+
+onnxsize_status ons_path_examine(const char *path, bool follow, ons_stat *stat,
+                                 onnxsize_error *error)
+{
+    return ons_path_status(ons_path_look(path, follow, stat), "examine", path, error);
 }

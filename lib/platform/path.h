@@ -43,17 +43,13 @@ int ons_path_look(const char *path, bool follow, ons_stat *stat);
 
 bool ons_is_same_file(const ons_stat *a, const ons_stat *b);
 
-/* Turns an errno value into a status, with the message `cannot <verb> "<path>": <reason>`. */
-void ons_path_error(int code, const char *verb, const char *path, onnxsize_error *error);
+/* Turns 0 or an errno value into a status, with the message `cannot <verb> "<path>": <reason>`. */
+onnxsize_status ons_path_status(int code, const char *verb, const char *path,
+                                onnxsize_error *error);
 
-static inline onnxsize_status ons_path_status(int code, const char *verb, const char *path,
-                                              onnxsize_error *error)
-{
-    if (!code)
-        return ONNXSIZE_OK;
-    ons_path_error(code, verb, path, error);
-    return code == ENOENT ? ONNXSIZE_ERROR_NOT_FOUND : ONNXSIZE_ERROR_IO;
-}
+/* As ons_path_look, with a status. */
+onnxsize_status ons_path_examine(const char *path, bool follow, ons_stat *stat,
+                                 onnxsize_error *error);
 
 /* A path in quotes. A long one loses its beginning, since the end names the file. */
 ons_phrase ons_path_quote(const char *path);

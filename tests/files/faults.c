@@ -76,7 +76,7 @@ static int is_listed(const char *name, const char *list)
 static int fault(const char *name, const char *path, int file)
 {
     static atomic_long calls;
-    if (file == STDOUT_FILENO || file == STDERR_FILENO)
+    if (file >= STDIN_FILENO && file <= STDERR_FILENO)
         return GO_ON;
     const int before = errno;
     const long call = ++calls;

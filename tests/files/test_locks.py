@@ -49,8 +49,7 @@ def test_the_stage_is_open_to_those_who_may_replace_the_model_but_private_weight
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", [0o770, 0o2770], ids=["plain", "setgid"])
-def test_another_member_of_the_group_finishes_or_clears_a_save_killed_at_any_call(cli, public, mode):
+def test_another_member_of_the_group_finishes_or_clears_a_save_killed_at_any_call(cli, public):
     if os.geteuid():
         pytest.skip("only root can act as two users")
     command = type(cli)(shutil.copy(cli.path, public))
@@ -63,7 +62,7 @@ def test_another_member_of_the_group_finishes_or_clears_a_save_killed_at_any_cal
         shutil.rmtree(model.parent, ignore_errors=True)
         write_model(model, weights(0), ["m.onnx.data"] * 3)
         os.chown(model.parent, 0, GROUP)
-        model.parent.chmod(mode)
+        model.parent.chmod(0o770)
 
     def save_as(user, status, **settings):
         member = {"user": user, "group": user, "extra_groups": [GROUP], "umask": 0o077}

@@ -80,7 +80,7 @@ def test_a_chosen_name_is_refused_with_the_other_model_and_the_ways_out(cli, sou
 def test_a_save_in_place_beside_a_copy_of_the_model_leaves_that_copy_right(cli, out):
     model = write_model(out / "m.onnx", weights(), [DATA] * 3)
     shutil.copy(model, out / "copy.onnx")
-    cli.run("save", model, "-o", model, "--align", "4096")
+    assert "delete" not in str(cli.json("save", model, "-o", model, "--align", "4096")["warnings"])
     assert holds(model, weights()) and holds(out / "copy.onnx", weights())
 
 
