@@ -6,7 +6,7 @@ import random
 import numpy as np
 import onnx
 import pytest
-from c_api import Builder, K, Payload, Source, int64s, reading, shaped, view
+from c_api import Builder, K, Payload, Source, int64s, reading, shaped, view, write
 from export_support import NUMERIC_TYPES, fails, model_of, random_array, run
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
@@ -439,3 +439,28 @@ def test_a_builder_gives_one_model_which_outlives_it():
     del b
     expected = model_of(initializers=[numpy_helper.from_array(ONE, "w")])
     assert model.serialize() == expected.SerializeToString()
+
+
+def test_runs_of_copied_and_borrowed_tensors_keep_their_places_and_can_be_bound_again():
+    chance = np.random.default_rng(3)
+    arrays = [chance.random((2, n + 1), np.float32) for n in range(60)]
+    forms = [
+        lambda array: view(array, flags=K.PAYLOAD_COPY),
+        lambda array: view(array),
+        lambda array: view(np.asfortranarray(array)),
+    ]
+    b = graph_builder()
+    for n, array in enumerate(arrays):
+        b.tensor(f"w{n}", forms[chance.choice(3, p=[0.5, 0.4, 0.1])](array))
+    model = b.end().finish()
+
+    def expected():
+        tensors = [numpy_helper.from_array(array, f"w{n}") for n, array in enumerate(arrays)]
+        return model_of(initializers=tensors).SerializeToString()
+
+    plan, before = model.plan(), expected()
+    for n in range(0, len(arrays), 2):
+        arrays[n] = -arrays[n]
+        model("bind", f"w{n}", view(arrays[n]))
+    assert write(plan) == before
+    assert model.serialize() == expected() != before
