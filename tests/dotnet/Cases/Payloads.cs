@@ -155,7 +155,9 @@ internal static class Payloads
         Fails(ErrorStatus.NoData, "\"w\"", () => model.BindFrom("w", renamed));
         (Model, string?)[] lenders =
         [
-            (renamed, "v"), (Model.Open(serialized.Memory), null), (Model.Open("split.onnx"), null),
+            (renamed, "v"),
+            (Model.Open(serialized.Memory), null),
+            (Model.Open("split.onnx"), null),
         ];
         foreach ((Model from, string? name) in lenders)
         {
