@@ -7,16 +7,21 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from functools import cached_property
 from pathlib import Path
 
+import bench_folders
+import bench_objects
 import bench_report
+import bench_rows
 from bench_data import WrongOutput
 from bench_race import GIB, race
-from bench_rows import ROWS
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
+FILES_OF_ROWS = (bench_rows, bench_folders, bench_objects)
+ROWS = {row.__name__: row for file in FILES_OF_ROWS for row in file.ROWS}
 TINY_DIVISOR = 500
 SCRATCH_BYTES = 7 * GIB  # a 3 GiB input, its output, and some to spare
 SMALL_ROOM = GIB  # covers the rows that write or allocate no more than a few hundred MiB
@@ -26,6 +31,8 @@ class Bench:
     """What rows share: the programs, the folders and the scale."""
 
     root = ROOT
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onnxsize"
+    crates = cache / "crates/target/release/libpeers.so"
 
     def __init__(self, options, scratch):
         self.options = options
@@ -45,8 +52,10 @@ class Bench:
     @cached_property
     def protobuf(self):
         program = self.scratch / "protobuf"
-        source = [HERE / "protobuf.cc", "-lonnx_proto", "-lprotobuf"]
-        subprocess.run(["c++", "-O3", "-DNDEBUG", "-o", program, *source], check=True)
+        source = [HERE / "protobuf.cc", "-lonnx_proto", "-lprotobuf", f"-I{ROOT}/include"]
+        source += [f"-L{self.build}", f"-Wl,-rpath,{self.build}", "-lonnxsize"]
+        level = "-O0" if self.options.tiny else "-O3"
+        self.run("c++", "-std=c++17", level, "-DNDEBUG", "-o", program, *source)
         return [program]
 
     @cached_property
@@ -61,6 +70,9 @@ class Bench:
             sys.exit((done.stdout + done.stderr).decode(errors="replace"))
         huge_pages = ["env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
         return [*huge_pages, dotnet, artifacts / "bin" / "Benchmark" / "release" / "Benchmark.dll"]
+
+    def run(self, *command):
+        subprocess.check_output(list(map(str, command)))
 
     def scaled(self, amount):
         """A tiny run takes a small power of two in place of a size or a count."""
@@ -85,7 +97,7 @@ def parse_options():
         type=Path,
         const=ROOT / "docs" / "performance.md",
         metavar="PAGE",
-        help="rewrite the tables and the chart of docs/performance.md, or of a copy",
+        help="put these rows' figures in docs/performance.md, or in a copy",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.rows if name not in ROWS]:
@@ -98,9 +110,11 @@ def parse_options():
         parser.error(f"{options.folder} needs {SCRATCH_BYTES // GIB} GiB free; pass --folder")
     if options.update and not options.update.is_file():
         parser.error(f"--update: {options.update} is not a file")
-    partial = options.rows or options.tiny
-    if partial and options.update and options.update.resolve().parent == ROOT / "docs":
-        parser.error("the manual takes only a whole run at full size")
+    if options.tiny and options.update and options.update.resolve().parent == ROOT / "docs":
+        parser.error("the manual takes only a run at full size")
+    adding = options.rows and options.update
+    if adding and bench_report.hardware(options.folder) not in options.update.read_text():
+        parser.error("the page's figures are from other hardware or peers; run every row")
     return options
 
 
@@ -112,6 +126,7 @@ def main():
         bench = Bench(options, Path(scratch).resolve())
         for name in options.rows or ROWS:
             bench.inputs.mkdir()
+            start = time.monotonic()
             try:
                 for row in ROWS[name](bench):
                     bench_report.print_row(row)
@@ -119,8 +134,9 @@ def main():
             except WrongOutput as wrong:
                 sys.exit(f"error: {name} gave a wrong output: {wrong}")
             shutil.rmtree(bench.inputs)
-    if options.update:
-        bench_report.update(options.update, rows, options.folder)
+            print(f"  ({name} took {time.monotonic() - start:.0f} s)", flush=True)
+            if options.update:  # each time, so that a run that is stopped keeps its figures
+                bench_report.update(options.update, rows, options.folder, keep=bool(options.rows))
     verdicts = [target.met for row in rows for target in row.targets]
     print(f"\nTargets: {verdicts.count(True)} met, {verdicts.count(False)} missed")
 

@@ -6,10 +6,11 @@ Weights are 32-bit words that count up from 0, across all tensors, so a misplace
 import filecmp
 import json
 import os
+import zlib
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 BLOCK_WORDS = 1 << 18  # compared at a time: a block stays in the processor's cache
 
@@ -30,9 +31,16 @@ def settle(path):
     return path
 
 
-def write_model(path, tensors):
-    graph = helper.make_graph([], "weights", [], [], tensors)
-    path.write_bytes(helper.make_model(graph, ir_version=8).SerializeToString())
+def evict(path):
+    """Drops a settled file from the page cache."""
+    with open(path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def write_model(path, tensors, nodes=()):
+    graph = helper.make_graph(nodes, "weights", [], [], tensors)
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    path.write_bytes(model.SerializeToString())
     return settle(path)
 
 
@@ -65,6 +73,23 @@ def write_inline(path, count, size):
             file.write(head)
             file.write(np.arange(i * words, (i + 1) * words, dtype="<u4"))
     return settle(path)
+
+
+def write_external(path, count, size):
+    """A model with its weights in NAME.data, and a node whose shape can be inferred for each."""
+    words, tensors = size // 4, []
+    with open(f"{path}.data", "wb") as file:
+        for i in range(count):
+            tensor = TensorProto(name=f"w{i}", dims=[words], data_type=TensorProto.FLOAT)
+            tensor.data_location = TensorProto.EXTERNAL
+            keys = {"location": f"{path.name}.data", "offset": file.tell(), "length": size}
+            for key, value in keys.items():
+                tensor.external_data.add(key=key, value=str(value))
+            tensors.append(tensor)
+            file.write(np.arange(i * words, (i + 1) * words, dtype="<u4"))
+    settle(f"{path}.data")
+    nodes = [helper.make_node("Relu", [f"w{i}"], [f"r{i}"]) for i in range(count)]
+    return write_model(path, tensors, nodes)
 
 
 def write_typed(path, values):
@@ -114,6 +139,15 @@ def check_weights(found, count, size):
         check_counting(path, offset, size, i * size // 4)
 
 
+def check_loaded(path, count, size):
+    """As check_weights, for a model that onnx can load whole."""
+    tensors = onnx.load(path).graph.initializer
+    require(len(tensors) == count, f"{len(tensors)} tensors, not {count}")
+    for i, tensor in enumerate(tensors):
+        expected = np.arange(i * size // 4, (i + 1) * size // 4, dtype="<u4")
+        require(tensor.raw_data == expected.tobytes(), tensor.name)
+
+
 def check_numbered(found, count, size):
     """The C# program fills each tensor with its number, from 1."""
     require(len(found) == count, f"{len(found)} tensors, not {count}")
@@ -121,6 +155,14 @@ def check_numbered(found, count, size):
         path, offset, length = found[f"w{i}"]
         floats = np.memmap(path, "<f4", "r", offset, length // 4)
         require(length == size and floats.min() == floats.max() == i + 1, f"w{i} of {path}")
+
+
+def checksums(path):
+    """A checksum of each initializer's elements, wherever they are stored."""
+    return {
+        t.name: zlib.crc32(numpy_helper.to_array(t).tobytes())
+        for t in onnx.load(path).graph.initializer
+    }
 
 
 def check_same_file(path, expected):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 # A contender that has been timed for this long sits out the other rounds, to bound the whole run.
-PATIENCE_SECONDS = 8
+PATIENCE_SECONDS = 5
 
 
 def size_text(size):
@@ -36,6 +36,7 @@ class Contender:
     name: str
     command: list
     verify: object  # called with a run's figures, while its output is there
+    prepare: object = None  # called before each run
     runs: list = field(default_factory=list)
 
     @property
@@ -73,6 +74,17 @@ def faster(ours, peer, goal):
     return at_least(f"speed against {peer.name}", peer.seconds / ours.seconds, goal)
 
 
+def fastest(peers):
+    return min(peers, key=lambda peer: peer.seconds)
+
+
+def ahead(ours, peers, goal=1):
+    peer = fastest(peers)
+    return at_least(
+        f"speed against the fastest peer, {peer.name}", peer.seconds / ours.seconds, goal
+    )
+
+
 def slower(ours, peer, goal):
     return at_most(f"time of {ours.name} against {peer.name}", ours.seconds / peer.seconds, goal)
 
@@ -86,7 +98,6 @@ class Row:
     work: str
     contenders: list
     targets: list
-    charted: bool = True
 
 
 def race(contenders, rounds, outputs, environment):
@@ -98,6 +109,8 @@ def race(contenders, rounds, outputs, environment):
                 continue
             outputs.mkdir()
             try:
+                if contender.prepare:
+                    contender.prepare()
                 command = [str(word) for word in contender.command]
                 figures = json.loads(subprocess.check_output(command, env=environment))
                 if not isinstance(figures, dict):  # a program may print its seconds alone

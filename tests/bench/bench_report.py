@@ -43,7 +43,7 @@ def print_row(row):
 
 def table(heads, groups):
     lines = [heads, ["---"] * len(heads)]
-    for work, cells in groups:
+    for work, cells in groups.items():
         lines += [["" if i else work, *line] for i, line in enumerate(cells)]
     return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
@@ -55,6 +55,8 @@ def hardware(scratch):
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     peers = ", ".join(f"{p} {version(p)}" for p in ["onnx", "onnx-ir", "safetensors", "numpy"])
+    manifest = Path(__file__).with_name("crates") / "Cargo.toml"
+    peers += "".join(f", {n} {v}" for n, v in re.findall(r'(\S+) = "=(.*)"', manifest.read_text()))
     return (
         f"Hardware: {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "
         f"{memory / GIB:.0f} GiB of memory, {output('df', '--output=fstype', scratch)[-1]}, "
@@ -63,22 +65,27 @@ def hardware(scratch):
     )
 
 
-def chart(rows):
+def seconds_of(text):
+    figure, unit = text.replace(",", "").split()
+    return float(figure) / (1000 if unit == "ms" else 1)
+
+
+def chart(times):
     """A bar for each peer: its time as a multiple of ours, on a logarithmic scale."""
     line, origin, decade, width, decades = 18, 440, 85, 840, 4
     shapes, y = [], line * 2
-    for row in rows:
-        if not (row.charted and row.contenders):
+    for work, lines in times.items():
+        medians = {name: seconds_of(median) for name, median, *_ in lines}
+        peers = [name for name in medians if not name.startswith("onnxsize")]
+        if "onnxsize" not in medians or not peers:
             continue
-        ours, *others = row.contenders
-        shapes.append(f'<text x="8" y="{y + 14}" font-weight="bold">{escape(row.work)}</text>')
-        for peer in (other for other in others if not other.name.startswith(ours.name)):
+        shapes.append(f'<text x="8" y="{y + 14}" font-weight="bold">{escape(work)}</text>')
+        for peer in peers:
             y += line
-            ratio = peer.seconds / ours.seconds
+            ratio = medians[peer] / medians["onnxsize"]
             reach = decade * min(max(math.log10(ratio), -0.5), decades)
             shapes += [
-                f'<text x="{origin - 60}" y="{y + 14}" text-anchor="end">'
-                f"{escape(peer.name)}</text>",
+                f'<text x="{origin - 60}" y="{y + 14}" text-anchor="end">{escape(peer)}</text>',
                 f'<rect x="{origin + min(reach, 0):.0f}" y="{y + 3}" '
                 f'width="{max(abs(reach), 1):.0f}" height="14" '
                 f'fill="{"#2b7bba" if ratio >= 1 else "#d9772b"}"/>',
@@ -105,24 +112,33 @@ def chart(rows):
     )
 
 
-def update(page, rows, scratch):
+def read_table(section):
+    """The reverse of table(): each work's lines of cells."""
+    groups = {}
+    for line in [line for line in section.splitlines() if line.startswith("|")][2:]:
+        work, *cells = (cell.strip() for cell in line.split("|")[1:-1])
+        groups.setdefault(work or list(groups)[-1], []).append(cells)
+    return groups
+
+
+def update(page, rows, scratch, keep):
+    """With `keep`, the page's other rows stay."""
     image = page.with_suffix(".svg")
     before, rest = page.read_text().split(BEGIN)
+    figures, after = rest.split(END)
+    targets, times = map(read_table, figures.split("## Times")) if keep else ({}, {})
+    for row in rows:
+        targets[row.work] = list(map(target_cells, row.targets))
+        times[row.work] = list(map(timing_cells, row.contenders))
     parts = [
         BEGIN,
         f"![Each peer's time as a multiple of ours]({image.name})",
         hardware(scratch),
         "## Targets",
-        table(
-            ["Work", "Figure", "Measured", "Target", "Verdict"],
-            [(row.work, map(target_cells, row.targets)) for row in rows],
-        ),
+        table(["Work", "Figure", "Measured", "Target", "Verdict"], targets),
         "## Times",
-        table(
-            ["Work", "Contender", "Median", "Spread", "Runs", "CPU time", "Added memory"],
-            [(row.work, map(timing_cells, row.contenders)) for row in rows],
-        ),
+        table(["Work", "Contender", "Median", "Spread", "Runs", "CPU time", "Added memory"], times),
         END,
     ]
-    image.write_text(chart(rows))
-    page.write_text(before + "\n\n".join(parts) + rest.split(END)[1])
+    image.write_text(chart(times))
+    page.write_text(before + "\n\n".join(parts) + after)

@@ -1,8 +1,13 @@
-"""The benchmark's rows. Each function makes its inputs, races, and yields rows with targets."""
+"""The rows of the C library's own work, and what the other rows share.
 
+Each function of ROWS makes its inputs, races, and yields rows with targets.
+"""
+
+import json
 import os
 import re
 import subprocess
+import sys
 from functools import partial
 
 import bench_data as data
@@ -15,6 +20,7 @@ from bench_race import (
     Contender,
     Row,
     Target,
+    ahead,
     at_most,
     faster,
     figure_text,
@@ -41,6 +47,10 @@ def holds_weights(bench, count, size, references=data.references):
     return lambda _: data.check_weights(references(bench.out), count, size)
 
 
+def holds_weights_anywhere(bench, count, size):
+    return lambda _: data.check_loaded(bench.out, count, size)
+
+
 def equals(bench, path):
     return lambda _: data.check_same_file(bench.out, path)
 
@@ -54,9 +64,9 @@ def exporter(bench):
     size = bench.scaled(WEIGHT_BYTES)
     skeleton = data.write_skeleton(bench.inputs / "skeleton.onnx", WEIGHTS, [size // 4])
 
-    def contender(name, threads=0, dedup=0):
+    def contender(name, threads=0, dedup=0, location=""):
         command = [*bench.ours, "export", skeleton, bench.out, WEIGHTS, size, threads, dedup]
-        return Contender(name, command, holds_weights(bench, WEIGHTS, size))
+        return Contender(name, [*command, location], holds_weights(bench, WEIGHTS, size))
 
     return size, skeleton, contender
 
@@ -90,13 +100,12 @@ def export(bench):
         Contender("onnx", [*bench.python, "export_onnx", skeleton, *job], verify),
         room=ROOM,
     )
-    best = min(peers, key=lambda peer: peer.seconds)
     yield Row(
         f"Export {WEIGHTS} × {size_text(size)} from memory",
         everyone,
         [
             faster(ours, loop, 1.3),
-            faster(ours, best, 1),
+            ahead(ours, peers),
             slower(single, loop, 1.05),
             within(ours, 8 * MIB),
         ],
@@ -107,7 +116,7 @@ def dedup(bench):
     size, _, contender = exporter(bench)
     both = bench.race(contender("dedup", dedup=1), contender("a plain save"), room=ROOM)
     work = f"Dedup {size_text(WEIGHTS * size)} with no duplicates"
-    yield Row(work, both, [slower(*both, 1.1)], charted=False)
+    yield Row(work, both, [slower(*both, 1.1)])
 
 
 def bindings(bench):
@@ -126,7 +135,7 @@ def bindings(bench):
         room=ROOM,
     )
     work = f"Export {size_text(WEIGHTS * size)} from each language"
-    yield Row(work, [c, *others], [slower(other, c, 1.1) for other in others], charted=False)
+    yield Row(work, [c, *others], [slower(other, c, 1.1) for other in others])
 
 
 def converters(bench, count):
@@ -151,22 +160,29 @@ def measurers(bench, model):
     ]
 
 
+def crates(bench, model, verify, out=""):
+    """The Rust parsers, which count the initializers. They write the model again to `out`."""
+    command = [*bench.python, "crate", bench.crates]
+    return [Contender(n, [*command, n, model, out], verify) for n in ("onnx-rs", "rten-onnx")]
+
+
 def convert(bench):
     model, ours, copy = converters(bench, WEIGHTS // 2)
-    peer = Contender("onnx", [*bench.python, "convert_onnx", model, bench.out], ours.verify)
-    irs = ir_contenders([*bench.python, "convert_ir", model, bench.out], ours.verify)
+    peer = Contender("onnx", [*bench.python, "convert_onnx", "file", model, bench.out], ours.verify)
+    irs = ir_contenders([*bench.python, "convert_ir", "file", model, bench.out], ours.verify)
     yield Row(
         f"Convert {size_text(model.stat().st_size)}, inline to external",
         bench.race(ours, copy, peer, *irs, room=ROOM),
-        [faster(ours, copy, 1), faster(ours, peer, 8), within(ours, 16 * MIB)],
+        [ahead(ours, [copy, peer, *irs]), faster(ours, peer, 8), within(ours, 16 * MIB)],
     )
 
 
 def measure(bench):
     model, *_ = converters(bench, WEIGHTS // 2)
-    ours, peer = bench.race(*measurers(bench, model), room=ROOM)
-    targets = [faster(ours, peer, 300), reads_under(ours, model, 0.001)]
-    yield Row(f"Measure {size_text(model.stat().st_size)}", [ours, peer], targets)
+    others = crates(bench, model, gives(WEIGHTS // 2))
+    ours, *peers = bench.race(*measurers(bench, model), *others, room=ROOM // 2)
+    targets = [ahead(ours, peers), faster(ours, peers[0], 300), reads_under(ours, model, 0.001)]
+    yield Row(f"Measure {size_text(model.stat().st_size)}", [ours, *peers], targets)
 
 
 def oversize(bench):
@@ -176,32 +192,45 @@ def oversize(bench):
     targets = [slower(ours, copy, 1.2), within(ours, 16 * MIB)]
     yield Row(f"Convert {size}, inline to external", both, targets)
     (ours,) = bench.race(measurers(bench, model)[0])
-    yield Row(f"Measure {size}", [ours], [reads_under(ours, model, 0.01)], charted=False)
+    yield Row(f"Measure {size}", [ours], [reads_under(ours, model, 0.01)])
 
 
 def chain(bench, nodes, least, most):
     """A model of many small tensors, as protobuf writes it."""
     path = bench.inputs / f"chain-{nodes}-{most}.onnx"
-    subprocess.check_output([*bench.protobuf, "build", path, *map(str, [nodes, least, most])])
+    bench.run(*bench.protobuf, "build", path, nodes, least, most)
     return data.settle(path)
 
 
 def small(bench):
     nodes = bench.scaled(CHAIN_NODES)
     model = chain(bench, nodes, CHAIN_FLOATS, CHAIN_FLOATS)
-    ours, peer = bench.race(*measurers(bench, model))
+    ours, peer, *rust = bench.race(*measurers(bench, model), *crates(bench, model, gives(nodes)))
     share = ours.most("memory") / max(peer.most("memory"), 1)
     yield Row(
         f"Open and measure {nodes:,} nodes and initializers ({size_text(model.stat().st_size)})",
-        [ours, peer],
-        [faster(ours, peer, 3), at_most(f"memory against {peer.name}", share, 0.25)],
+        [ours, peer, *rust],
+        [
+            faster(ours, peer, 3),
+            *(faster(ours, crate, 4) for crate in rust),
+            at_most(f"memory against {peer.name}", share, 0.25),
+        ],
     )
     same = equals(bench, model)
-    both = bench.race(
+    graph = onnx.load(model).graph
+
+    def same_graph(_):  # the crates write other bytes, and rten-onnx drops the graph's name
+        written = onnx.load(bench.out).graph
+        written.name = graph.name
+        data.require(written == graph, "the graph has changed")
+
+    ours, peer, *rust = everyone = bench.race(
         Contender("onnxsize", [*bench.ours, "save", model, bench.out, AUTO], same),
         Contender("C++ protobuf", [*bench.protobuf, "save", model, bench.out], same),
+        *crates(bench, model, same_graph, bench.out),
     )
-    yield Row(f"Plan and rewrite {nodes:,} nodes", both, [faster(*both, 2)])
+    targets = [faster(ours, peer, 2), *(faster(ours, crate, 4) for crate in rust)]
+    yield Row(f"Plan and rewrite {nodes:,} nodes", everyone, targets)
     job = ["build", bench.out, nodes, CHAIN_FLOATS, CHAIN_FLOATS]
     ours, _, peer = everyone = bench.race(
         Contender("onnxsize", [*bench.ours, *job, 1], same),
@@ -266,12 +295,7 @@ def requests(bench):
     many = data.write_inline(bench.inputs / "many.onnx", count, size)
     few = data.write_inline(bench.inputs / "few.onnx", WEIGHTS // 2, bench.scaled(WEIGHT_BYTES))
 
-    def verify(_):
-        for i, tensor in enumerate(onnx.load(bench.out).graph.initializer):
-            expected = np.arange(i * size // 4, (i + 1) * size // 4, dtype="<u4")
-            data.require(tensor.raw_data == expected.tobytes(), tensor.name)
-        data.require(i + 1 == count, "tensors are missing")
-
+    verify = holds_weights_anywhere(bench, count, size)
     saving = Contender("onnxsize", [*bench.ours, "save", many, bench.out, ALWAYS], verify)
     bench.race(saving, rounds=1)
     calls = Target("read and write system calls", f"{saving.most('calls'):,}")
@@ -301,7 +325,7 @@ def scaling(bench):
     less, more = bench.race(*contenders)
     growth = max(more.most("memory") - less.most("memory"), 0)
     targets = [slower(more, less, LINEAR), at_most("growth in memory", growth, MIB, size_text)]
-    yield Row("Generate weights into a counting sink", contenders, targets, charted=False)
+    yield Row("Generate weights into a counting sink", contenders, targets)
 
     # Tensors of 128 to 512 bytes: all under the threshold, and larger than a reference.
     counts = bench.scaled(100_000), 10 * bench.scaled(100_000)
@@ -311,7 +335,7 @@ def scaling(bench):
         less, more = bench.race(*(Contender(name, *job(path)) for name, path in models.items()))
         growth = more.most("memory") / max(less.most("memory"), 1)
         targets = [slower(more, less, LINEAR), at_most("memory, likewise", growth, LINEAR)]
-        return Row(work, [less, more], targets, charted=False)
+        return Row(work, [less, more], targets)
 
     def escalate(path):
         limit = path.stat().st_size * 2 // 3
@@ -335,44 +359,32 @@ def footprint(bench):
         environment = {**os.environ, "LC_ALL": "C"}
         return subprocess.check_output(list(map(str, command)), text=True, env=environment)
 
-    stripped = bench.inputs / "stripped.so"
-    tool("strip", "-o", stripped, bench.build / "libonnxsize.so")
-    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", tool("readelf", "-d", stripped))
-    only_libc = all(name.startswith("libc.so") for name in needed)
+    jobs = json.loads(tool(sys.executable, bench.root / "tools/sizes.py", bench.build, "--json"))
     targets = [
-        at_most("stripped size", stripped.stat().st_size, 128 * KIB, size_text),
-        Target("needs", ", ".join(needed), "only libc", only_libc),
+        at_most(job["title"], job["build"], job["target"], size_text) for job in jobs.values()
     ]
-    yield Row("The shared library", [], targets)
-
-    core = bench.inputs / "core"
-    tool("meson", "setup", core, bench.root, "-Doptimization=s", "-Dos=false", "-Dbuilder=false")
-    tool("meson", "compile", "-C", core)
-    sections = dict(
-        re.findall(r"^(\.\S+) +(\d+)", tool("size", "-A", core / "libonnxsize.so"), re.M)
+    needed = re.findall(
+        r"\(NEEDED\).*\[(.*)\]", tool("readelf", "-d", bench.build / "libonnxsize.so")
     )
-    targets = [
-        at_most("code (`.text`)", int(sections[".text"]), 48 * KIB, size_text),
-        Target("messages and tables (`.rodata`)", size_text(int(sections[".rodata"]))),
-    ]
-    yield Row("Without `lib/os` and `lib/builder`, at `-Os`", [], targets)
+    only_libc = all(name.startswith("libc.so") for name in needed)
+    targets.append(
+        Target("What the shared library needs", ", ".join(needed), "only libc", only_libc)
+    )
+    yield Row("Bytes that a stripped program gains", [], targets)
 
 
-ROWS = {
-    row.__name__: row
-    for row in [
-        export,
-        convert,
-        measure,
-        oversize,
-        small,
-        typed,
-        transpose,
-        stream,
-        dedup,
-        bindings,
-        requests,
-        scaling,
-        footprint,
-    ]
-}
+ROWS = [
+    export,
+    convert,
+    measure,
+    oversize,
+    small,
+    typed,
+    transpose,
+    stream,
+    dedup,
+    bindings,
+    requests,
+    scaling,
+    footprint,
+]

@@ -56,7 +56,7 @@ static uint64_t drain_model(const onnxsize_model *model, int32_t external)
     return bytes;
 }
 
-/* SKELETON OUT COUNT BYTES THREADS DEDUP */
+/* SKELETON OUT COUNT BYTES THREADS DEDUP LOCATION */
 static void export_weights(char **arguments)
 {
     const size_t count = number(arguments[2]);
@@ -66,6 +66,7 @@ static void export_weights(char **arguments)
     onnxsize_write_options writing = unsynced();
     writing.threads = (uint32_t)number(arguments[4]);
     plan.flags = number(arguments[5]) ? ONNXSIZE_PLAN_DEDUP : 0;
+    plan.location = *arguments[6] ? arguments[6] : NULL;
 
     const meter start = meter_start();
     onnxsize_model *model = open_model(arguments[0]);
@@ -100,6 +101,42 @@ static void save(char **arguments)
     const meter start = meter_start();
     check(onnxsize_save(arguments[0], arguments[1], &plan, &writing, &error));
     meter_stop(start, 0, 0);
+}
+
+/* IN OUT */
+static void save_synced(char **arguments)
+{
+    const onnxsize_plan_options plan = placing(ONNXSIZE_EXTERNAL_ALWAYS);
+    onnxsize_write_options writing = unsynced();
+    writing.sync = ONNXSIZE_SYNC_ALWAYS;
+    const meter start = meter_start();
+    check(onnxsize_save(arguments[0], arguments[1], &plan, &writing, &error));
+    meter_stop(start, 0, 0);
+}
+
+/* IN OUT OTHER: refers to the bytes of OTHER or, if that is empty, to those of IN. */
+static void refer(char **arguments)
+{
+    const char *const others[] = {arguments[2], NULL};
+    const onnxsize_write_options writing = unsynced();
+    onnxsize_plan_options plan = placing(ONNXSIZE_EXTERNAL_ALWAYS);
+    if (*others[0])
+        plan.share = others;
+    else
+        plan.flags = ONNXSIZE_PLAN_NO_COPY;
+    const meter start = meter_start();
+    check(onnxsize_save(arguments[0], arguments[1], &plan, &writing, &error));
+    meter_stop(start, 0, 0);
+}
+
+/* A B */
+static void diff(char **arguments)
+{
+    onnxsize_diff found = {.struct_size = sizeof found};
+    const meter start = meter_start();
+    check(onnxsize_model_diff(open_model(arguments[0]), open_model(arguments[1]), NULL, NULL, NULL,
+                              &found, &error));
+    meter_stop(start, found.equal_count, 0);
 }
 
 /* IN */
@@ -302,10 +339,11 @@ int main(int count, char **arguments)
         int arguments;
         void (*run)(char **);
     } jobs[] = {
-        {"export", 6, export_weights}, {"loop", 3, write_loop}, {"save", 3, save},
+        {"export", 7, export_weights}, {"loop", 3, write_loop}, {"save", 3, save},
         {"measure", 1, measure},       {"build", 5, build},     {"decode", 3, decode},
         {"transpose", 5, transpose},   {"stream", 3, stream},   {"generate", 2, generate},
         {"drain", 1, drain},           {"plan", 2, plan_only},  {"remote", 3, remote},
+        {"synced", 2, save_synced},    {"refer", 3, refer},     {"diff", 2, diff},
     };
     for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++) {
         if (count == jobs[i].arguments + 2 && !strcmp(arguments[1], jobs[i].name)) {

@@ -3,6 +3,7 @@
 A job prepares its input and returns the work to be timed, which is measured as in meter.h.
 """
 
+import ctypes
 import json
 import os
 import re
@@ -50,6 +51,7 @@ def export_onnx(skeleton, out, count, size):
 
 
 def export_ir(out, count, size, workers):
+    """No workers asks for a safetensors file."""
     import onnx_ir as ir
 
     arrays = weights(count, size)
@@ -57,7 +59,8 @@ def export_ir(out, count, size, workers):
     def work():
         values = [ir.Value(name=n, const_value=ir.Tensor(a, name=n)) for n, a in arrays.items()]
         graph = ir.Graph([], [], nodes=[], initializers=values, name="weights")
-        ir_save(ir.Model(graph, ir_version=8), out, workers)
+        model = ir.Model(graph, ir_version=8)
+        return ir_save(model, out, workers) if workers else ir.save_safetensors(model, out)
 
     return work
 
@@ -76,16 +79,91 @@ def export_python(skeleton, out, count, size):
     return lambda: onnxsize.save(skeleton, out, tensors=arrays, external="always", sync=False)
 
 
-def convert_onnx(source, out):
+def held_as(form, source):
+    """A model as its user holds it when the clock starts."""
     import onnx
-
-    return lambda: onnx_save(onnx.load(source), out)
-
-
-def convert_ir(source, out, workers):
     import onnx_ir
 
-    return lambda: ir_save(onnx_ir.load(source), out, workers)
+    return {"file": str, "proto": onnx.load, "IR": onnx_ir.load}[form](source)
+
+
+def convert_onnx(form, source, out):
+    import onnx
+    import onnx_ir
+
+    model = held_as(form, source)
+    as_proto = {"file": onnx.load, "proto": lambda proto: proto, "IR": onnx_ir.to_proto}[form]
+    return lambda: onnx_save(as_proto(model), out)
+
+
+def convert_ir(form, source, out, workers):
+    import onnx_ir
+
+    model = held_as(form, source)
+    as_ir = {"file": onnx_ir.load, "proto": onnx_ir.from_proto, "IR": lambda ir: ir}[form]
+    return lambda: ir_save(as_ir(model), out, workers)
+
+
+def save_python(form, source, out, external):
+    import onnxsize
+
+    model = held_as(form, source)
+    return lambda: onnxsize.save(model, out, external=external, sync=False)
+
+
+def save_onnx(source, out):
+    import onnx
+
+    model = onnx.load(source)
+    return lambda: onnx.save(model, out)
+
+
+def measure_python(form, source):
+    import onnxsize
+
+    model = held_as(form, source)
+    return lambda: onnxsize.measure(model).model_bytes
+
+
+def measure_onnx(form, source):
+    import onnx
+
+    model = held_as(form, source)
+    return lambda: (onnx.load(model) if form == "file" else model).ByteSize()
+
+
+def open_ir(source):
+    import onnx_ir
+
+    return lambda: len(onnx_ir.load(source).graph.initializers)
+
+
+def infer_detached(source, out):
+    import onnx
+    import onnxsize
+
+    def work():
+        proto, held = onnxsize.detach(source)
+        inferred = onnx.shape_inference.infer_shapes(proto)
+        onnxsize.save(inferred, out, weights=held, external="always", sync=False)
+
+    return work
+
+
+def infer_ir(source, out, workers):
+    import onnx_ir
+    from onnx_ir.passes.common import ShapeInferencePass
+
+    return lambda: ir_save(ShapeInferencePass()(onnx_ir.load(source)).model, out, workers)
+
+
+def crate(library, name, source, out):
+    function = ctypes.CDLL(library)["with_" + name.replace("-", "_")]
+    return lambda: function(os.fsencode(source), os.fsencode(out))
+
+
+def run(*command):
+    return lambda: subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
 
 
 def copy(source, out):
@@ -93,7 +171,12 @@ def copy(source, out):
     clones = subprocess.run(["cp", "--reflink=always", source, out], capture_output=True)
     Path(out).unlink(missing_ok=True)
     options = [] if clones.returncode else ["--reflink=never"]
-    return lambda: subprocess.run(["cp", *options, source, out], check=True)
+    return run("cp", *options, source, out)
+
+
+def copy_and_sync(source, out):
+    copying, syncing = copy(source, out), run("sync", out)
+    return lambda: (copying(), syncing())
 
 
 def transpose(out, rows, columns, element):
@@ -111,10 +194,10 @@ def main(job, *arguments):
     Path("/proc/self/clear_refs").write_text("5")
     before = memory("VmRSS")
     cpu, start = time.process_time(), time.perf_counter()
-    work()
+    result = work()
     seconds = time.perf_counter() - start
-    figures = {"seconds": seconds}
-    if job != "copy":  # whose work is another process's
+    figures = {"seconds": seconds, "result": result if isinstance(result, int) else None}
+    if job not in ("run", "copy", "copy_and_sync"):  # whose work is another process's
         figures["cpu"] = time.process_time() - cpu
         figures["memory"] = max(memory("VmHWM") - before, 0)
     print(json.dumps(figures), flush=True)

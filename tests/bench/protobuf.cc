@@ -1,7 +1,10 @@
 // C++ protobuf with libonnx, at its best: the input mapped, an arena that grows in large blocks,
-// large writes, and nothing freed. Jobs and their arguments are those of ours.c.
+// large writes, and nothing freed. Jobs and their arguments are those of ours.c, but for `filled`.
 #include "meter.h"
 
+#include <onnxsize.hpp>
+
+#include <fstream>
 #include <string>
 
 // libonnx's headers follow its build, which Debian makes with these.
@@ -113,10 +116,40 @@ void decode(char **arguments)
     write_file(arguments[1], raw, raw_size);
 }
 
+// SKELETON OUT BYTES FIELD SAVER: fills a message's tensors, then times only the saving.
+void filled(char **arguments)
+{
+    onnx::ModelProto model;
+    std::ifstream skeleton(arguments[0], std::ios::binary);
+    require(model.ParseFromIstream(&skeleton), "parsing");
+    const size_t size = number(arguments[2]);
+    std::vector<uint32_t> words(size / sizeof(uint32_t));
+    uint32_t next = 0;
+    for (onnx::TensorProto &tensor : *model.mutable_graph()->mutable_initializer()) {
+        for (uint32_t &word : words)
+            word = next++;
+        if (arguments[3] == std::string("raw_data")) {
+            tensor.mutable_raw_data()->assign(reinterpret_cast<const char *>(words.data()), size);
+        } else {
+            tensor.mutable_float_data()->Resize(static_cast<int>(words.size()), 0);
+            memcpy(tensor.mutable_float_data()->mutable_data(), words.data(), size);
+        }
+    }
+
+    const meter start = meter_start();
+    if (arguments[4] == std::string("onnxsize")) {
+        onnxsize::save(model, arguments[1]);
+    } else {
+        std::ofstream file(arguments[1], std::ios::binary);
+        require(model.SerializeToOstream(&file) && file.flush(), "serializing");
+    }
+    meter_stop(start, 0, 0);
+}
+
 } // namespace
 
 int main(int count, char **arguments)
-{
+try {
     const std::string job = count > 1 ? arguments[1] : "";
     if (job == "measure" && count == 3)
         measure(arguments + 2);
@@ -126,6 +159,10 @@ int main(int count, char **arguments)
         build(arguments + 2);
     else if (job == "decode" && count == 5)
         decode(arguments + 2);
+    else if (job == "filled" && count == 7)
+        filled(arguments + 2);
     else
         require(0, "no such job: run tests/bench/run.sh");
+} catch (const std::exception &failure) {
+    require(0, failure.what());
 }

@@ -6,11 +6,26 @@ set -euo pipefail
 
 [[ $(uname) == Linux ]] || die "the benchmark reads its figures from /proc, so it needs Linux"
 need_packages g++:c++ binutils:strip libcmocka-dev libonnx-dev libprotobuf-dev
-need_python numpy onnx onnx-ir safetensors
-# Only one row needs .NET, so a run of other rows, or --help, does without it.
+need_python numpy onnx onnx-ir safetensors huggingface_hub
+
+# runs ROW: whether that row is named, or none is. A run of other rows does without its tools.
 words=" $* "
 words=${words/ --folder / --folder=}
-if ! have dotnet && [[ $words == *" bindings "* || ! $words =~ \ ([a-z]+|-h|--help)\  ]]; then
+runs() {
+    [[ $words == *" $1 "* || ! $words =~ \ ([a-z_]+|-h|--help)\  ]]
+}
+
+all=true
+if runs measure || runs small; then
+    # shellcheck source=tests/bench/needs.sh
+    . "$root/tests/bench/needs.sh"
+fi
+if runs real; then
+    need_torch
+    # shellcheck source=tests/command/needs.sh
+    . "$root/tests/command/needs.sh" # it exports t5-small
+fi
+if runs bindings && ! have dotnet; then
     need_dotnet
 fi
 build_project -Dtests=enabled

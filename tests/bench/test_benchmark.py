@@ -7,9 +7,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import bench_data
+import bench_report
 import numpy as np
 import pytest
-from bench_race import Contender, faster, race, slower
+from bench_race import Contender, Row, faster, race, slower
 
 BENCH = [sys.executable, Path(__file__).with_name("bench.py")]
 
@@ -26,18 +27,38 @@ def test_every_row_runs_and_fills_the_page(root, build, tmp_path):
 
     written = page.read_text()
     works = [block.splitlines()[0] for block in printed.strip().split("\n\n")[:-1]]
-    assert len(works) >= 20
+    assert len(works) >= 35
     assert [work for work in works if f"| {work} |" not in written] == []
     assert written.split("## Method")[1] == manual.split("## Method")[1]
     chart = ElementTree.parse(tmp_path / "performance.svg")
-    assert {"cp", "onnx", "numpy", "C++ protobuf"} <= {shape.text for shape in chart.iter()}
+    assert {"cp", "onnx", "numpy", "C++ protobuf", "onnx-rs"} <= {
+        shape.text for shape in chart.iter()
+    }
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".md", ".svg"]
 
 
-def test_a_partial_run_may_not_rewrite_the_manual():
+def test_a_tiny_run_may_not_rewrite_the_manual():
     done = subprocess.run([*BENCH, "--tiny", "--update"], capture_output=True, text=True)
     assert done.returncode == 2
-    assert "only a whole run" in done.stderr
+    assert "only a run at full size" in done.stderr
+
+
+def test_updating_some_rows_keeps_the_others(root, tmp_path):
+    def row(work, seconds):
+        times = {"onnxsize": seconds, "peer": 12}
+        both = [Contender(name, [], None, runs=[{"seconds": s}]) for name, s in times.items()]
+        return Row(work, both, [faster(*both, 5)])
+
+    pages = [tmp_path / name / "page.md" for name in ("whole", "in parts")]
+    for page in pages:
+        page.parent.mkdir()
+        page.write_text((root / "docs" / "performance.md").read_text())
+    bench_report.update(pages[0], [row("a", 2), row("b", 0.004)], tmp_path, keep=False)
+    bench_report.update(pages[1], [row("a", 3), row("b", 0.004)], tmp_path, keep=False)
+    bench_report.update(pages[1], [row("a", 2)], tmp_path, keep=True)
+    assert pages[0].read_text() == pages[1].read_text()
+    chart = ElementTree.parse(pages[1].with_suffix(".svg"))
+    assert {"6×", "3,000×"} <= {shape.text for shape in chart.iter()}
 
 
 def test_one_wrong_word_fails_the_check_of_weights(tmp_path):
@@ -67,7 +88,7 @@ def test_contenders_take_turns_and_are_judged_by_their_times(tmp_path):
         command = ["echo", f'{{"seconds": {seconds}}}']
         return Contender("", command, lambda figures: order.append(figures["seconds"]))
 
-    quick, slow = race([taking(2), taking(5)], 4, tmp_path / "outputs", None)
-    assert order == [2, 5, 5, 2, 2, 2]
+    quick, slow = race([taking(1.5), taking(3.75)], 4, tmp_path / "outputs", None)
+    assert order == [1.5, 3.75, 3.75, 1.5, 1.5, 1.5]
     assert [faster(quick, slow, goal).met for goal in (2.5, 2.6)] == [True, False]
     assert [slower(slow, quick, goal).met for goal in (2.5, 2.4)] == [True, False]
