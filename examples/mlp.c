@@ -16,7 +16,7 @@ static float *invent(float *weights, int64_t count)
 {
     enum { PERIOD = 251, MIDDLE = PERIOD / 2, SCALE = 1024 };
     for (int64_t i = 0; i < count; i++)
-        weights[i] = (float)(i % PERIOD - MIDDLE) / SCALE;
+        weights[i] = (float)(i % PERIOD - MIDDLE) / (float)SCALE;
     return weights + count;
 }
 

@@ -178,7 +178,7 @@ template <class Struct> Struct c_view(Source &source)
     view.size = source.size;
     view.data = source.data;
     view.read = source.read ? read_source : nullptr;
-    view.user = &source;
+    view.user = source.read ? &source : nullptr;
     return view;
 }
 
@@ -274,17 +274,17 @@ template <class Handle, void (*Free)(Handle *)> class Owner
   protected:
     struct State {
         Handle *handle = nullptr;
-        std::vector<std::shared_ptr<void>> needs;
+        std::vector<std::shared_ptr<void>> kept;
         ~State() { Free(handle); }
     };
     Owner() = default;
 
-    template <class Need> Need &keep(std::shared_ptr<Need> need)
+    template <class Kept> Kept &keep(std::shared_ptr<Kept> object)
     {
         if (!state_)
             throw Error(ONNXSIZE_ERROR_ARGUMENT, "this object has been moved from");
-        state_->needs.push_back(need);
-        return *need;
+        state_->kept.push_back(object);
+        return *object;
     }
 
     /* An owner of what `function(get(), arguments..., &handle)` makes, which keeps this alive. */
@@ -292,7 +292,7 @@ template <class Handle, void (*Free)(Handle *)> class Owner
     Made make(Function function, Arguments... arguments) const
     {
         Made made;
-        made.state_->needs.push_back(state_);
+        made.state_->kept.push_back(state_);
         call(function, get(), arguments..., &made.state_->handle);
         return made;
     }
@@ -324,6 +324,11 @@ class Plan : public detail::Owner<onnxsize_plan, onnxsize_plan_free>
     std::vector<File> outputs() const
     {
         return detail::list<File>(onnxsize_plan_output_count(get()), onnxsize_plan_output, get());
+    }
+    /* Other files that the new model refers to. */
+    std::vector<File> needs() const
+    {
+        return detail::list<File>(onnxsize_plan_file_count(get()), onnxsize_plan_file, get());
     }
     Placement placement(uint64_t tensor) const
     {
@@ -361,8 +366,8 @@ class Plan : public detail::Owner<onnxsize_plan, onnxsize_plan_free>
 class Model : public detail::Owner<onnxsize_model, onnxsize_model_free>
 {
   public:
-    /* A filled ModelProto or GraphProto of any size. It is changed only during this call, which no
-     * other thread may read it in, and is then as it was. */
+    /* A filled ModelProto or GraphProto of any size. This call changes it and puts it back as it
+     * was, so no other thread may read it meanwhile. */
     template <class Message> static Model from_proto(Message &proto, OpenOptions options = {});
     static Model from_file(const std::filesystem::path &path, const OpenOptions &options = {})
     {
@@ -464,8 +469,11 @@ class Model : public detail::Owner<onnxsize_model, onnxsize_model_free>
   private:
     friend class Builder;
 
+    /* The model keeps a source's function. Memory needs only its address. */
     template <class Struct> Struct c_view(Source source)
     {
+        if (!source.read)
+            return detail::c_view<Struct>(source);
         return detail::c_view<Struct>(keep(std::make_shared<Source>(std::move(source))));
     }
 
@@ -478,7 +486,9 @@ class Model : public detail::Owner<onnxsize_model, onnxsize_model_free>
             options.resolve = [](void *user, const char *name, onnxsize_source *source, auto *) {
                 return detail::guard([&] {
                     const auto &open_data = *static_cast<decltype(given.open_data) *>(user);
-                    *source = detail::c_view<onnxsize_source>(*new Source(open_data(name)));
+                    auto *const opened = new Source(open_data(name));
+                    *source = detail::c_view<onnxsize_source>(*opened);
+                    source->user = opened;
                 });
             };
             options.close = [](void *, onnxsize_source *source) {
@@ -538,6 +548,7 @@ template <class Message, class Visit> void if_present(Message &message, Visit vi
 class MessageBytes
 {
   public:
+    static constexpr size_t least_cut = 128; // bytes; shorter fields stay in the skeleton
     int32_t root = ONNXSIZE_ROOT_GRAPH;
 
     template <class Message> explicit MessageBytes(Message &message)
@@ -578,8 +589,7 @@ class MessageBytes
 
   private:
     enum Kind { model, training, function, graph, node, attribute, sparse, tensor, values };
-    static constexpr size_t least_cut = 128; // bytes; shorter fields stay in the skeleton
-    static constexpr size_t block = 32768;   // numbers that are encoded at a time
+    static constexpr size_t block = 32768; // numbers that are encoded at a time
 
     struct Piece {
         const void *data;
@@ -803,7 +813,7 @@ template <class Message> Model Model::from_proto(Message &proto, OpenOptions opt
 
     // Bound, raw_data reaches a sink straight from the message. Its offset tells whose it is.
     for (const Tensor &tensor : model.tensors()) {
-        if (tensor.storage != ONNXSIZE_STORAGE_RAW || !tensor.bytes ||
+        if (tensor.storage != ONNXSIZE_STORAGE_RAW || tensor.bytes < bytes.least_cut ||
             !onnxsize_type_bits(tensor.type))
             continue;
         Range range;

@@ -88,7 +88,7 @@ void an_owner_that_was_moved_from_is_refused()
         CHECK(!first.get());
         CHECK(thrown_by([&] { first.measure(); }).status == ONNXSIZE_ERROR_ARGUMENT);
         CHECK(thrown_by([&] { first.plan(); }).status == ONNXSIZE_ERROR_ARGUMENT);
-        CHECK(thrown_by([&] { first.bind("a", {"", 0}); }).status == ONNXSIZE_ERROR_ARGUMENT);
+        CHECK(thrown_by([&] { first.bind("a", trickle("")); }).status == ONNXSIZE_ERROR_ARGUMENT);
     };
     second = std::move(first);
     CHECK(second.get() == handle);
@@ -222,7 +222,7 @@ void options_that_need_a_folder_get_it()
     CHECK(model.plan("out.onnx", options).placement(1).location == std::string("split.data"));
     options = {};
     options.no_copy = true;
-    CHECK(model.save("out.onnx", options).placement(1).location == std::string("in.onnx"));
+    CHECK(model.save("out.onnx", options).needs().at(0).name == std::string("in.onnx"));
 }
 
 void a_range_points_into_memory()
