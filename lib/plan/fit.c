@@ -11,17 +11,12 @@ static bool fits(const ons_layout *layout)
     return ons_layout_model_bytes(layout) <= layout->request->options.limit;
 }
 
-/* Moves `*knob`, a part of `choice`, from `good`, which fits, as near to `bad` as still fits. */
-static onnxsize_status bisect(ons_layout *layout, ons_choice *choice, uint64_t *knob, uint64_t good,
-                              uint64_t bad)
+/* Whether any tensor from `first` up to `end` has this size. */
+static bool has_size(const ons_request *r, uint64_t first, uint64_t end, uint64_t bytes)
 {
-    while (ons_max(good, bad) - ons_min(good, bad) > 1) {
-        *knob = ons_min(good, bad) + (ons_max(good, bad) - ons_min(good, bad)) / 2;
-        ONS_TRY(ons_lay_out(layout, choice));
-        *(fits(layout) ? &good : &bad) = *knob;
-    }
-    *knob = good;
-    return ONNXSIZE_OK;
+    while (first < end && r->tensors[first].bytes != bytes)
+        first++;
+    return first < end;
 }
 
 /* `cutoff`, a part of `choice`, selects everything, and that fits. Narrows it to the fewest and
@@ -30,16 +25,35 @@ static onnxsize_status bisect(ons_layout *layout, ons_choice *choice, uint64_t *
 static onnxsize_status narrow(ons_layout *layout, ons_choice *choice, ons_cutoff *cutoff,
                               uint64_t always)
 {
+    const ons_request *r = layout->request;
     uint64_t largest = 0;
-    for (size_t i = 0; i < layout->request->count; i++)
-        largest = ons_max(largest, layout->request->tensors[i].bytes);
+    for (size_t i = 0; i < r->count; i++)
+        largest = ons_max(largest, r->tensors[i].bytes);
     /* Find the greatest size such that moving only larger tensors is enough. */
-    ONS_TRY(bisect(layout, choice, &cutoff->bytes, 0, ons_min(largest + 1, ons_max(always, 1))));
+    uint64_t enough = 0;
+    for (uint64_t too_few = ons_min(largest + 1, always); too_few > enough + 1;) {
+        cutoff->bytes = enough + (too_few - enough) / 2;
+        ONS_TRY(ons_lay_out(layout, choice));
+        *(fits(layout) ? &enough : &too_few) = cutoff->bytes;
+    }
+    cutoff->bytes = enough;
     if (cutoff->bytes + 1 >= always || cutoff->bytes == largest)
         return ONNXSIZE_OK;
     /* Of those one byte larger, all together are enough, and none is not. */
     cutoff->bytes++;
-    return bisect(layout, choice, &cutoff->ties, layout->request->count, 0);
+    enough = r->count;
+    for (uint64_t too_few = 0; enough > too_few + 1;) {
+        const uint64_t ties = cutoff->ties = too_few + (enough - too_few) / 2;
+        /* If it selects the same tensors as either end, the answer is known. */
+        bool fitting = has_size(r, too_few, ties, cutoff->bytes);
+        if (fitting && has_size(r, ties, enough, cutoff->bytes)) {
+            ONS_TRY(ons_lay_out(layout, choice));
+            fitting = fits(layout);
+        }
+        *(fitting ? &enough : &too_few) = ties;
+    }
+    cutoff->ties = enough;
+    return ONNXSIZE_OK;
 }
 
 /* Moves whole tiers until the model fits, and then takes back what it can. */

@@ -23,7 +23,8 @@ typedef struct pass {
     ons_layout *layout;
     const ons_request *request;
     shard current;
-    uint64_t named;      /* the shard that the namer last made a name for */
+    shard next;     /* what it becomes if the tensor at hand moves; without shards, the only one */
+    uint64_t named; /* the shard that the namer last made a name for */
     uint64_t shard_size; /* or 0 */
     bool safetensors;    /* by the option; a callback's names do not bear on shards */
 } pass;
@@ -78,14 +79,11 @@ static uint64_t packed_alignment(const ons_request *r, const ons_tensor *tensor)
     return bits & (0 - bits);
 }
 
-/* Adds a tensor to a shard, and sets `*size` to the most that its file would then take. */
-static onnxsize_status grow(const pass *p, size_t index, shard *to, uint64_t *size)
+/* Adds a tensor to a shard of a safetensors file, and sets `*size` to the most that the file would
+ * then take. */
+static onnxsize_status add_entry(const pass *p, size_t index, shard *to, uint64_t *size)
 {
     const ons_tensor *tensor = &p->request->tensors[index];
-    if (!p->safetensors) {
-        *size = to->bytes = aligned(p->request, tensor, to->bytes) + tensor->bytes;
-        return ONNXSIZE_OK;
-    }
     ONS_TRY(ons_safetensors_entry_size(&p->layout->safetensors, index, p->shard_size, size));
     to->bytes += tensor->bytes;
     to->header += *size;
@@ -95,17 +93,31 @@ static onnxsize_status grow(const pass *p, size_t index, shard *to, uint64_t *si
     return ONNXSIZE_OK;
 }
 
-/* Finds the place that a tensor would get, after the others. `*next` becomes its shard. */
-static onnxsize_status find_room(pass *p, size_t index, shard *next, ons_slot *slot)
+/* Sets `p->next` to the shard that a tensor would fall in, with that tensor added. */
+static onnxsize_status find_shard(pass *p, size_t index, bool alone)
+{
+    const ons_tensor *tensor = &p->request->tensors[index];
+    shard *next = &p->next;
+    for (*next = p->current;; *next = (shard){.number = next->number + 1, .output = ONS_NONE}) {
+        const bool empty = !next->bytes;
+        uint64_t size = 0;
+        if (p->safetensors)
+            ONS_TRY(add_entry(p, index, next, &size));
+        else
+            size = next->bytes = aligned(p->request, tensor, next->bytes) + tensor->bytes;
+        if (empty || (!alone && size <= p->shard_size))
+            return ONNXSIZE_OK;
+    }
+}
+
+/* Finds the place that a tensor would get, after the others. */
+static onnxsize_status find_room(pass *p, size_t index, ons_slot *slot)
 {
     const onnxsize_plan_options *options = &p->request->options;
     const bool alone = options->flags & ONNXSIZE_PLAN_FILE_PER_TENSOR;
-    uint64_t size = 0;
-    ONS_TRY(grow(p, index, next, &size));
-    if (p->current.bytes && (alone || (p->shard_size && size > p->shard_size))) {
-        *next = (shard){.number = next->number + 1, .output = ONS_NONE};
-        ONS_TRY(grow(p, index, next, &size));
-    }
+    shard *next = &p->next;
+    if (alone || p->shard_size)
+        ONS_TRY(find_shard(p, index, alone));
     ons_namer *namer = &p->layout->namer;
     if (alone || options->locate || (next->output == ONS_NONE && next->number != p->named)) {
         ONS_TRY(ons_namer_name(namer, index, next->number, &next->output));
@@ -137,7 +149,6 @@ static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
     const ons_candidate *candidate = &layout->candidates.items[index];
     uint32_t *home = layout->homes ? &layout->homes[layout->candidates.equals[index]] : NULL;
     ons_slot slot = layout->slots[index];
-    shard next = p->current;
     slot.placement = ONNXSIZE_PLACEMENT_EXTERNAL;
     if (candidate->file != ONS_NONE) {
         slot.file = candidate->file;
@@ -147,7 +158,7 @@ static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
         slot.offset = layout->slots[*home].offset;
         slot.shares = *home;
     } else {
-        ONS_TRY(find_room(p, index, &next, &slot));
+        ONS_TRY(find_room(p, index, &slot));
     }
     const uint64_t size = size_outside(layout, index, &slot);
     if (size >= bound)
@@ -155,15 +166,16 @@ static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
 
     if (slot.file == ONS_NONE && slot.shares == ONS_NONE) {
         if (slot.output == ONS_NONE)
-            ONS_TRY(ons_namer_add(&layout->namer, &next.output));
-        slot.output = next.output;
+            ONS_TRY(ons_namer_add(&layout->namer, &p->next.output));
+        slot.output = p->next.output;
+        if (p->next.bytes)
+            p->current = p->next;
         layout->namer.outputs.items[slot.output].bytes = slot.offset + tensor->bytes;
         if (home)
             *home = (uint32_t)index;
     }
     layout->slots[index] = slot;
     layout->sizes[tensor->frame] = size;
-    p->current = next;
     return ONNXSIZE_OK;
 }
 
@@ -289,6 +301,7 @@ onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
     pass p = {.layout = layout,
               .request = r,
               .current = {.output = ONS_NONE},
+              .next = {.output = ONS_NONE},
               .named = UINT64_MAX,
               .shard_size = ons_min(r->options.shard_size, ONS_MAX_BYTES),
               .safetensors = r->options.shard_size && ons_is_safetensors_name(r->options.location)};

@@ -35,12 +35,6 @@ uint64_t ons_tensor_head_size(int32_t type, const int64_t *dims, size_t rank, on
     return size + (name.data ? ons_field_size(ONS_TENSOR_NAME, name.size) : 0);
 }
 
-static uint64_t entry_size(size_t key_size, uint64_t value_size)
-{
-    return ons_field_size(ONS_TENSOR_EXTERNAL, ons_field_size(ONS_ENTRY_KEY, key_size) +
-                                                   ons_field_size(ONS_ENTRY_VALUE, value_size));
-}
-
 static unsigned decimal_size(uint64_t number)
 {
     unsigned digits = 1;
@@ -51,10 +45,14 @@ static unsigned decimal_size(uint64_t number)
 
 uint64_t ons_reference_size(size_t location_size, uint64_t offset, uint64_t length)
 {
-    enum { MARK_SIZE = 2 };
-    return entry_size(strlen(LOCATION), location_size) +
-           entry_size(strlen(OFFSET), decimal_size(offset)) +
-           entry_size(strlen(LENGTH), decimal_size(length)) + MARK_SIZE;
+    /* Every tag here takes one byte, and so does every length but those around a long location. */
+    enum { HEAD = 2, MARK = 2, NUMBERS = 6 * HEAD + sizeof(OFFSET LENGTH) - 1 };
+    const uint64_t entry = HEAD + strlen(LOCATION) + 1 + location_size;
+    const uint64_t located =
+        entry + 1 < 0x80
+            ? HEAD + entry + 1
+            : ons_field_size(ONS_TENSOR_EXTERNAL, entry + ons_varint_size(location_size));
+    return located + NUMBERS + decimal_size(offset) + decimal_size(length) + MARK;
 }
 
 void ons_encode_reference(ons_encoder *encoder, const char *location, uint64_t offset,
