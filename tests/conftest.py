@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+LONG_GROUPS = ("release", "test_lint", "test_dotnet")
 SLOW = "slow: run tests/run.sh --all"
 
 # Tests report nothing to anyone.
@@ -17,6 +18,12 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+
+
+def turn(item):
+    """The longest groups start first, so that no core is left idle at the end."""
+    group = item.get_closest_marker("xdist_group").args[0]
+    return not item.get_closest_marker("big"), group not in LONG_GROUPS
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -29,7 +36,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xdist_group("big"))
         elif not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
-    items.sort(key=lambda item: not item.get_closest_marker("big"))
+    items.sort(key=turn)
 
 
 def review_skip(config, report):

@@ -135,7 +135,5 @@ onnxsize_status ons_describe_scopes(ons_index *index, onnxsize_error *error)
         if (!scope->path)
             return ONS_NO_MEMORY(error);
     }
-    for (size_t i = 0; i < index->bulk_count; i++)
-        index->bulk[i].described = ons_index_bulk(index, i);
     return ONNXSIZE_OK;
 }

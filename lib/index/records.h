@@ -82,7 +82,6 @@ typedef struct ons_bulk {
     uint64_t bytes;
     uint32_t frame;
     uint32_t number; /* of the field in that frame, unless it is an attribute */
-    onnxsize_bulk described;
 } ons_bulk;
 
 typedef ONS_ARRAY(ons_tensor) ons_tensors;

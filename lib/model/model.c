@@ -2,6 +2,7 @@
 #include "model/model.h"
 
 #include "base/abi.h"
+#include "index/describe.h"
 #include "index/index.h"
 #include "model/binding.h"
 
@@ -150,5 +151,6 @@ onnxsize_status onnxsize_model_bulk(const onnxsize_model *model, uint64_t index,
     if (!model || !bulk)
         return ONS_NULL_ARGUMENT(error);
     ONS_TRY(ons_check_index(index, model->index.bulk_count, "bulk", error));
-    return ons_struct_out(bulk, &model->index.bulk[index].described, sizeof *bulk, error);
+    const onnxsize_bulk ours = ons_index_bulk(&model->index, (size_t)index);
+    return ons_struct_out(bulk, &ours, sizeof ours, error);
 }

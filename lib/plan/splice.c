@@ -88,17 +88,18 @@ static onnxsize_status emit_tensor(splicer *s, const ons_frame *frame)
     const uint32_t number = raw ? ONS_TENSOR_RAW : ONS_TENSOR_EXTERNAL;
     const uint64_t end = frame->offset + frame->size;
     bool emitted = false;
-    for (ons_field field = {.end = frame->offset}; field.end < end;) {
-        ONS_TRY(ons_cursor_field(&s->cursor, field.end, end, &field, s->error));
-        const int role = ons_tensor_field_role(&field);
+    ons_iterator it = ons_iterate(&s->cursor, ONS_TENSOR, frame->offset, end, s->error);
+    while (ons_next(&it)) {
+        const int role = ons_tensor_field_role(&it.field);
         if (role == ONS_FIELD_DATA) {
-            ONS_TRY(copy_until(s, field.start, field.end));
-        } else if (!emitted && (role == ONS_FIELD_UNKNOWN || field.number > number)) {
-            ONS_TRY(copy_until(s, field.start, field.start));
+            ONS_TRY(copy_until(s, it.field.start, it.field.end));
+        } else if (!emitted && (role == ONS_FIELD_UNKNOWN || it.field.number > number)) {
+            ONS_TRY(copy_until(s, it.field.start, it.field.start));
             ONS_TRY(emit_data(s, frame->item));
             emitted = true;
         }
     }
+    ONS_TRY(it.status);
     if (emitted)
         return ONNXSIZE_OK;
     ONS_TRY(copy_until(s, end, end));

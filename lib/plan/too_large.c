@@ -1,6 +1,7 @@
 /* Naming the largest parts that stay inside a model. */
 #include "plan/too_large.h"
 
+#include "index/describe.h"
 #include "model/measure.h"
 #include "rules/classify.h"
 #include "rules/web.h"
@@ -67,7 +68,8 @@ onnxsize_status ons_too_large(const ons_layout *layout, uint64_t smallest, const
             break;
         ons_error_append(error, "%s", named ? ", " : ". The largest parts that stay inside: ");
         if (bulk_bytes >= bytes) {
-            name_bulk(error, &model->index.bulk[bulk++].described);
+            const onnxsize_bulk described = ons_index_bulk(&model->index, bulk++);
+            name_bulk(error, &described);
             continue;
         }
         const uint8_t reason = layout->slots[tensor].reason;

@@ -103,28 +103,6 @@ onnxsize_status ons_cursor_parse_flat(ons_cursor *cursor, uint64_t at, uint64_t 
 onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
                                  onnxsize_error *error);
 
-/* The field at `at`, in a message that ends at `end`. Most have one byte of tag and one of length
- * or value, and are read here without a call. */
-static inline onnxsize_status ons_cursor_field(ons_cursor *cursor, uint64_t at, uint64_t end,
-                                               ons_field *field, onnxsize_error *error)
-{
-#ifndef __OPTIMIZE_SIZE__
-    if (at >= cursor->start && at - cursor->start + 2 <= cursor->size) {
-        const uint8_t *bytes = cursor->window + (at - cursor->start);
-        const uint8_t tag = bytes[0];
-        const uint8_t value = bytes[1];
-        const bool delimited = tag & ONS_DELIMITED;
-        const uint64_t next = at + 2 + (delimited ? value : 0);
-        if (!(tag & (0x80 | 7) & ~ONS_DELIMITED) && tag >= 8 && value < 0x80 && next <= end) {
-            *field = (ons_field){at, at + 1 + delimited, next, value, tag >> 3, tag & 7, delimited};
-            cursor->last = at;
-            return ONNXSIZE_OK;
-        }
-    }
-#endif
-    return ons_cursor_parse(cursor, at, end, field, error);
-}
-
 static inline bool ons_field_is_message(const ons_field *field, uint32_t number)
 {
     return field->number == number && field->wire == ONS_DELIMITED;

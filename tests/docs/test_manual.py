@@ -123,7 +123,8 @@ def test_the_readme_program_measures_and_saves(root, run_c, tmp_path, model):
 
 def test_links_between_pages_lead_somewhere(root):
     for page in [root / "README.md", *root.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
