@@ -36,6 +36,9 @@ def test_clang_tidy(name, build, toolchains):
     commands = json.loads((build / "compile_commands.json").read_text())
     built = {(Path(entry["directory"]) / entry["file"]).resolve() for entry in commands}
     tidy = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+    if name.startswith("tests/"):  # following every call of a test takes most of the time
+        shallow = ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"]
+        tidy += [f"--extra-arg={each}" for each in shallow]
     # For what only a test builds.
     flags = ["--", "-Iinclude", "-Ilib"]
     flags += ["-isystem", toolchains / "onnxruntime/include/onnxruntime/core/session"]
