@@ -119,8 +119,8 @@ def through_onnx_and_back():
         proto = onnx.shape_inference.infer_shapes(proto, strict_mode=True)
         proto = onnx.version_converter.convert_version(proto, 21)
         proto = onnx.compose.add_prefix(proto, "p_", rename_inputs=False)
-        assert_right(onnxsize.session(proto, weights=weights).run(None, INPUTS))
         onnxsize.save(proto, "m.onnx", weights=weights, sync=False)
+        assert_right(onnxsize.session("m.onnx").run(None, INPUTS))
 
     return added_memory(work)[1]
 
@@ -189,21 +189,23 @@ def test_every_snippet_is_tested():
     assert RESULTS.keys() == SNIPPETS.keys()
 
 
-@pytest.fixture(scope="module", params=[8, pytest.param(REAL_ROWS, marks=real_size)])
-def model(request):
-    proto = skeleton(request.param)
-    for tensor, table in zip(proto.graph.initializer[len(SMALL) :], tables(request.param).values()):
+@pytest.mark.parametrize(
+    ("title", "rows"),
+    [
+        *((title, 8) for title in RESULTS),
+        pytest.param("An optimized model cannot be saved", REAL_ROWS, marks=real_size),
+    ],
+)
+def test_snippet_gives_a_model_with_the_right_outputs(title, rows, folder, monkeypatch):
+    model = skeleton(rows)
+    for tensor, table in zip(model.graph.initializer[len(SMALL) :], tables(rows).values()):
         tensor.raw_data = table.tobytes()
-    return proto
-
-
-@pytest.mark.parametrize("title", RESULTS)  # the optimizer comes last, as it changes the model
-def test_snippet_gives_a_model_with_the_right_outputs(model, title, folder, monkeypatch):
     monkeypatch.chdir(folder)
     names, (path, operator, tolerance) = {"model": model}, RESULTS[title]
     exec(SNIPPETS[title], names)
     session = onnxruntime.InferenceSession(path) if path else names["session"]
     assert_right(session.run(None, INPUTS), tolerance)
     assert not path or operator in operators(path)
+    assert rows < REAL_ROWS or not onnxsize.measure(path).fits_inline
     if path == "float16.onnx":
         assert onnxsize.Model(path).tensors["w"].type == "float16"

@@ -30,7 +30,8 @@ def _model_of(value: Any) -> Any:
 
 def is_tensor(value: Any) -> bool:
     """Whether it is one of onnx-ir's tensors, which users may also implement themselves."""
-    return bool(_ir()) and isinstance(getattr(value, "dtype", None), _ir().DataType)
+    typed = bool(_ir()) and isinstance(getattr(value, "dtype", None), _ir().DataType)
+    return typed and hasattr(value, "tobytes")
 
 
 def is_external(tensor: Any) -> bool:

@@ -13,6 +13,7 @@ from ._calls import Handle
 from ._errors import Error
 from ._job import Job
 from ._memory import view_at
+from ._native import lib
 from ._tensors import range_of, read_bytes, tensor_at
 
 _USE_BUFFERS = "session.use_external_initializer_file_buffers_directly"
@@ -30,15 +31,17 @@ class _Buffers:
 
     def refer(self, tensor: _native.Tensor) -> tuple[str, int]:
         name = f"{self._prefix}-{tensor.index}"
-        self.by_name[name] = self._buffer(tensor.index)
+        self.by_name[name] = self._buffer(tensor.index, lib.onnxsize_type_bits(tensor.type) // 8)
         return name, 0
 
-    def _buffer(self, index: int) -> Any:
+    def _buffer(self, index: int, item_size: int) -> Any:
         with range_of(self._model, index) as found:
             # A buffer from `resolve` has a `user`, and is borrowed only while the range is open.
             if found.data and not (found.source and found.source[0].user):
                 return view_at(found.data, found.size, writable=False)
-            if found.source and found.source[0].path and (file := self._map(found.source[0])):
+            # ONNX Runtime would copy misaligned elements, and read the whole mapping in to do so.
+            in_file = found.source and found.source[0].path and not found.offset % (item_size or 1)
+            if in_file and (file := self._map(found.source[0])):
                 return file[found.offset : found.offset + found.size]
         return read_bytes(self._model, tensor_at(self._model, index))
 
