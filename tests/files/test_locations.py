@@ -106,7 +106,7 @@ def test_the_one_data_file_can_be_named_wherever_it_is_now(cli, model, tmp_path,
 
 def test_one_file_does_not_stand_for_several(cli, tmp_path):
     model = write_model(tmp_path / "m.onnx", weights(), "aab")
-    assert b"2 data files" in cli.run("check", model, "--data", tmp_path / "a", status=2).stderr
+    assert b"2 data files" in cli.run("check", model, "--data", tmp_path / "a", status=1).stdout
 
 
 def test_a_missing_data_file_names_the_option_that_finds_it(cli, model, tmp_path):
