@@ -12,12 +12,14 @@ from c_api import (
     NONE,
     ROOT,
     K,
+    Model,
     Payload,
     Sink,
     StatusError,
     Tensor,
     WriteOptions,
     call,
+    handle,
     memory,
     reading,
     shaped,
@@ -255,6 +257,71 @@ def test_a_damaged_proto_is_refused_or_read_as_protobuf_reads_it():
             assert found.raw_data == proto.raw_data
         accepted += 1
     assert accepted > 100
+
+
+def read_as_model(data):
+    """The raw bytes of a TensorProto that is opened as a model."""
+    model = Model.open(data, root=K.ROOT_TENSOR)
+    reader = handle("reader_open_tensor", model.pointer, 0)
+    buffer, size = np.zeros(4096, np.uint8), c.c_size_t(4096)
+    try:
+        call("reader_read", reader, 0, buffer, size)
+    finally:
+        call("reader_free", reader)
+    return buffer[: size.value].tobytes()
+
+
+def outcomes(data):
+    """The bytes that a model and a stream give, or None for one that refuses."""
+    for read in (read_as_model, lambda data: read_proto(data).raw_data):
+        try:
+            yield read(data)
+        except StatusError:
+            yield None
+
+
+RAW = delimited(9, b"ab")
+VALUES = delimited(5, b"cd")
+JUDGED = {  # what follows the head of a uint8[2], and its bytes
+    "an empty raw_data before the values": (delimited(9, b"") + VALUES, b"cd"),
+    "an empty raw_data after the values": (VALUES + delimited(9, b""), b"cd"),
+    "a raw_data of another length, overridden": (delimited(9, b"wrong") + RAW, b"ab"),
+    "a raw_data that an empty one overrides": (RAW + VALUES + delimited(9, b""), b"cd"),
+    "strings beside raw_data": (RAW + delimited(6, b""), None),
+    "strings beside the values": (VALUES + delimited(6, b"s"), None),
+    "external in the low 32 bits": (RAW + b"\x70" + varint(2**32 + 1), None),
+    "an unknown location": (RAW + b"\x70\x02", b"ab"),
+    "a broken key": (RAW + delimited(13, b"\x0a\x7f"), None),
+    "an unused key": (RAW + delimited(13, delimited(1, b"k") + GROUP), b"ab"),
+    "groups 100 deep": (RAW + b"\x7b" * 100 + b"\x7c" * 100, b"ab"),
+    "groups 101 deep": (RAW + b"\x7b" * 101 + b"\x7c" * 101, None),
+}
+
+
+@pytest.mark.parametrize("case", JUDGED)
+def test_a_model_and_a_stream_judge_a_proto_alike(case):
+    fields, expected = JUDGED[case]
+    assert list(outcomes(head(TensorProto.UINT8, 2) + fields)) == [expected] * 2
+
+
+@pytest.mark.parametrize(("value", "expected"), [(1, 1), (257, 1), (256, None), (-256, None)])
+def test_a_bool_that_readers_disagree_on_has_no_raw_bytes(value, expected):
+    data = head(TensorProto.BOOL, 301) + delimited(5, bytes(300) + varint(value))
+    assert list(outcomes(data)) == [expected and bytes(300) + b"\1"] * 2
+
+
+def test_a_model_and_a_stream_agree_on_any_fields_after_the_type_and_shape():
+    chance, accepted = random.Random(1), 0
+    parts = [RAW, VALUES, GROUP, b"\x28\x07", b"\x25abcd", b"\x70\x00", b"\x70\x01", b"\x42\x01n"]
+    parts += [delimited(number, bytes(size)) for number in (4, 5, 6, 7, 9) for size in (0, 1, 8)]
+    for _ in range(3000):
+        type_ = chance.choice([TensorProto.UINT8, TensorProto.FLOAT, TensorProto.INT64])
+        fields = chance.choices(parts, k=chance.randrange(4))
+        data = head(type_, chance.randrange(3)) + b"".join(fields)
+        as_model, as_stream = outcomes(data)
+        assert as_model == as_stream, data
+        accepted += bool(as_model)
+    assert accepted > 50
 
 
 def test_a_short_stream_is_reported_with_both_counts():

@@ -1,12 +1,16 @@
-"""`check` says whether a model will load, as the readers do, and lists every problem at once."""
+"""`check` judges tensors and references as the readers do, and lists every problem at once."""
+
+import os
 
 import making
 import onnx
+import onnxruntime as ort
 import places
 import pytest
 import readers
 from making import concatenating, refer, weight, write
-from saving import problems, save
+from onnx import TensorProto, numpy_helper
+from saving import EVERYTHING, problems, refusal, save
 
 
 def stored(tmp_path, name="old.bin", extra=b"", **keys):
@@ -67,8 +71,51 @@ def without_length(tmp_path):
     return write(tmp_path / "m.onnx", concatenating(refer(weight("w"), location="old.bin")))
 
 
+def through(location, *links):
+    """The weight is in real/old.bin, and `links` are links to that folder."""
+
+    def make(tmp_path):
+        source = stored(tmp_path, "real/old.bin", location=location)
+        for link in links:
+            (tmp_path / link).parent.mkdir(exist_ok=True)
+            (tmp_path / link).symlink_to(tmp_path / "real")
+        return source
+
+    return make
+
+
+def with_keys(*pairs):
+    def make(tmp_path):
+        write(tmp_path / "old.bin", weight("w").raw_data + bytes(128))
+        tensor = refer(weight("w"), ("location", "old.bin"), ("length", 2048), *pairs)
+        # ONNX Runtime looks at prepacked ranges only for a weight that it does not fold away.
+        nodes = [
+            onnx.helper.make_node("RandomUniform", [], ["x"], shape=[512], seed=1.0),
+            onnx.helper.make_node("Add", ["x", "w"], ["y"]),
+        ]
+        return write(tmp_path / "m.onnx", making.model(making.graph(nodes, [tensor], ["y"])))
+
+    return make
+
+
+def also_inline(tmp_path):
+    proto = readers.parse(stored(tmp_path))
+    proto.graph.initializer[0].raw_data = weight("w").raw_data
+    return write(tmp_path / "m.onnx", proto)
+
+
+def empty_raw_data(tmp_path):
+    tensor = onnx.helper.make_tensor("w", making.FLOAT, [512], making.values("w", 512))
+    tensor.raw_data = b""
+    return write(tmp_path / "m.onnx", concatenating(tensor))
+
+
 def onnx_reads_the_weight(path):
+    onnx.checker.check_model(str(path))
     assert onnx.load(path).graph.initializer[0].raw_data == weight("w").raw_data
+
+
+EVERY_READER = [onnx_reads_the_weight, readers.run]
 
 
 REPAIRABLE = {  # the model, and whether both readers fail on it
@@ -78,6 +125,21 @@ REPAIRABLE = {  # the model, and whether both readers fail on it
     "length 0": (lambda tmp: stored(tmp, length=0), False),
     "no length": (without_length, False),
     "unknown key": (lambda tmp: stored(tmp, basepath="/elsewhere"), False),
+    "empty key": (with_keys(("", "a")), False),
+    "two locations": (with_keys(("location", "old.bin")), False),
+    "an overridden offset that is no number": (with_keys(("offset", "x"), ("offset", 0)), False),
+    "empty checksum": (with_keys(("checksum", "")), False),
+    "prepacked range that is no number": (with_keys(("prepacked_0", "k|x;64;0")), False),
+    "negative prepacked range": (with_keys(("prepacked_0", "k|-1;64;0")), False),
+    "empty prepacked range": (with_keys(("prepacked_0", "k|2048;0;0")), False),
+    "linked folder": (through("link/old.bin", "link"), False),
+    "linked folder further down": (through("a/link/old.bin", "a/link"), False),
+    "trailing slash": (through("real/old.bin/"), True),
+    "trailing dot": (through("real/old.bin/."), True),
+    "through a missing folder": (through("gone/../real/old.bin"), False),
+    "three dots": (lambda tmp: stored(tmp, ".../old.bin"), False),
+    "raw_data beside the reference": (also_inline, False),
+    "empty raw_data beside values": (empty_raw_data, True),
 }
 
 
@@ -86,14 +148,14 @@ def test_a_problem_that_save_repairs_says_so(cli, tmp_path, case):
     """It is an error if no reader loads the model, and a warning if one of them does."""
     make, fatal = REPAIRABLE[case]
     source = make(tmp_path)
-    _, refused = readers.verdicts(source, [onnx_reads_the_weight, readers.run])
+    _, refused = readers.verdicts(source, EVERY_READER)
     assert len(refused) == 1 + fatal
     errors, warnings = problems(cli, source)
     assert (len(errors), len(warnings)) == (fatal, not fatal)
-    assert "save" in (errors + warnings)[0]
+    assert "`save` repairs this" in (errors + warnings)[0]
 
     saved = save(cli, source)
-    assert not readers.verdicts(saved.path, [onnx_reads_the_weight, readers.run])[1]
+    assert not readers.verdicts(saved.path, EVERY_READER)[1]
     assert problems(cli, saved.path) == ([], [])
 
 
@@ -184,3 +246,198 @@ def test_the_listed_files_are_all_that_a_copy_needs(cli, tmp_path):
         write(tmp_path / "copy" / name, (tmp_path / name).read_bytes()[:size])
     copy = write(tmp_path / "copy/m.onnx", proto)
     assert readers.run in readers.assert_still_accepted(source, copy)
+
+
+def casting(tensor):
+    node = onnx.helper.make_node("Cast", ["w"], ["y"], to=making.FLOAT)
+    return making.model(making.graph([node], [tensor], ["y"]))
+
+
+def edited(change):
+    proto = concatenating(weight("w"))
+    change(proto, proto.graph.initializer[0])
+    return proto
+
+
+def setting(name, value):
+    return lambda model, tensor: setattr(model if hasattr(model, name) else tensor, name, value)
+
+
+FATAL = {  # by a word of the error
+    "ir_version": lambda model, _: model.ClearField("ir_version"),
+    "opset": lambda model, _: model.ClearField("opset_import"),
+    "data_type": lambda _, tensor: tensor.ClearField("data_type"),
+    "no data_type": setting("data_type", TensorProto.UNDEFINED),
+    "has no data_type": setting("data_type", -1),
+}
+
+DOUBTFUL = {  # the change, and a word of the warning
+    "IR version 0": (setting("ir_version", 0), "ir_version"),
+    "a later IR version": (setting("ir_version", onnx.IR_VERSION + 1), "ir_version"),
+    "a later type": (setting("data_type", max(TensorProto.DataType.values()) + 1), "data_type"),
+    "a segment": (lambda _, tensor: setattr(tensor.segment, "end", 512), "segment"),
+}
+
+
+@pytest.mark.parametrize("case", FATAL)
+def test_a_model_that_no_reader_loads_is_an_error_that_save_does_not_claim_to_repair(
+    cli, tmp_path, case
+):
+    source = write(tmp_path / "m.onnx", edited(FATAL[case]))
+    assert not readers.verdicts(source, [readers.full_check, readers.run])[0]
+    (error,), warnings = problems(cli, source)
+    assert not warnings
+    assert case in error
+    assert "repairs" not in error
+
+
+@pytest.mark.parametrize("case", DOUBTFUL)
+def test_a_model_that_some_reader_refuses_is_a_warning(cli, tmp_path, case):
+    change, word = DOUBTFUL[case]
+    source = write(tmp_path / "m.onnx", edited(change))
+    assert readers.verdicts(source, [readers.full_check, readers.run])[1]
+    errors, (warning,) = problems(cli, source)
+    assert not errors
+    assert word in warning
+    assert "repairs" not in warning
+
+
+def test_the_latest_ir_version_is_the_installed_onnxs(cli, tmp_path):
+    source = write(tmp_path / "m.onnx", edited(setting("ir_version", onnx.IR_VERSION)))
+    assert problems(cli, source) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [("offset", 8), ("offset", 0)],
+        [("length", 5), ("length", 2048)],
+        [("offset", "0" * 70)],
+        [("checksum", "a"), ("checksum", "b")],
+        [("prepacked_0", "")],
+        [("prepacked_0", "k|2048;64;0||2112;64;0|")],
+        [("prepacked_0", "k|99999;64|99999;64;0;0")],
+        [("prepacked_0", "|99999;64;0")],
+        [("prepacked" + "_" * 99, "k|2048;64;0")],
+    ],
+    ids=str,
+)
+def test_odd_keys_that_all_readers_take_are_no_problem(cli, tmp_path, pairs):
+    source = with_keys(*pairs)(tmp_path)
+    assert not readers.verdicts(source, EVERY_READER)[1]
+    assert problems(cli, source) == ([], [])
+
+
+def test_an_offset_that_is_not_aligned_is_a_warning_that_save_repairs(cli, tmp_path):
+    for offset in range(1, 5):
+        write(tmp_path / "old.bin", bytes(offset) + weight("w").raw_data)
+        tensor = refer(weight("w"), location="old.bin", offset=offset, length=2048)
+        source = write(tmp_path / "m.onnx", concatenating(tensor))
+        errors, warnings = problems(cli, source)
+        assert not errors
+        assert ["aligned" in each and "repairs" in each for each in warnings] == [True] * (
+            offset < 4
+        )
+        assert problems(cli, save(cli, source).path) == ([], [])
+
+
+def test_prepacked_weights_count_as_needed_and_used_bytes(cli, tmp_path):
+    matrix = numpy_helper.from_array(making.values("w", 256 * 256).reshape(256, 256), "w")
+    proto = making.from_text("g (float[1,256] x) => (float[1,256] y) { y = MatMul(x, w) }")
+    proto.graph.initializer.append(matrix)
+    source, data = tmp_path / "m.onnx", tmp_path / "m.data"
+    options = ort.SessionOptions()
+    options.optimized_model_filepath = str(source)
+    options.add_session_config_entry(
+        "session.optimized_model_external_initializers_file_name", data.name
+    )
+    options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
+    ort.InferenceSession(proto.SerializeToString(), options)
+    assert data.stat().st_size >= 2 * len(matrix.raw_data)
+    report = cli.json("check", source)
+    assert report["problems"] == []
+    (file,) = report["files"]
+    assert file["bytes"] == data.stat().st_size
+    assert file["unused_bytes"] < len(matrix.raw_data)
+
+    os.truncate(data, data.stat().st_size - 1)
+    assert readers.verdicts(source, [readers.session])[1]
+    (error,), _ = problems(cli, source)
+    assert "prepacked" in error
+    assert "repairs" in error
+    readers.session(save(cli, source).path)
+
+
+def test_raw_data_that_differs_from_its_reference_is_never_saved(cli, tmp_path):
+    """The difference is in the last byte, and past the first window."""
+    tensor = weight("w", 200_000)
+    raw = tensor.raw_data
+    write(tmp_path / "old.bin", bytes(8) + raw)
+    refer(tensor, location="old.bin", offset=8).raw_data = raw
+    source = write(tmp_path / "m.onnx", concatenating(tensor))
+    assert readers.same_meaning(save(cli, source).path, concatenating(weight("w", 200_000)))
+    write(tmp_path / "old.bin", bytes(8) + raw[:-1] + bytes([raw[-1] ^ 1]))
+    (error,), _ = problems(cli, source)
+    for message in (error, refusal(cli, source)):
+        assert "differ" in message
+
+
+@pytest.mark.parametrize("options", [(), EVERYTHING])
+@pytest.mark.parametrize("type_", [TensorProto.FLOAT, TensorProto.INT8, TensorProto.FLOAT16])
+def test_an_empty_raw_data_beside_values_is_repaired_wherever_they_go(
+    cli, tmp_path, type_, options
+):
+    tensor = onnx.helper.make_tensor("w", type_, [300], [1, -2, 3] * 100)
+    clean = casting(tensor)
+    tensor.raw_data = b""
+    saved = save(cli, write(tmp_path / "m.onnx", casting(tensor)), *options)
+    assert readers.same_meaning(saved.path, clean)
+    assert readers.run(saved.path)[0].tolist() == [1, -2, 3] * 100
+
+
+@pytest.mark.parametrize("value", [1, 2, -1, 257, 256, -256, 1 << 30])
+def test_a_save_changes_no_bool_for_either_reader(cli, tmp_path, value):
+    def onnx_reads(path):
+        return numpy_helper.to_array(onnx.load(path).graph.initializer[0]).tolist()
+
+    values = [0, 1] * 1000 + [value]
+    tensor = TensorProto(name="w", data_type=TensorProto.BOOL, dims=[2001], int32_data=values)
+    source = write(tmp_path / "m.onnx", casting(tensor))
+    disagree = onnx_reads(source)[-1] != readers.run(source)[0][-1]
+    saved = save(cli, source, *EVERYTHING)
+    assert len(readers.assert_still_accepted(source, saved.path, [onnx_reads, readers.run])) == 2
+    assert bool(saved.moved) != disagree
+    errors, warnings = problems(cli, source)
+    assert (len(errors), len(warnings)) == (0, disagree)
+
+
+@pytest.mark.parametrize("name", ["UINT8", "INT16", "INT4", "FLOAT16", "BFLOAT16", "FLOAT8E5M2"])
+@pytest.mark.parametrize("value", [255, 256, 65536, -1])
+def test_a_value_wider_than_its_type_is_a_warning_if_onnx_runtime_refuses_it(
+    cli, tmp_path, name, value
+):
+    tensor = TensorProto(
+        name="w", data_type=getattr(TensorProto, name), dims=[1], int32_data=[value]
+    )
+    source = write(tmp_path / "m.onnx", casting(tensor))
+    errors, warnings = problems(cli, source)
+    assert (len(errors), len(warnings)) == (0, len(readers.verdicts(source, [readers.run])[1]))
+
+
+def test_no_repair_is_offered_while_something_else_stops_the_save(cli, tmp_path):
+    write(tmp_path / "old.bin", weight("w").raw_data)
+    faulty = refer(weight("w"), location="old.bin", checksum="")
+    for later in (refer(weight("lost"), location="gone.bin"), TensorProto(data_type=1, dims=[1])):
+        source = write(tmp_path / "m.onnx", concatenating(faulty, later))
+        _, (warning,) = problems(cli, source)
+        assert "repairs" not in warning
+        refusal(cli, source)
+
+
+def test_no_repair_is_offered_for_a_tensor_too_large_to_come_inline(cli, tmp_path):
+    source = write(tmp_path / "m.onnx", places.sparse_indices(), {"w"})
+    needed = save(cli, source).path.stat().st_size
+    for limit, repairs in ((needed + 200, True), (source.stat().st_size, False)):
+        (error,), _ = problems(cli, source, "--limit", limit)
+        assert ("repairs" in error) == repairs
+        cli.run("plan", source, "--limit", limit, status=int(not repairs))

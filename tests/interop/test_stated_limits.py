@@ -1,6 +1,8 @@
 """The stated limits are exact, and a model past them is refused quickly and in little memory."""
 
 import resource
+import subprocess
+import sys
 
 import making
 import pytest
@@ -10,6 +12,7 @@ from wire_writer import field, header
 MAX_DEPTH, MAX_TENSORS, MAX_LOCATION = 4096, 8_000_000, 4096
 MIB = 1 << 20
 GENEROUS_SECONDS = 60  # linear work takes about one; quadratic work would take hours
+MEMORY_PER_BYTE = 16  # a tensor of 20 bytes has records in the index and the plan
 HEAD = holding().SerializeToString()
 
 
@@ -100,43 +103,63 @@ def node_bytes(op_type, inputs, output):
     return field(1, b"".join(parts) + field(2, output.encode()) + field(4, op_type.encode()))
 
 
-def identity_chain():
-    links = [node_bytes("Identity", [colliding(n)], colliding(n + 1)) for n in range(COUNT - 1)]
-    last = node_bytes("Range", [colliding(COUNT - 1)] * 3, "y")
+def identity_chain(count):
+    links = [node_bytes("Identity", [colliding(n)], colliding(n + 1)) for n in range(count - 1)]
+    last = node_bytes("Range", [colliding(count - 1)] * 3, "y")
     return field(7, b"".join([tensor_bytes(colliding(0)), last, *reversed(links)]))
 
 
-def doubling_calls():
-    """Inlined, these functions would be 2**60 nodes."""
+def doubling_calls(count):
+    """Inlined, these functions would be 2**count nodes."""
     functions = [
         making.function(
             f"F{n}",
             [making.helper.make_node(f"F{n + 1}", ["x"], [y], domain="local") for y in "yz"],
             ["x"],
         )
-        for n in range(60)
+        for n in range(count)
     ]
     call = making.helper.make_node("F0", ["w"], ["y"], domain="local")
     return making.model(making.graph([call], [weight("w")]), functions).SerializeToString()
 
 
 CRAFTED = {
-    "colliding names": lambda: field(
+    "colliding names": lambda count: field(
         7,
         b"".join(
             tensor_bytes(colliding(n)) + field(11, field(1, colliding(n).encode()))
-            for n in range(COUNT)
+            for n in range(count)
         ),
     ),
-    "one name": lambda: field(7, tensor_bytes("same") * 4 * COUNT),
-    "a graph in many pieces": lambda: field(7, tensor_bytes("same")) * 4 * COUNT,
+    "one name": lambda count: field(7, tensor_bytes("same") * 4 * count),
+    "a graph in many pieces": lambda count: field(7, tensor_bytes("same")) * 4 * count,
     "a long chain of Identity": identity_chain,
     "calls that double": doubling_calls,
 }
 
 
+def peak_memory(cli, source):
+    """Of a plan. A child starts with its parent's peak, so a small one runs the command."""
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    options = ("--external", "always", "--threshold", "0", "--dedup", "-q")
+    command = [sys.executable, "-S", "-c", script, cli.path, "plan", source, *options]
+    return 1024 * int(subprocess.check_output(command, timeout=GENEROUS_SECONDS).split()[-1])
+
+
 @pytest.mark.parametrize("case", CRAFTED)
 def test_crafted_models_below_the_limits_are_planned_in_linear_memory(cli, tmp_path, case):
-    source = write(tmp_path / "m.onnx", HEAD + CRAFTED[case]())
-    options = ("--external", "always", "--threshold", 0, "--dedup", "-q")
-    capped(cli, 128 * MIB, "plan", source, *options, status=0)
+    """Four times the model takes four times the memory if that is linear, and 16 if quadratic.
+
+    Both figures include what any process needs, so their difference is held to the inputs' too.
+    """
+    sources = [
+        write(tmp_path / f"{count}.onnx", HEAD + CRAFTED[case](count))
+        for count in (COUNT // 4, COUNT)
+    ]
+    small, large = (peak_memory(cli, source) for source in sources)
+    assert large < 5 * small
+    assert large - small < MEMORY_PER_BYTE * (sources[1].stat().st_size - sources[0].stat().st_size)

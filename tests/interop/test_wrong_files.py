@@ -148,12 +148,19 @@ def test_cut_data_gives_both_sizes(cli, tmp_path):
         assert "cut" in message
 
 
-def test_a_model_cut_anywhere_passes_check_only_if_protobuf_parses_it(cli, tmp_path):
+def test_a_model_cut_anywhere_passes_check_only_if_onnx_takes_it(cli, tmp_path):
+    """A cut between two of its opsets leaves a model that is whole."""
     data = concatenating(weight("w", 3)).SerializeToString()
-    for size in range(len(data)):
+    passed = 0
+    for size in range(len(data) + 1):
         path = write(tmp_path / "m.onnx", data[:size])
-        if not cli.run("check", path, status=None).returncode:
-            readers.full_check(path)
+        valid = not readers.verdicts(path, [readers.full_check])[1]
+        done = cli.run("check", path, status=0 if valid else 1)
+        assert valid or re.search(b"cut short|empty|no binary ONNX", done.stdout + done.stderr), (
+            size
+        )
+        passed += valid
+    assert passed == len(MODEL.opset_import)
 
 
 def test_damage_is_reported_with_its_offset(cli, tmp_path):
