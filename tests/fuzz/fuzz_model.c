@@ -1,5 +1,5 @@
-/* The whole job on any bytes: open, check, bind, plan, push, pull and reopen. It runs twice, from
- * memory and through read callbacks, and the two must agree. The steps are settings. */
+/* The whole job on any bytes: open, check, bind, plan, push, pull, reopen and compare. It runs
+ * twice, from memory and through read callbacks, and the two must agree. The steps are settings. */
 #include <string.h>
 
 #include "fuzz.h"
@@ -23,13 +23,16 @@ enum {
     LOCATE,
     CHUNK,
     SEEK,
+    TARGET,
+    REFER,
+    LEND,
     SETTINGS
 };
 
 const char *const fuzz_words[SETTINGS] = {
-    "root",       "read_size", "partial",  "max_depth", "max_tensors", "bind",
-    "add",        "flags",     "external", "threshold", "limit",       "align",
-    "shard_size", "location",  "place",    "locate",    "chunk",       "seek"};
+    "root",  "read_size", "partial",   "max_depth", "max_tensors", "bind",       "add",
+    "flags", "external",  "threshold", "limit",     "align",       "shard_size", "location",
+    "place", "locate",    "chunk",     "seek",      "target",      "refer",      "lend"};
 const size_t fuzz_word_count = SETTINGS;
 
 enum {
@@ -42,7 +45,8 @@ enum {
 };
 
 static const char *const data_files[] = {"a", "b", "d/a"};
-static const char *const locations[] = {"w.bin", "a", "A", "d/w", "./d\\a", "../w", "model.onnx"};
+static const char *const locations[] = {"w.bin",  "a",    "A",          "d/w",
+                                        "./d\\a", "../w", "model.onnx", "w.safetensors"};
 
 /* One of the two runs. */
 typedef struct run {
@@ -145,6 +149,58 @@ static void bind_weights(run *it)
     }
 }
 
+static int32_t target_of(const run *it)
+{
+    return (int32_t)(it->settings[TARGET] % (ONNXSIZE_TARGET_BUFFERS + 1));
+}
+
+/* Each bit of `lend` binds every 16th tensor to the one after it, in a model that has no edits. */
+static void borrow_weights(run *it, const onnxsize_model *lender)
+{
+    for (uint64_t i = 0; i + 1 < onnxsize_model_tensor_count(lender); i++)
+        if (it->settings[LEND] >> i % SETTING_BITS & 1)
+            explained(onnxsize_model_bind_from(it->model, i, lender, i + 1, &it->error),
+                      &it->error);
+}
+
+static int32_t hear_use(void *user, uint64_t index, const char *node, const char *op_type)
+{
+    REQUIRE(index < onnxsize_model_tensor_count(user) && node && op_type);
+    return 0;
+}
+
+/* No file is said to have more bytes in use than it must hold. */
+static void require_usage(run *it)
+{
+    uint64_t used[MOST_FILES];
+    uint64_t sizes[MOST_FILES];
+    const uint64_t count = onnxsize_model_file_count(it->model);
+    REQUIRE(count > MOST_FILES || !onnxsize_model_file_usage(it->model, used, sizes, NULL));
+    for (uint64_t i = 0; i < count; i++) {
+        onnxsize_file file = {.struct_size = sizeof file};
+        if (!explained(onnxsize_model_file(it->model, i, &file, &it->error), &it->error) &&
+            count <= MOST_FILES)
+            REQUIRE(used[i] <= (file.kind == ONNXSIZE_FILE_SIDE ? sizes[i] : file.bytes));
+    }
+}
+
+/* A range lies within its source, and one in memory holds the bytes that a reader gives. */
+static void require_range(run *it, uint64_t index)
+{
+    uint8_t bytes[WEIGHT_BYTES];
+    size_t size = sizeof bytes;
+    onnxsize_range range = {.struct_size = sizeof range};
+    onnxsize_reader *reader = NULL;
+    if (explained(onnxsize_reader_open_range(it->model, index, &range, &reader, &it->error),
+                  &it->error))
+        return;
+    REQUIRE(!range.source || range.offset + range.size <= range.source->size);
+    if (range.data)
+        REQUIRE(!onnxsize_reader_read(reader, 0, bytes, &size, NULL) &&
+                !memcmp(bytes, range.data, size));
+    onnxsize_reader_free(reader);
+}
+
 static void survey(run *it)
 {
     const onnxsize_model *model = it->model;
@@ -163,11 +219,12 @@ static void survey(run *it)
         REQUIRE(bulk.bytes <= last && bulk.path && bulk.node && bulk.op_type && bulk.name);
         last = bulk.bytes;
     }
-    for (uint64_t i = 0; i < onnxsize_model_file_count(model); i++) {
-        onnxsize_file file = {.struct_size = sizeof file};
-        explained(onnxsize_model_file(model, i, &file, &it->error), &it->error);
-    }
-    REQUIRE(!onnxsize_model_check(model, ONNXSIZE_LIMIT, hear, NULL, &it->problems, NULL));
+    require_usage(it);
+    for (uint64_t i = 0; i < onnxsize_model_tensor_count(model); i++)
+        require_range(it, i);
+    REQUIRE(!onnxsize_model_uses(model, hear_use, it->model, NULL));
+    REQUIRE(!onnxsize_model_check_for(model, target_of(it), ONNXSIZE_LIMIT, hear, NULL,
+                                      &it->problems, NULL));
     it->digest = digest_tensors(model);
 }
 
@@ -195,13 +252,26 @@ static int32_t locate(void *user, const onnxsize_tensor *tensor, uint64_t shard,
     return 0;
 }
 
+/* Each bit of `refer` sends every 16th tensor to the place where the source already has it. */
+static int32_t refer(void *user, const onnxsize_tensor *tensor, const char **location,
+                     uint64_t *offset)
+{
+    const run *it = user;
+    REQUIRE(!*location);
+    if (it->settings[REFER] >> tensor->index % SETTING_BITS & 1) {
+        *location = tensor->location;
+        *offset = tensor->offset;
+    }
+    return 0;
+}
+
 static onnxsize_status plan_model(run *it)
 {
     const unsigned *settings = it->settings;
     onnxsize_plan_options *options = &it->options;
     onnxsize_plan_options_init(options, sizeof *options);
     options->flags = settings[FLAGS] & PLAN_FLAGS;
-    options->external = (int32_t)(settings[EXTERNAL] % (ONNXSIZE_EXTERNAL_NEVER + 1));
+    options->external = (int32_t)(settings[EXTERNAL] % (ONNXSIZE_EXTERNAL_IF_ASKED + 1));
     options->threshold = settings[THRESHOLD];
     options->limit = settings[LIMIT] ? settings[LIMIT] : ONNXSIZE_LIMIT;
     options->align = settings[ALIGN];
@@ -210,6 +280,8 @@ static onnxsize_status plan_model(run *it)
         settings[LOCATION] ? locations[settings[LOCATION] % COUNT(locations)] : NULL;
     options->place = settings[PLACE] ? place : NULL;
     options->locate = settings[LOCATE] ? locate : NULL;
+    options->refer = settings[REFER] ? refer : NULL;
+    options->target = target_of(it);
     options->report = hear;
     options->user = it;
     return explained(onnxsize_plan_create(it->model, options, &it->plan, &it->error), &it->error);
@@ -294,7 +366,8 @@ static void reopen(const run *before, run *after)
     if (addresses && !has_only_own_addresses(before))
         return;
     /* A reference nests one level deeper than its tensor, and an added tensor is one more. */
-    unsigned settings[SETTINGS] = {[ROOT] = before->settings[ROOT]};
+    unsigned settings[SETTINGS] = {
+        [ROOT] = before->settings[ROOT], [TARGET] = before->settings[TARGET]};
     after->settings = settings;
     REQUIRE(!open_model(after, &after->files.files[0].bytes,
                         addresses ? ONNXSIZE_OPEN_TRUST_ADDRESSES : 0));
@@ -303,16 +376,30 @@ static void reopen(const run *before, run *after)
     REQUIRE(after->sizes.model_bytes == output_of(before->plan, 0).bytes);
     REQUIRE(after->sizes.tensor_count == before->sizes.tensor_count);
     REQUIRE(after->digest == before->digest);
+    onnxsize_diff diff = {.struct_size = sizeof diff};
+    if (!explained(onnxsize_model_diff(before->model, after->model, NULL, NULL, NULL, &diff,
+                                       &after->error),
+                   &after->error))
+        REQUIRE(!diff.difference_count && diff.equal_count == after->sizes.tensor_count);
+    for (uint64_t i = 0; i < onnxsize_plan_file_count(before->plan); i++) {
+        onnxsize_file file = {.struct_size = sizeof file};
+        REQUIRE(!onnxsize_plan_file(before->plan, i, &file, NULL) && file.name);
+    }
     /* A model that loaded still does, unless the caller overruled the planner. */
     REQUIRE(!after->problems || before->problems || addresses || before->options.place);
 }
 
-static void exercise(run *memory, run *callback, run *reopened, const message *body)
+static void exercise(run *memory, run *callback, run *reopened, run *lender, const message *body)
 {
     const onnxsize_status opened = open_model(memory, body, 0);
     REQUIRE(open_model(callback, body, 0) == opened);
     if (opened)
         return;
+    if (memory->settings[LEND]) {
+        REQUIRE(!open_model(lender, body, 0));
+        borrow_weights(memory, lender->model);
+        borrow_weights(callback, lender->model);
+    }
     bind_weights(memory);
     bind_weights(callback);
     survey(memory);
@@ -320,7 +407,8 @@ static void exercise(run *memory, run *callback, run *reopened, const message *b
     REQUIRE(!memcmp(&memory->sizes, &callback->sizes, sizeof memory->sizes));
     REQUIRE(memory->digest == callback->digest && memory->problems == callback->problems);
     REQUIRE(memory->measured || memory->problems);
-    if (memory->measured && !memory->settings[BIND] && !memory->settings[ADD])
+    if (memory->measured && !memory->settings[BIND] && !memory->settings[ADD] &&
+        !memory->settings[LEND])
         REQUIRE(memory->sizes.model_bytes == body->size);
 
     const onnxsize_status planned = plan_model(memory);
@@ -345,8 +433,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     unsigned settings[SETTINGS];
     read_settings(data, size, settings);
     message body = body_of(data, size);
-    run runs[] = {{.settings = settings}, {.settings = settings, .files.by_callback = true}, {0}};
-    exercise(&runs[0], &runs[1], &runs[2], &body);
+    run runs[] = {{.settings = settings},
+                  {.settings = settings, .files.by_callback = true},
+                  {0},
+                  {.settings = settings}};
+    exercise(&runs[0], &runs[1], &runs[2], &runs[3], &body);
     for (size_t i = 0; i < COUNT(runs); i++) {
         onnxsize_plan_free(runs[i].plan);
         onnxsize_model_free(runs[i].model);
