@@ -158,7 +158,7 @@ endif
 if get_option('python')
   subdir('bindings/python')
 elif get_option('os') and get_option('builder') and not meson.is_subproject()
-  if get_option('examples')
+  if get_option('examples') and not wasm # which cannot map files
     subdir('examples')
   endif
   subdir('tests')
