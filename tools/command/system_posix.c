@@ -131,7 +131,7 @@ system_display system_display_of(system_file file)
     display.color =
         display.terminal && term && strcmp(term, "dumb") != 0 && !(no_color && *no_color);
     display.unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-#ifdef TIOCGWINSZ
+#if defined(TIOCGWINSZ) && !defined(__EMSCRIPTEN__) /* where it throws under Node */
     struct winsize window;
     if (display.terminal && ioctl((int)file, TIOCGWINSZ, &window) == 0 && window.ws_col)
         display.columns = window.ws_col;
