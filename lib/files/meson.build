@@ -6,6 +6,7 @@ sources += files(
   'other_models.c',
   'overwrite_check.c',
   'plan_for_path.c',
+  'recover.c',
   'refer.c',
   'save.c',
   'save_state.c',

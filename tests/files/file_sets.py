@@ -53,7 +53,7 @@ def write_model(path, arrays, locations=None):
 
 
 def write_context_model(path, name, code):
-    """A model with weights and an EPContext node, whose side file holds `code` unless it is None."""
+    """A model with weights and an EPContext node. Its side file holds `code`, unless None."""
     model = make_model(weights())
     model.graph.node.append(
         helper.make_node(

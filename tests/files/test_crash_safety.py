@@ -7,7 +7,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 
 import pytest
 from file_sets import (
@@ -15,7 +14,6 @@ from file_sets import (
     FOREVER,
     INLINE,
     STAGE,
-    Faults,
     holds,
     restore,
     snapshot,
@@ -23,10 +21,6 @@ from file_sets import (
     weights,
     write_context_model,
     write_model,
-)
-
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux", reason="the faults are injected into glibc"
 )
 
 ONE_FILE = ["m.onnx.data"] * 3
@@ -59,11 +53,6 @@ CASES = [
     for layout, in_place in itertools.product(LAYOUTS, [True, False])
     if layout not in (NEVER_IN_PLACE if in_place else ONLY_IN_PLACE)
 ]
-
-
-@pytest.fixture(scope="module")
-def faults(cli, tmp_path_factory):
-    return Faults(cli, tmp_path_factory.mktemp("faults"))
 
 
 class Save:

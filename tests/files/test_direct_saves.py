@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 from file_sets import (
@@ -12,7 +11,6 @@ from file_sets import (
     FOREVER,
     INLINE,
     STAGE,
-    Faults,
     holds,
     refused,
     restore,
@@ -21,16 +19,9 @@ from file_sets import (
     write_model,
 )
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux", reason="the faults are injected into glibc"
-)
+pytestmark = pytest.mark.usefixtures("faults")
 
 LONG = weights(1, elements=100_000)
-
-
-@pytest.fixture(scope="module")
-def faults(cli, tmp_path_factory):
-    return Faults(cli, tmp_path_factory.mktemp("faults"))
 
 
 @pytest.fixture

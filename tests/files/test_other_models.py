@@ -92,7 +92,17 @@ def test_the_source_of_a_save_under_its_old_name_keeps_its_data(cli, out):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["./w", "here/w", "sub/../w", "gone/../w", "deep/../../w", "soft", "softer", ".\\w", "ABSOLUTE"],
+    [
+        "./w",
+        "here/w",
+        "sub/../w",
+        "gone/../w",
+        "deep/../../w",
+        "soft",
+        "softer",
+        ".\\w",
+        "ABSOLUTE",
+    ],
 )
 def test_no_spelling_or_link_hides_a_use(cli, source, out, spelling):
     other = write_model(out / "other.onnx", weights(0), "www")

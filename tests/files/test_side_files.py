@@ -54,7 +54,9 @@ def test_no_output_lands_on_one(cli, tmp_path, out):
 def test_that_of_another_model_is_protected(cli, tmp_path, out):
     write_context_model(out.with_name("other.onnx"), "code.bin", CODE)
     source = write_model(tmp_path / "s.onnx", weights())
-    assert "other.onnx" in refused(cli, tmp_path, "save", source, "-o", out, "--location", "code.bin")
+    assert "other.onnx" in refused(
+        cli, tmp_path, "save", source, "-o", out, "--location", "code.bin"
+    )
 
 
 @pytest.mark.parametrize("name", ["../secret", "link"])
