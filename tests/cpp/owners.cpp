@@ -85,7 +85,7 @@ void an_owner_that_was_moved_from_is_refused()
     Model second = Model::from_file("split.onnx");
     const onnxsize_model *handle = first.get();
     const auto refused = [&first] {
-        CHECK(!first.get());
+        CHECK(!first.get()); // NOLINT(clang-analyzer-cplusplus.Move)
         CHECK(thrown_by([&] { first.measure(); }).status == ONNXSIZE_ERROR_ARGUMENT);
         CHECK(thrown_by([&] { first.plan(); }).status == ONNXSIZE_ERROR_ARGUMENT);
         CHECK(thrown_by([&] { first.bind("a", trickle("")); }).status == ONNXSIZE_ERROR_ARGUMENT);
