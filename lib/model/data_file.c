@@ -76,7 +76,7 @@ static onnxsize_status call_resolver(const ons_resolver *resolver, const char *l
 static onnxsize_status resolve(const ons_resolver *resolver, const ons_file *file,
                                onnxsize_source *source, onnxsize_error *error)
 {
-    const bool ours = resolver->free && !(file->form & ONS_LOCATION_INVALID);
+    const bool ours = resolver->resolve && resolver->free && !(file->form & ONS_LOCATION_INVALID);
     ONS_TRY(
         ons_location_allowed(file->location, file->form, ours || resolver->any_location, error));
     *source = (onnxsize_source){.struct_size = sizeof *source};
