@@ -6,6 +6,7 @@ import onnx
 import onnx_ir as ir
 import torch
 from onnx import TensorProto
+from onnx_ir import tensor_adapters
 from python_support import model_of, onnxsize, saved_bytes
 from torch.onnx._internal.exporter._core import TorchTensor
 
@@ -59,7 +60,7 @@ assert "dense" in refusal(values.to_sparse())
 assert "bfloat16" in refusal(values.bfloat16(), TensorProto.FLOAT16)
 
 # As tensors of onnx-ir: the exporter's own class, and onnx-ir's.
-for wrap in TorchTensor, ir.tensor:
+for wrap in TorchTensor, tensor_adapters.TorchTensor:
     for tensor in parameter, parameter.T, values.bfloat16():
         wrapped = wrap(tensor)
         assert bound(wrapped, wrapped.dtype) == raw(tensor)

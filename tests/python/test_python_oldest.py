@@ -48,7 +48,9 @@ def test_each_later_line_of_protobuf(oldest, toolchains, major):
 
 
 @pytest.mark.parametrize(
-    ("version", "chosen"), [(STATED["onnxruntime"], "not where_it_lies"), ("1.31.0", "session")]
+    ("version", "chosen"),
+    # The first copies arrays, and cannot load that one test's model even from plain bytes.
+    [(STATED["onnxruntime"], "not (where_it_lies or any_form)"), ("1.31.0", "session")],
 )
 def test_oldest_onnx_runtime_and_the_first_that_copies_nothing(toolchains, version, chosen):
     first, tests = toolchains / f"oldest/onnxruntime-{version}", "test_python_session.py"

@@ -12,7 +12,6 @@ from onnx import TensorProto, helper, numpy_helper
 from python_support import X, everywhere, model_of, onnxsize, placeholder, run_model, value
 
 WHOLE = everywhere()
-EXPECTED = run_model(WHOLE, x=X)
 TABLE = np.arange(4096, dtype=np.float32).reshape(64, 64)
 ROW = {"i": np.array([3])}
 LOOKUP = model_of(
@@ -41,7 +40,7 @@ def test_model_in_any_form_runs_and_no_file_is_made(tmp_path, monkeypatch):
     gc.collect()
     for session in sessions:
         assert isinstance(session, onnxruntime.InferenceSession)
-        np.testing.assert_array_equal(session.run(None, {"x": X}), EXPECTED)
+        np.testing.assert_array_equal(session.run(None, {"x": X}), run_model(WHOLE, x=X))
 
 
 def test_bound_array_is_used_where_it_lies_and_kept_until_the_session_goes():
