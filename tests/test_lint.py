@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -32,8 +33,12 @@ def test_clang_format():
 
 
 @pytest.mark.parametrize("name", files(".c", ".cc", ".cpp"))
-def test_clang_tidy(name, build, toolchains):
-    commands = json.loads((build / "compile_commands.json").read_text())
+def test_clang_tidy(name, build, toolchains, tmp_path):
+    # clang rejects some of gcc's options for generating code, and needs none of them.
+    text = (build / "compile_commands.json").read_text()
+    text = re.sub(r" -(fno-|m(align|stringop))[\w=-]+", "", text)
+    (tmp_path / "compile_commands.json").write_text(text)
+    commands = json.loads(text)
     built = {(Path(entry["directory"]) / entry["file"]).resolve() for entry in commands}
     tidy = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
     if name.startswith("tests/"):  # following every call of a test takes most of the time
@@ -46,7 +51,7 @@ def test_clang_tidy(name, build, toolchains):
     if name.endswith("windows.c"):
         lint(tidy, [name], [*flags, "--target=x86_64-w64-mingw32"])
     elif ROOT / name in built:
-        lint([*tidy, "-p", build], [name])
+        lint([*tidy, "-p", tmp_path], [name])
     else:
         lint(tidy, [name], flags)
 
