@@ -331,8 +331,8 @@ static onnxsize_status check_file(checker *c, uint32_t number)
 /* Whether a location is `model` and "_data", or that, "_" and a number from 1 to below `count`. */
 static bool is_web_name(const char *location, ons_text model, uint64_t count)
 {
-    if (strncmp(location, model.data, model.size) ||
-        strncmp(location + model.size, "_data", strlen("_data")))
+    if (strncmp(location, model.data, model.size) != 0 ||
+        strncmp(location + model.size, "_data", strlen("_data")) != 0)
         return false;
     const char *rest = location + model.size + strlen("_data");
     return !*rest ||
