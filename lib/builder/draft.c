@@ -80,16 +80,19 @@ void ons_draft_encode(ons_draft *draft, ons_encoder *encoder, uint32_t field, bo
     uint16_t *known = field < ONS_SHORT_FIELDS && value < ONS_SHORT_VALUES
                           ? &draft->encoded[delimited][field][value]
                           : NULL;
-    if (known && *known && out->capacity - out->count > sizeof *known) {
-        memcpy(out->items + out->count, known, sizeof *known);
-        out->count += sizeof *known;
-    } else {
-        (delimited ? ons_encode_head : ons_encode_number)(encoder, field, value);
-        if (known && !encoder->failed)
-            memcpy(known, out->items + out->count - sizeof *known, sizeof *known);
+    const size_t size = bytes ? (size_t)value : 0;
+    if (known && *known && out->capacity - out->count > sizeof *known + size) {
+        char *at = out->items + out->count;
+        out->count += sizeof *known + size;
+        memcpy(at, known, sizeof *known);
+        if (bytes)
+            memcpy(at + sizeof *known, bytes, size);
+        return;
     }
-    if (bytes)
-        copy_into(encoder, bytes, (size_t)value);
+    (delimited ? ons_encode_head : ons_encode_number)(encoder, field, value);
+    if (known && !encoder->failed)
+        memcpy(known, out->items + out->count - sizeof *known, sizeof *known);
+    ons_encode_raw(encoder, bytes, size);
 }
 
 void ons_draft_number(ons_draft *draft, uint32_t field, int64_t value)
