@@ -207,7 +207,7 @@ enum {
     FOREIGN_KEY,
     FAULTY_KEY,
     ALSO_RAW,
-    UNALIGNED,
+    MISALIGNED,
     EMPTY_RAW,
     NO_TYPE,
     LATER_TYPE,
@@ -240,7 +240,7 @@ static unsigned faults_of(const checker *c, const ons_tensor *tensor)
     if (tensor->bytes && (flags & ONS_STATES_LENGTH ? flags & ONS_ZERO_LENGTH : file_goes_on))
         faults |= 1U << NO_LENGTH;
     if (tensor->bytes && type.unit && tensor->offset % type.unit)
-        faults |= 1U << UNALIGNED;
+        faults |= 1U << MISALIGNED;
     return faults | (flags & ONS_FOREIGN_KEYS ? 1U << FOREIGN_KEY : 0) |
            (flags & ONS_FAULTY_KEYS ? 1U << FAULTY_KEY : 0) |
            (flags & ONS_ALSO_RAW ? 1U << ALSO_RAW : 0);
