@@ -107,11 +107,11 @@ def calls_of_python(work):
     return next(count)
 
 
-def test_many_small_items_cost_one_call_of_python_each(tmp_path):
+def test_many_small_items_cost_one_call_of_python_for_a_tensor_and_none_for_a_node(tmp_path):
     count = 5000
     nodes = [helper.make_node("Add", ["x", f"w{i}"], [f"y{i}"]) for i in range(count)]
     proto = model_of([numpy_helper.from_array(np.ones(4), f"w{i}") for i in range(count)], nodes)
-    assert calls_of_python(lambda: onnxsize.save(proto, tmp_path / "a.onnx")) < 2 * count + 500
+    assert calls_of_python(lambda: onnxsize.save(proto, tmp_path / "a.onnx")) < count + 500
     assert calls_of_python(lambda: onnxsize.save(tmp_path / "a.onnx", tmp_path / "b.onnx")) < 500
 
 

@@ -32,6 +32,8 @@ _RUN_BYTES, _RUN_ITEMS = 1 << 15, 256  # of small items make one piece, which is
 _RUN_NUMBERS = 1 << 15  # pass through Python's numbers at a time
 _CUTS = 16  # pieces of a float field that must not pass through them
 _NUMBER_WEIGHT = 8
+# Each item already takes this much of protobuf's memory, so values as small are not worth pieces.
+_ITEM_ALLOWANCE = 128
 _FLOAT, _INT, _TENSOR, _INTS = 1, 2, 4, 7  # types of attributes
 
 
@@ -208,10 +210,10 @@ class _Survey:
     def __init__(self) -> None:
         self._room = _HELD_BYTES
         self._prefixes = functools.cache(_Prefixes)
-        self._by_kind = {"TensorProto": self._tensor, "NodeProto": self._node}
 
     def whole(self, message: Any) -> list[_Piece]:
-        found = self._by_kind.get(message.DESCRIPTOR.name, self._message)(message)
+        is_tensor = message.DESCRIPTOR.name == "TensorProto"
+        found = self._tensor(message) if is_tensor else self._message(message)
         return self._serialized(message) if isinstance(found, int) else found
 
     def _tensor(self, tensor: Any) -> _Found:
@@ -222,9 +224,7 @@ class _Survey:
         pieces = [_lazy(partial(_text, tensor, "raw_data", 0), raw)]
         return self._pieces(tensor, {"raw_data": [pieces]})
 
-    def _node(self, node: Any) -> _Found:
-        if not (attributes := node.attribute):
-            return 0
+    def _node(self, node: Any, attributes: Any) -> _Found:
         found = [0 if one.type in (_INT, _FLOAT) else self._attribute(one) for one in attributes[:]]
         return self._together(node, {"attribute": found}) if any(found) else 0
 
@@ -256,13 +256,16 @@ class _Survey:
             ]
         if not _holds_tensors(kind):
             return [0] * len(items)
-        return list(map(self._by_kind.get(kind.name, self._message), items))
+        if kind.name == "NodeProto":
+            return [self._node(node, some) if (some := node.attribute) else 0 for node in items]
+        return list(map(self._tensor if kind.name == "TensorProto" else self._message, items))
 
     def _together(self, message: Any, fields: dict[str, list[Any]], weight: int = 0) -> _Found:
         try:
             weight += sum(map(sum, fields.values()))
         except TypeError:  # an item is in pieces
-            weight = _LARGE_MESSAGE
+            return self._pieces(message, fields)
+        weight = max(weight - _ITEM_ALLOWANCE * sum(map(len, fields.values())), min(weight, 1))
         return weight if weight < _LARGE_MESSAGE else self._pieces(message, fields)
 
     def _serialized(self, message: Any) -> list[_Piece]:
