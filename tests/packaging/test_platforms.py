@@ -47,7 +47,7 @@ LAUNCHERS = {
     "s390x": (["qemu-s390x", "-L", "/usr/s390x-linux-gnu"], ""),
     "musl": ([], ""),
     "msvc": (["wine"], ".exe"),
-    "wasi": (["node", "--no-warnings", HERE / "run_wasi.mjs"], ".wasm"),
+    "wasi": (["node", "--no-warnings", HERE / "run_wasi.mjs"], ""),
     "emscripten": (["node"], ".js"),
 }
 PLATFORMS = list(LAUNCHERS)
