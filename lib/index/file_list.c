@@ -3,6 +3,26 @@
 
 #include "index/location.h"
 
+/* Links the last file to the first of its location. The ranges of two such files may overlap. */
+static bool link_spellings(ons_file_lister *lister, bool as_spelled)
+{
+    enum { ANY_SPELLING = 256 }; /* added to the kind, for the keys of locations spelled oddly */
+    ons_file *files = lister->files->items;
+    const uint32_t last = (uint32_t)lister->files->count - 1;
+    const ons_text location = ons_text_of(files[last].location);
+    const uint64_t tag = ANY_SPELLING + (uint64_t)files[last].kind;
+    ons_map_entry *odd = as_spelled ? ons_map_add(lister->heap, &lister->known, tag, location)
+                                    : ons_map_find(&lister->known, tag, location);
+    if (odd && odd->value == ONS_NONE) {
+        const ons_map_entry *plain = ons_map_find(&lister->known, files[last].kind, location);
+        odd->value = plain ? plain->value : last;
+    }
+    const uint32_t first = files[last].first = odd ? odd->value : last;
+    if (first != last)
+        files[first].overlaps = files[last].overlaps = true;
+    return odd || !as_spelled;
+}
+
 onnxsize_status ons_list_file(ons_file_lister *lister, ons_bytes *location, uint8_t kind,
                               uint32_t *file, onnxsize_error *error)
 {
@@ -19,17 +39,19 @@ onnxsize_status ons_list_file(ons_file_lister *lister, ons_bytes *location, uint
         ons_map_add(lister->heap, &lister->known, kind, as_spelled ? spelled : normal);
     if (!entry || !ONS_RESERVE(lister->heap, *files, 1))
         return ONS_NO_MEMORY(error);
-    if (entry->value == ONS_NONE) {
+    *file = entry->value;
+    if (*file == ONS_NONE) {
         const char *copy = ons_arena_copy(lister->heap, lister->arena, normal.data, normal.size);
         const char *original =
             as_spelled ? ons_arena_copy(lister->heap, lister->arena, spelled.data, size) : copy;
         if (!copy || !original)
             return ONS_NO_MEMORY(error);
-        entry->value = (uint32_t)files->count;
+        *file = entry->value = (uint32_t)files->count;
         files->items[files->count++] =
             (ons_file){.location = copy, .spelled = original, .kind = kind};
+        if (!link_spellings(lister, as_spelled))
+            return ONS_NO_MEMORY(error);
     }
-    *file = entry->value;
     files->items[*file].form |= form;
     return ONNXSIZE_OK;
 }

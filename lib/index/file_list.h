@@ -10,6 +10,7 @@ typedef struct ons_file {
     const char *location;     /* normalized */
     const char *spelled;      /* as in the model, if that can lead elsewhere; or else `location` */
     uint64_t bytes;           /* the end of its last range */
+    uint32_t first;           /* the first file with this `location` and kind, however spelled */
     uint8_t form;             /* ONS_LOCATION_* of index/location.h */
     uint8_t kind;             /* ONNXSIZE_FILE_* */
     bool overlaps;            /* its ranges are not simply one after another */

@@ -52,6 +52,22 @@ onnxsize_status ons_file_allowed(const onnxsize_model *model, const ons_file *fi
     return find_name(model, file, &name, error);
 }
 
+onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *file,
+                                        onnxsize_error *error)
+{
+    const ons_file *files = model->index.files.items;
+    const uint32_t both[] = {*file, files[*file].first};
+    for (size_t i = 0; both[0] != both[1] && i < ONS_LENGTH(both); i++) {
+        const char *name = NULL;
+        if (find_name(model, &files[both[i]], &name, NULL) == ONNXSIZE_ERROR_MEMORY)
+            return ONS_NO_MEMORY(error);
+        if (name != files[both[i]].location) /* a file has that very name */
+            return ONNXSIZE_OK;
+    }
+    *file = both[1];
+    return ONNXSIZE_OK;
+}
+
 static onnxsize_status call_resolver(const ons_resolver *resolver, const char *location,
                                      onnxsize_source *source, onnxsize_error *error)
 {

@@ -35,6 +35,10 @@ onnxsize_status ons_location_allowed(const char *location, unsigned form, bool a
 onnxsize_status ons_file_allowed(const onnxsize_model *model, const ons_file *file,
                                  onnxsize_error *error);
 
+/* Changes `*file` to the first file of the model that it is only another spelling of, if any. */
+onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *file,
+                                        onnxsize_error *error);
+
 /* Opens file number `file`, and fails if it is plainly something else. It may be too short. After a
  * failure it is closed. */
 onnxsize_status ons_data_file_open(ons_data_file *opened, const onnxsize_model *model,
