@@ -81,7 +81,7 @@ make_platform win-x64 win_amd64 libonnxsize-1.dll .exe
 make_platform osx-arm64 macosx_11_0_arm64 libonnxsize.dylib
 
 for wheel in "$made"/*manylinux*.whl; do
-    glibc=$(auditwheel show "$wheel" | grep -m 1 -oP '"manylinux_2_\K\d+') || glibc=
+    glibc=$(auditwheel show "$wheel" | grep -oP '"manylinux_2_\K\d+' | sed -n 1p) || glibc=
     ((${glibc:-99} <= 28)) || die "auditwheel finds that $wheel needs more than glibc 2.28"
 done
 
