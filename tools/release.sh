@@ -64,12 +64,13 @@ make_wheel() {
 }
 
 # make_platform RUNTIME PLATFORM_TAG BUILT_LIBRARY [SUFFIX_OF_PROGRAMS]
+# The linker strips. For macOS that takes -x as well as -s.
 make_platform() {
     local folder=$work/$1 library=$work/native/$1/libonnxsize.${3##*.}
     say "Building for $1"
     quietly meson setup "$folder" "$source" --cross-file "$source/tools/packaging/cross/$1.ini" \
         --force-fallback-for=nanopb,cmocka --wrap-mode=nodownload --werror \
-        -Ddebug=false -Dc_link_args=-s -Dexamples=false -Dtests=disabled
+        -Ddebug=false '-Dc_link_args=-s -Wl,-x' -Dexamples=false -Dtests=disabled
     quietly meson compile -C "$folder"
     install -D "$folder/$3" "$library"
     make_wheel "$2" "$library" "$folder/tools/onnxsize${4-}"

@@ -334,7 +334,7 @@ def test_the_command_links_for_an_intel_mac(vendored, cross_tools, tmp_path):
     zig = ["zig", "cc", "-target", "x86_64-macos.11.0", "-fno-sanitize=undefined", "-s", *STRICT]
     inputs = [f"-I{vendored}", vendored / "onnxsize.c", *sources]
     run(*zig, *inputs, "-o", tmp_path / "onnxsize", env=cross_tools)
-    assert "mach-o 64-bit x86-64" in run("llvm-objdump-14", "-f", tmp_path / "onnxsize")
+    assert "mach-o 64-bit x86-64" in run("llvm-objdump-14", "-h", tmp_path / "onnxsize")
 
 
 def test_the_core_links_for_a_bare_metal_arm(cross, tmp_path):
