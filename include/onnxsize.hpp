@@ -17,6 +17,7 @@
 #include "onnxsize.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <deque>
 #include <exception>
@@ -807,7 +808,9 @@ template <class Message> Model Model::from_proto(Message &proto, OpenOptions opt
     const auto &bytes = model.keep(std::make_shared<detail::MessageBytes>(proto));
     const auto read = [&bytes](auto... request) { return bytes.read(request...); };
     auto source = model.c_view<onnxsize_source>({bytes.size(), read});
-    source.flags = ONNXSIZE_SOURCE_THREAD_SAFE;
+    // A source that gives errno values counts as local, and is read through small buffers.
+    source.flags = ONNXSIZE_SOURCE_THREAD_SAFE | ONNXSIZE_SOURCE_ERRNO;
+    source.read = [](auto... request) { return detail::read_source(request...) ? ENOMEM : 0; };
     options.root = bytes.root;
     model.open(onnxsize_model_open, &source, options);
 
