@@ -264,7 +264,7 @@ class Unit:
         self.add(path, text)
 
     def add_header(self, path: Path) -> None:
-        """Makes its functions static. Objects cannot be, so they are noted for the prefix."""
+        """Makes its functions static, and notes its objects."""
         text = path.read_text("utf-8")
         macros = set(DEFINE.findall(self.headers))
         edits = []
@@ -336,8 +336,11 @@ def make_source(nanopb: Path) -> str:
     features = "".join(
         f"#ifndef {name}\n#define {name}{value}\n#endif\n" for name, value in unit.features.items()
     )
-    objects = f"\n#ifdef ONNXSIZE_PREFIX\n{renames(sorted(unit.objects))}#endif\n"
-    return "".join([banner, features, PROLOGUE, objects, "\n".join(unit.lines), "\n"])
+    code = "\n".join(unit.lines)
+    # Unlike a function, an object must say `static` where it is defined as well.
+    for name in unit.objects:
+        code = re.sub(rf"(?m)^(?:extern )?(const [\w *]+\b{name}\b)", r"static \1", code)
+    return "".join([banner, features, PROLOGUE, code, "\n"])
 
 
 def make_header() -> str:
