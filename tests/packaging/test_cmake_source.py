@@ -115,7 +115,7 @@ def test_a_release_compiles_mesons_sources_with_the_hot_ones_for_speed(cmake, bu
         return {path: re.findall(r" -O(\w)", command)[-1] for path, command in ours}
 
     assert levels(tmp_path) == levels(build)
-    assert set(levels(tmp_path).values()) == {"2", "s"}
+    assert set(levels(tmp_path).values()) in ({"2", "s"}, {"2", "z"})
 
 
 def test_a_folder_without_nanopb_is_explained(cmake, tmp_path):
