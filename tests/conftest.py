@@ -1,5 +1,6 @@
 """What every Python test shares: the build, the command, --all, and the closing count."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -85,6 +86,15 @@ def build():
 def toolchains():
     """Where tests/run.sh installs what does not come from the system."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onnxsize"
+
+
+@pytest.fixture(scope="session")
+def onnxsize(root, build):
+    """The Python package, on this build."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ONNXSIZE_LIBRARY", str(build / "libonnxsize.so"))
+        patch.syspath_prepend(root / "bindings/python")
+        return importlib.import_module("onnxsize")
 
 
 class Command:

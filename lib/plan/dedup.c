@@ -2,6 +2,7 @@
 #include "plan/dedup.h"
 
 #include "model/contents.h"
+#include "model/data_file.h"
 #include "model/origin.h"
 
 /* Sets `*first` to the first tensor that gets its bytes from the very same place, in the same way.
@@ -25,6 +26,7 @@ static onnxsize_status first_in_place(const ons_request *r, ons_map *seen, uint3
     size_t count = 0;
     facts[count++] = tensor->bytes;
     if (origin.file != ONS_NONE) {
+        ONS_TRY(ons_file_first_spelling(origin.model, &origin.file, r->error));
         facts[count++] = origin.file;
         facts[count++] = (uintptr_t)origin.model;
     } else if (!ons_origin_memory(&origin)) {

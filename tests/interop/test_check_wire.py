@@ -1,6 +1,5 @@
 """`check` finds fault with the wire format of just those models that protobuf cannot parse."""
 
-import importlib
 import random
 
 import onnx
@@ -12,14 +11,6 @@ from wire_writer import FIXED, FORMS, GROUP_END, GROUP_START, LENGTH, Writer, fi
 
 HEAD = holding().SerializeToString()
 TENSOR = onnx.TensorProto.DESCRIPTOR
-
-
-@pytest.fixture(scope="module")
-def onnxsize(root, build):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ONNXSIZE_LIBRARY", str(build / "libonnxsize.so"))
-        patch.syspath_prepend(root / "bindings/python")
-        return importlib.import_module("onnxsize")
 
 
 def parses(data):

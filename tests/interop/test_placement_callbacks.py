@@ -1,6 +1,5 @@
 """The override, naming and resolver callbacks and the adjustable limits, through Python."""
 
-import importlib
 import re
 
 import making
@@ -12,14 +11,6 @@ import readers
 from making import concatenating, holding, refer, values, weight, write
 from onnx import TensorProto, helper
 from saving import contents, reference
-
-
-@pytest.fixture(scope="module")
-def onnxsize(root, build):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ONNXSIZE_LIBRARY", str(build / "libonnxsize.so"))
-        patch.syspath_prepend(root / "bindings/python")
-        return importlib.import_module("onnxsize")
 
 
 def references(path):
