@@ -14,7 +14,7 @@ static onnxsize_status stated_size(const void *theirs, size_t *size, onnxsize_er
     if (stated && stated <= LARGEST_STRUCT && stated % sizeof(void *) == 0)
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                    "a struct_size is %s; set it to the sizeof its struct", ONS_COUNT(stated));
+                    "a struct_size is %llu; set it to the sizeof its struct", ONS_COUNT(stated));
 }
 
 onnxsize_status ons_struct_in(void *ours, size_t size, const void *theirs, onnxsize_error *error)
@@ -26,7 +26,7 @@ onnxsize_status ons_struct_in(void *ours, size_t size, const void *theirs, onnxs
     for (size_t i = size; i < their_size; i++)
         if (((const char *)theirs)[i])
             return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                            "a struct sets a field, at byte %s, that needs a later libonnxsize",
+                            "a struct sets a field, at byte %llu, that needs a later libonnxsize",
                             ONS_COUNT(i));
     memcpy(ours, theirs, ons_clamp(their_size, size));
     const uint32_t our_size = (uint32_t)size;

@@ -1,30 +1,11 @@
 /* Error messages: formatted, escaped, and cut to fit. */
 #include "base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
-/* Sets the message to `before`, the formatted text and `after`, which may be the message itself. */
-static void compose(onnxsize_error *error, const char *before, const char *format,
-                    va_list arguments, const char *after) ONS_FORMATS(3, 0);
-
-static void compose(onnxsize_error *error, const char *before, const char *format,
-                    va_list arguments, const char *after)
-{
-    char text[sizeof error->message];
-    (void)snprintf(text, sizeof text, "%s", before);
-    size_t size = strlen(text);
-    (void)vsnprintf(text + size, sizeof text - size, format, arguments);
-    size = strlen(text);
-    (void)snprintf(text + size, sizeof text - size, "%s", after);
-    ons_escape(ons_text_of(text), error->message, sizeof error->message);
-}
-
-#define COMPOSE(error, before, format, after)                                                      \
+#define ADD_FORMATTED(error, format)                                                               \
     do {                                                                                           \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
-        compose(error, before, format, arguments, after);                                          \
+        ons_format((error)->message, sizeof(error)->message, format, arguments);                   \
         va_end(arguments);                                                                         \
     } while (0)
 
@@ -34,19 +15,24 @@ void ons_error_set(onnxsize_error *error, onnxsize_status status, const char *fo
         return;
     error->status = status;
     error->code = 0;
-    COMPOSE(error, "", format, "");
+    error->message[0] = '\0';
+    ADD_FORMATTED(error, format);
 }
 
 void ons_error_prefix(onnxsize_error *error, const char *format, ...)
 {
-    if (error)
-        COMPOSE(error, "", format, error->message);
+    if (!error)
+        return;
+    const onnxsize_error before = *error;
+    error->message[0] = '\0';
+    ADD_FORMATTED(error, format);
+    ons_error_append(error, "%s", before.message);
 }
 
 void ons_error_append(onnxsize_error *error, const char *format, ...)
 {
     if (error)
-        COMPOSE(error, error->message, format, "");
+        ADD_FORMATTED(error, format);
 }
 
 onnxsize_status ons_warn(onnxsize_report_fn report, void *user, onnxsize_error *error,
@@ -55,7 +41,8 @@ onnxsize_status ons_warn(onnxsize_report_fn report, void *user, onnxsize_error *
     if (!report)
         return ONNXSIZE_OK;
     onnxsize_error warning;
-    COMPOSE(&warning, "", format, "");
+    warning.message[0] = '\0';
+    ADD_FORMATTED(&warning, format);
     return ons_callback(report(user, ONNXSIZE_SEVERITY_WARNING, warning.message), "report", error);
 }
 
@@ -85,8 +72,8 @@ onnxsize_status ons_callback(int32_t code, const char *what, onnxsize_error *err
 {
     if (!code)
         return ONNXSIZE_OK;
-    return with_code(ONS_FAIL(error, ONNXSIZE_ERROR_CALLBACK,
-                              "the %s callback failed with code %ld", what, (long)code),
+    return with_code(ONS_FAIL(error, ONNXSIZE_ERROR_CALLBACK, "the %s callback failed with code %d",
+                              what, (int)code),
                      code, error);
 }
 
@@ -104,13 +91,13 @@ onnxsize_status ons_check_index(uint64_t index, uint64_t count, const char *what
 {
     if (index < count)
         return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "there is no %s %s: the count is %s", what,
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "there is no %s %llu: the count is %llu", what,
                     ONS_COUNT(index), ONS_COUNT(count));
 }
 
 onnxsize_status ons_about_tensor(onnxsize_status status, ons_text name, onnxsize_error *error)
 {
     if (status != ONNXSIZE_OK)
-        ons_error_prefix(error, "tensor %s: ", ONS_QUOTE(name));
+        ons_error_prefix(error, "tensor \"%.*s\": ", ONS_TEXT(name));
     return status;
 }

@@ -4,13 +4,8 @@
 
 #include "onnxsize.h"
 
+#include "base/format.h"
 #include "base/text.h"
-
-#if defined(__GNUC__)
-#define ONS_FORMATS(format_, first) __attribute__((cold, format(printf, format_, first)))
-#else
-#define ONS_FORMATS(format_, first)
-#endif
 
 #define ONS_TRY(call)                                                                              \
     do {                                                                                           \
@@ -26,8 +21,7 @@ void ons_error_set(onnxsize_error *error, onnxsize_status status, const char *fo
 void ons_error_prefix(onnxsize_error *error, const char *format, ...) ONS_FORMATS(2, 3);
 void ons_error_append(onnxsize_error *error, const char *format, ...) ONS_FORMATS(2, 3);
 
-/* These are macros so that compilers and analyzers see that the result is not ONNXSIZE_OK. Formats
- * take numbers through ONS_COUNT, since not every C library prints 64-bit ones. */
+/* These are macros so that compilers and analyzers see that the result is not ONNXSIZE_OK. */
 #define ONS_FAIL(error, status, ...) (ons_error_set(error, status, __VA_ARGS__), (status))
 #define ONS_NO_MEMORY(error) (ons_error_memory(error), ONNXSIZE_ERROR_MEMORY)
 #define ONS_NULL_ARGUMENT(error) (ons_error_null(error, __func__), ONNXSIZE_ERROR_ARGUMENT)

@@ -1,6 +1,7 @@
 sources += files(
   'abi.c',
   'error.c',
+  'format.c',
   'map.c',
   'memory.c',
   'sink.c',

@@ -1,4 +1,4 @@
-/* Escaping, quoting and number formatting for messages. */
+/* Escaping, numbers and shapes for messages. */
 #include "base/text.h"
 
 ons_text ons_decimal(uint64_t number, char digits[ONS_MAX_DIGITS])
@@ -67,30 +67,6 @@ size_t ons_escape(ons_text text, char *out, size_t capacity)
     }
     out[used] = '\0';
     return used;
-}
-
-ons_phrase ons_quote(ons_text text)
-{
-    ons_phrase phrase;
-    phrase.text[0] = '"';
-    const size_t size = ons_escape(text, phrase.text + 1, sizeof phrase.text - 2);
-    memcpy(phrase.text + 1 + size, "\"", sizeof "\"");
-    return phrase;
-}
-
-ons_phrase ons_count(uint64_t number)
-{
-    char buffer[ONS_MAX_DIGITS];
-    const ons_text digits = ons_decimal(number, buffer);
-    ons_phrase phrase;
-    char *out = phrase.text;
-    for (size_t i = 0; i < digits.size; i++) {
-        if (i && (digits.size - i) % 3 == 0)
-            *out++ = ',';
-        *out++ = digits.data[i];
-    }
-    *out = '\0';
-    return phrase;
 }
 
 ons_phrase ons_shape(const int64_t *dims, size_t rank)

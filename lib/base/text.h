@@ -36,14 +36,8 @@ typedef struct ons_phrase {
     char text[240];
 } ons_phrase;
 
-ons_phrase ons_quote(ons_text text);
-ons_phrase ons_count(uint64_t number);
 ons_phrase ons_shape(const int64_t *dims, size_t rank);
-
-#define ONS_QUOTE(text_) (ons_quote(text_).text)                  /* "name", cut if it is long */
-#define ONS_QUOTE_C(string) (ons_quote(ons_text_of(string)).text) /* the same, for a C string */
-#define ONS_COUNT(number) (ons_count(number).text)                /* 1,048,576 */
-#define ONS_SHAPE(dims, rank) (ons_shape(dims, rank).text)        /* [2,3] */
+#define ONS_SHAPE(dims, rank) (ons_shape(dims, rank).text) /* [2,3] */
 
 enum { ONS_MAX_DIGITS = 20 }; /* of a uint64_t */
 
@@ -54,7 +48,7 @@ ons_text ons_decimal(uint64_t number, char digits[ONS_MAX_DIGITS]);
 size_t ons_utf8_length(ons_text text);
 
 /* Copies `text` as a C string, with \xNN for control characters and invalid UTF-8, and "..." in
- * place of what does not fit. Returns its length. `capacity` is at least 8. */
+ * place of what does not fit. Returns its length. `capacity` is at least 4. */
 size_t ons_escape(ons_text text, char *out, size_t capacity);
 
 #endif

@@ -76,7 +76,7 @@ static onnxsize_status settle_size(onnxsize_payload *payload, const onnxsize_pay
     *held = unpacked ? elements : bytes;
     if (stated && payload->size != *held)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "the payload has %s bytes but %s%s needs %s", ONS_COUNT(payload->size),
+                        "the payload has %llu bytes but %s%s needs %llu", ONS_COUNT(payload->size),
                         ons_type_name(payload->type), ONS_SHAPE(payload->dims, payload->rank),
                         ONS_COUNT(*held));
     payload->size = bytes;
@@ -114,7 +114,7 @@ onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs
         payload->source = &ours->source;
         if (held > ours->source.size || payload->offset > ours->source.size - held)
             return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
-                            "its source ends at %s bytes but %s are needed from offset %s",
+                            "its source ends at %llu bytes but %llu are needed from offset %llu",
                             ONS_COUNT(ours->source.size), ONS_COUNT(held),
                             ONS_COUNT(payload->offset));
     }

@@ -21,16 +21,16 @@ static onnxsize_status check_regular(int code, const ons_stat *found, const char
     if (found->kind == ONS_REGULAR)
         return ONNXSIZE_OK;
     if (found->kind == ONS_FOLDER) {
-        ons_error_set(error, ONNXSIZE_ERROR_IO, "%s is a folder, where a file is needed",
-                      ONS_QUOTE_PATH(name));
+        ons_error_set(error, ONNXSIZE_ERROR_IO, "\"%s\" is a folder, where a file is needed", name);
         if (error)
             error->code = EISDIR;
         return ONNXSIZE_ERROR_IO;
     }
-    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                    "%s is a pipe, a device or a socket, and only a regular file can be read; copy "
-                    "its bytes to one",
-                    ONS_QUOTE_PATH(name));
+    return ONS_FAIL(
+        error, ONNXSIZE_ERROR_REFUSED,
+        "\"%s\" is a pipe, a device or a socket, and only a regular file can be read; copy "
+        "its bytes to one",
+        name);
 }
 
 onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *path, const char *real,
@@ -123,9 +123,9 @@ onnxsize_status ons_file_check(const ons_disk_file *open, const char *path, cons
         now.modified == before->modified)
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                    "%s has been replaced or changed since it was opened, so its graph and its "
+                    "\"%s\" has been replaced or changed since it was opened, so its graph and its "
                     "weights may no longer belong together; open the model again",
-                    ONS_QUOTE_PATH(path));
+                    path);
 }
 
 /* A name such as /dev/stdout stands for an open file, whatever its kind. Replacing the name would

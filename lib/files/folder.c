@@ -80,10 +80,11 @@ static onnxsize_status compare_readings(const char *folder, const char *spelled,
     *found |= by_system.kind == ONS_ABSENT ? ONS_FOUND_MISSING_FOLDER : 0;
     if (by_system.kind == ONS_ABSENT || ons_is_same_file(&by_spelling, &by_system))
         return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                    "the location %s has \"..\" after a link, so onnx and ONNX Runtime look for "
-                    "different files; correct it, or name the right file as base_dir (--data)",
-                    ONS_QUOTE_PATH(spelled));
+    return ONS_FAIL(
+        error, ONNXSIZE_ERROR_REFUSED,
+        "the location \"%s\" has \"..\" after a link, so onnx and ONNX Runtime look for "
+        "different files; correct it, or name the right file as base_dir (--data)",
+        spelled);
 }
 
 static onnxsize_status open_location(const folder_resolver *resolver, const char *spelled,
@@ -116,10 +117,11 @@ static onnxsize_status open_location(const folder_resolver *resolver, const char
         return status;
     }
     if (!is_permitted(resolver, target))
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                        "the data file %s leads to %s, outside the model's folder; if you trust "
-                        "the model, allow that folder with allowed_dir (--allow-folder)",
-                        ONS_QUOTE_PATH(spelled), ONS_QUOTE_PATH(target));
+        return ONS_FAIL(
+            error, ONNXSIZE_ERROR_REFUSED,
+            "the data file \"%s\" leads to \"%s\", outside the model's folder; if you trust "
+            "the model, allow that folder with allowed_dir (--allow-folder)",
+            spelled, target);
     ONS_TRY(ons_disk_open_at(&resolver->heap, path->text, target, spelled, source, error));
     if (form & ONS_LOCATION_ESCAPES)
         found |= ONS_FOUND_OUTSIDE;
@@ -198,10 +200,11 @@ static onnxsize_status find_moved(const onnxsize_model *model, const char *path,
     }
     if (count <= 1)
         return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                    "%s is one file, but the model has %s data files; give the folder that holds "
-                    "them as base_dir (--data)",
-                    ONS_QUOTE_PATH(path), ONS_COUNT(count));
+    return ONS_FAIL(
+        error, ONNXSIZE_ERROR_ARGUMENT,
+        "\"%s\" is one file, but the model has %llu data files; give the folder that holds "
+        "them as base_dir (--data)",
+        path, ONS_COUNT(count));
 }
 
 /* With no folder `given`, a model keeps its own, and its moved file. `paths` begin as "". */

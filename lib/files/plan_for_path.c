@@ -78,7 +78,7 @@ onnxsize_status onnxsize_model_plan(const onnxsize_model *model, const char *pat
     const char *name = ons_path_name(path);
     if (strspn(name, ".") == strlen(name))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "%s names no file; give the path of the model to be", ONS_QUOTE_PATH(path));
+                        "\"%s\" names no file; give the path of the model to be", path);
     path_request *request = ons_allocate(&model->heap, 1, sizeof *request);
     if (!request)
         return ONS_NO_MEMORY(error);

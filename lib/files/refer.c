@@ -168,7 +168,7 @@ onnxsize_status ons_referrer_create(const onnxsize_model *model,
     for (const char *const *path = options->share; path && *path; path++) {
         const onnxsize_status status = list_other(r, *path, error);
         if (status != ONNXSIZE_OK) {
-            ons_error_prefix(error, "cannot share with %s: ", ONS_QUOTE_PATH(*path));
+            ons_error_prefix(error, "cannot share with \"%s\": ", *path);
             return status;
         }
     }

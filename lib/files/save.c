@@ -78,9 +78,10 @@ static onnxsize_status save_through_stage(ons_save *save, bool model_exists)
         ons_error_append(error, "; where files cannot be renamed, direct (--direct) writes them in "
                                 "place, with no protection from a crash");
     if (ons_stage_end(&save->stage) && status == ONNXSIZE_OK)
-        (void)ons_warn(save->options.report, save->options.user, NULL,
-                       "the model is saved, but %s could not be emptied; the next save will do it",
-                       ONS_QUOTE_PATH(save->stage.path.text));
+        (void)ons_warn(
+            save->options.report, save->options.user, NULL,
+            "the model is saved, but \"%s\" could not be emptied; the next save will do it",
+            save->stage.path.text);
     return status;
 }
 
@@ -101,18 +102,19 @@ static onnxsize_status save_to_stream(ons_save *save, const ons_stat *found)
     const onnxsize_plan *plan = save->plan;
     const char *path = save->folder.text;
     if (plan->outputs.count > 1)
-        return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
-                        "%s is a pipe or a device, which cannot take this model's %s files; save "
-                        "to a folder, or keep every tensor inline",
-                        ONS_QUOTE_PATH(path), ONS_COUNT(plan->outputs.count));
+        return ONS_FAIL(
+            save->error, ONNXSIZE_ERROR_REFUSED,
+            "\"%s\" is a pipe or a device, which cannot take this model's %llu files; save "
+            "to a folder, or keep every tensor inline",
+            path, ONS_COUNT(plan->outputs.count));
     ONS_TRY(onnxsize_plan_verify(plan, save->error));
     ONS_TRY(ons_push_new_file(save, path, path, plan->outputs.items[0].bytes, ONS_NONE));
     ONS_TRY(ons_claim_inputs(save));
     if (ons_map_find(&save->claims, 0, ons_identity_key(found)))
         return ONS_FAIL(
             save->error, ONNXSIZE_ERROR_REFUSED,
-            "cannot save %s: it is a file of the source; save in place by the model's own name",
-            ONS_QUOTE_PATH(path));
+            "cannot save \"%s\": it is a file of the source; save in place by the model's own name",
+            path);
     ONS_TRY(ons_write_direct(save, ONS_TO_STREAM));
     return ons_check_inputs(save);
 }
@@ -125,8 +127,7 @@ static onnxsize_status check_can_be_saved(const onnxsize_plan *plan, onnxsize_er
                         "file; plan without ONNXSIZE_PLAN_ADDRESSES to save");
     for (size_t i = 0; i < plan->files.count; i++)
         if (plan->files.items[i].name[0] == '#' && plan->files.items[i].kind == ONNXSIZE_FILE_DATA)
-            return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, ONS_DETACHED,
-                            ONS_QUOTE_C(plan->files.items[i].name));
+            return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, ONS_DETACHED, plan->files.items[i].name);
     return ONNXSIZE_OK;
 }
 

@@ -326,10 +326,11 @@ static onnxsize_status reserve_room(const write_job *job)
     if (room < save->total) {
         const onnxsize_status status =
             ons_path_status(ENOSPC, "save in", save->folder.text, save->error);
-        ons_error_append(save->error,
-                         "; the new files need %s bytes while any old ones are still there, and %s "
-                         "are free",
-                         ONS_COUNT(save->total), ONS_COUNT(room));
+        ons_error_append(
+            save->error,
+            "; the new files need %llu bytes while any old ones are still there, and %llu "
+            "are free",
+            ONS_COUNT(save->total), ONS_COUNT(room));
         return status;
     }
     for (size_t i = 0; i < save->files.count; i++) {

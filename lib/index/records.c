@@ -35,10 +35,12 @@ ons_iterator ons_frame_iterator(const ons_index *index, uint32_t frame, ons_curs
 onnxsize_status ons_past_limit(const char *what, uint64_t most, const char *option, uint64_t offset,
                                onnxsize_error *error)
 {
-    return ONS_FAIL(error, ONNXSIZE_ERROR_LIMIT,
-                    "there are more than %s %s%s%s; if that is meant, raise max_%s (--max-%s)",
-                    ONS_COUNT(most), what, offset ? " at offset " : "",
-                    offset ? ONS_COUNT(offset) : "", option, option);
+    ons_error_set(error, ONNXSIZE_ERROR_LIMIT, "there are more than %llu %s", ONS_COUNT(most),
+                  what);
+    if (offset)
+        ons_error_append(error, " at offset %llu", ONS_COUNT(offset));
+    ons_error_append(error, "; if that is meant, raise max_%s (--max-%s)", option, option);
+    return ONNXSIZE_ERROR_LIMIT;
 }
 
 onnxsize_status ons_index_room(const ons_index *index, size_t count, const char *what,

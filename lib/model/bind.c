@@ -249,8 +249,8 @@ static onnxsize_status bind_or_add(onnxsize_model *model, const char *name,
                                 text, error);
     if (adding)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "a tensor is already named %s; bind it to replace its payload",
-                        ONS_QUOTE(text));
+                        "a tensor is already named \"%.*s\"; bind it to replace its payload",
+                        ONS_TEXT(text));
     uint64_t index = found;
     if (found >= ONS_SEVERAL) /* for the message */
         ONS_TRY(onnxsize_model_find(model, name, &index, error));

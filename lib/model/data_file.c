@@ -13,13 +13,14 @@ onnxsize_status ons_location_allowed(const char *location, unsigned form, bool a
                                      onnxsize_error *error)
 {
     if (form & ONS_LOCATION_ESCAPES && !any_location)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                        "the location %s is outside the model's folder; if you trust the model, "
-                        "allow the folder that it leads to with allowed_dir (--allow-folder)",
-                        ONS_QUOTE_C(location));
+        return ONS_FAIL(
+            error, ONNXSIZE_ERROR_REFUSED,
+            "the location \"%s\" is outside the model's folder; if you trust the model, "
+            "allow the folder that it leads to with allowed_dir (--allow-folder)",
+            location);
     if (form & ONS_LOCATION_INVALID)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, "the location %s cannot be a file's name",
-                        ONS_QUOTE_C(location));
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                        "the location \"%s\" cannot be a file's name", location);
     return ONNXSIZE_OK;
 }
 
@@ -79,7 +80,7 @@ static onnxsize_status call_resolver(const ons_resolver *resolver, const char *l
         return ONNXSIZE_OK;
     if (!theirs.status) {
         const onnxsize_status status = ons_callback(code, "resolve", error);
-        ons_error_append(error, " on %s", ONS_QUOTE_C(location));
+        ons_error_append(error, " on \"%s\"", location);
         return status;
     }
     theirs.message[sizeof theirs.message - 1] = '\0';
@@ -101,12 +102,12 @@ static onnxsize_status resolve(const ons_resolver *resolver, const ons_file *fil
     const onnxsize_status status =
         ours ? resolver->resolve(resolver->user, file->spelled, source, error)
              : ONS_FAIL(error, ONNXSIZE_ERROR_NOT_FOUND,
-                        "its data is in %s, but the model has no folder; open it from its path",
-                        ONS_QUOTE_C(file->location));
+                        "its data is in \"%s\", but the model has no folder; open it from its path",
+                        file->location);
     if (status != ONNXSIZE_ERROR_NOT_FOUND)
         return status;
     if (file->location[0] == '#')
-        return ONS_FAIL(error, status, ONS_DETACHED, ONS_QUOTE_C(file->location));
+        return ONS_FAIL(error, status, ONS_DETACHED, file->location);
     ons_error_append(
         error, ", or say where its data is with base_dir (--data) or onnxsize_model_set_folder");
     return status;
@@ -124,9 +125,8 @@ static onnxsize_status check_content(const ons_data_file *opened, onnxsize_error
     if (!found.what || (size > file->bytes && !found.certain))
         return ONNXSIZE_OK;
     return ONS_FAIL(error, size < file->bytes ? ONNXSIZE_ERROR_TRUNCATED : ONNXSIZE_ERROR_FORMAT,
-                    "%s has %s bytes where the model needs %s, and is %s",
-                    ONS_QUOTE_C(file->location), ONS_COUNT(size), ONS_COUNT(file->bytes),
-                    found.what);
+                    "\"%s\" has %llu bytes where the model needs %llu, and is %s", file->location,
+                    ONS_COUNT(size), ONS_COUNT(file->bytes), found.what);
 }
 
 onnxsize_status ons_data_file_open(ons_data_file *opened, const onnxsize_model *model,

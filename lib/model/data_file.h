@@ -16,7 +16,8 @@ enum {
 
 /* A format that takes a quoted location that begins with '#'. */
 #define ONS_DETACHED                                                                               \
-    "the data is at %s, which is no file: the model was detached from its weights, so give them "  \
+    "the data is at \"%s\", which is no file: the model was detached from its weights, so give "   \
+    "them "                                                                                        \
     "with it (weights=, onnxsize_model_bind_from)"
 
 typedef struct ons_data_file {

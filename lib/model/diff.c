@@ -61,10 +61,11 @@ static onnxsize_status range_of(differ *d, int side, ons_content content, uint32
     *range = ONS_NONE;
     if (!has_raw_form(tensor)) {
         if (tensor->flags & ONS_SPLIT)
-            return ONS_FAIL(d->error, ONNXSIZE_ERROR_FORMAT,
-                            "tensor %s comes in pieces, so its values cannot be compared; load and "
-                            "save the model with onnx first",
-                            ONS_QUOTE(ons_tensor_name(tensor)));
+            return ONS_FAIL(
+                d->error, ONNXSIZE_ERROR_FORMAT,
+                "tensor \"%.*s\" comes in pieces, so its values cannot be compared; load and "
+                "save the model with onnx first",
+                ONS_TEXT(ons_tensor_name(tensor)));
         return ons_tensor_has_data(content.model, tensor, d->error);
     }
     ONS_TRY(ons_tensor_has_raw_bytes(content.model, tensor, d->error));

@@ -51,8 +51,8 @@ onnxsize_status ons_plan_options_in(onnxsize_plan_options *ours,
     if (!*ours->name || strpbrk(ours->name, "/\\") || !strcmp(ours->name, ".") ||
         !strcmp(ours->name, ".."))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "the model cannot be named %s; give a file's name, with no slash in it",
-                        ONS_QUOTE_C(ours->name));
+                        "the model cannot be named \"%s\"; give a file's name, with no slash in it",
+                        ours->name);
     return ours->target == ONNXSIZE_TARGET_WEB ? apply_web_target(ours, error) : ONNXSIZE_OK;
 }
 

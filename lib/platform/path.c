@@ -3,9 +3,6 @@
 
 #include "base/arith.h"
 
-/* Bytes of a path that a phrase has room for, with its quotes and some escapes. */
-enum { LONGEST_SHOWN_PATH = 180 };
-
 static bool is_slash(char c)
 {
     return c == '/' || (ONS_WINDOWS && c == '\\');
@@ -158,25 +155,12 @@ int ons_path_look(const char *path, bool follow, ons_stat *stat)
     return code == ENOENT || code == ENOTDIR || (follow && code == ELOOP) ? 0 : code;
 }
 
-ons_phrase ons_path_quote(const char *path)
-{
-    const size_t size = strlen(path);
-    if (size <= LONGEST_SHOWN_PATH)
-        return ons_quote((ons_text){path, size});
-    const char *tail = path + size - LONGEST_SHOWN_PATH;
-    while (((uint8_t)*tail & 0xc0) == 0x80)
-        tail++;
-    char shown[sizeof "..." + LONGEST_SHOWN_PATH] = "...";
-    memcpy(shown + strlen(shown), tail, strlen(tail) + 1);
-    return ons_quote(ons_text_of(shown));
-}
-
 onnxsize_status ons_path_status(int code, const char *verb, const char *path, onnxsize_error *error)
 {
     if (!code)
         return ONNXSIZE_OK;
     const onnxsize_status status = code == ENOENT ? ONNXSIZE_ERROR_NOT_FOUND : ONNXSIZE_ERROR_IO;
-    ons_error_set(error, status, "cannot %s %s: %s", verb, ONS_QUOTE_PATH(path), strerror(code));
+    ons_error_set(error, status, "cannot %s \"%s\": %s", verb, path, strerror(code));
     if (error)
         error->code = code;
     return status;

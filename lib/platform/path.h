@@ -51,8 +51,4 @@ onnxsize_status ons_path_status(int code, const char *verb, const char *path,
 onnxsize_status ons_path_examine(const char *path, bool follow, ons_stat *stat,
                                  onnxsize_error *error);
 
-/* A path in quotes. A long one loses its beginning, since the end names the file. */
-ons_phrase ons_path_quote(const char *path);
-#define ONS_QUOTE_PATH(path) (ons_path_quote(path).text)
-
 #endif

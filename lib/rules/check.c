@@ -159,11 +159,12 @@ static onnxsize_status check_whole(checker *c)
     if (onnxsize_model_measure(model, c->limit, &sizes, &c->problem) == ONNXSIZE_ERROR_MEMORY)
         return ONS_NO_MEMORY(c->error);
     if (sizes.model_bytes > c->limit)
-        ONS_TRY(PROBLEM(c, FATAL,
-                        "the model has %s bytes, %s over the limit of %s; `save` moves tensors out "
-                        "to make it fit, or says why it cannot",
-                        ONS_COUNT(sizes.model_bytes), ONS_COUNT(sizes.model_bytes - c->limit),
-                        ONS_COUNT(c->limit)));
+        ONS_TRY(PROBLEM(
+            c, FATAL,
+            "the model has %llu bytes, %llu over the limit of %llu; `save` moves tensors out "
+            "to make it fit, or says why it cannot",
+            ONS_COUNT(sizes.model_bytes), ONS_COUNT(sizes.model_bytes - c->limit),
+            ONS_COUNT(c->limit)));
     uint64_t depth = model->index.depth;
     ONS_TRY(report_read(c, ons_check_wire(&model->index, &c->cursor, &depth, &c->problem), FATAL));
     if (depth > ONS_PROTOBUF_DEPTH)
@@ -187,7 +188,7 @@ static onnxsize_status check_opened(checker *c, uint32_t number, ons_data_file *
     const bool warn = (repaired && !c->target) || opened->faults & ONS_FOUND_MISSING_FOLDER;
     for (const char *fault = NULL; (fault = ons_data_file_fault(opened, &severity));)
         if (severity == FATAL || warn)
-            ONS_TRY(PROBLEM(c, severity | repaired, "%s %s", ONS_QUOTE_C(file->location), fault));
+            ONS_TRY(PROBLEM(c, severity | repaired, "\"%s\" %s", file->location, fault));
     return ONNXSIZE_OK;
 }
 
@@ -258,7 +259,7 @@ static onnxsize_status check_form(checker *c, const ons_tensor *tensor)
         const bool repaired = fault <= EMPTY_RAW && ons_inline_size(tensor) != ONS_UNTOUCHED;
         if (faults >> fault & 1)
             ONS_TRY(PROBLEM(c, (fatal >> fault & 1 ? FATAL : WARNING) | (repaired ? REPAIRED : 0),
-                            "tensor %s: %s", ONS_QUOTE(ons_tensor_name(tensor)), text));
+                            "tensor \"%.*s\": %s", ONS_TEXT(ons_tensor_name(tensor)), text));
     }
     return ONNXSIZE_OK;
 }
@@ -270,9 +271,10 @@ static onnxsize_status check_place(checker *c, const ons_tensor *tensor, size_t 
     if (class_ == ONS_SAFE || !ons_class_can_move(class_))
         return ONNXSIZE_OK;
     const bool fatal = ons_class_breaks_loading(class_);
-    return PROBLEM(
-        c, (fatal ? FATAL : WARNING) | REPAIRED, "tensor %s is external but %s be inline, since %s",
-        ONS_QUOTE(ons_tensor_name(tensor)), fatal ? "must" : "should", ons_class_text(class_));
+    return PROBLEM(c, (fatal ? FATAL : WARNING) | REPAIRED,
+                   "tensor \"%.*s\" is external but %s be inline, since %s",
+                   ONS_TEXT(ons_tensor_name(tensor)), fatal ? "must" : "should",
+                   ons_class_text(class_));
 }
 
 static onnxsize_status check_tensor(checker *c, size_t index)
@@ -287,10 +289,11 @@ static onnxsize_status check_tensor(checker *c, size_t index)
     if (status != ONNXSIZE_OK)
         return external ? report_problem(c, status, FATAL) : report_read(c, status, FATAL);
     if (tensor->storage == ONNXSIZE_STORAGE_MEMORY)
-        return PROBLEM(c, FATAL | REPAIRED,
-                       "tensor %s: its data is at a memory address, which no reader follows in a "
-                       "model that it loads",
-                       ONS_QUOTE(ons_tensor_name(tensor)));
+        return PROBLEM(
+            c, FATAL | REPAIRED,
+            "tensor \"%.*s\": its data is at a memory address, which no reader follows in a "
+            "model that it loads",
+            ONS_TEXT(ons_tensor_name(tensor)));
     ONS_TRY(check_form(c, tensor));
     if (external)
         return check_place(c, tensor, index);
@@ -308,9 +311,8 @@ static onnxsize_status check_file(checker *c, uint32_t number)
         if (status != ONNXSIZE_OK)
             ons_error_prefix(&c->problem, "the file of an " ONS_CONTEXT_OP " node: ");
         else if (!opened.source.size)
-            status =
-                ONS_FAIL(&c->problem, ONNXSIZE_ERROR_TRUNCATED,
-                         "%s is empty; was the download cut short?", ONS_QUOTE_C(file->location));
+            status = ONS_FAIL(&c->problem, ONNXSIZE_ERROR_TRUNCATED,
+                              "\"%s\" is empty; was the download cut short?", file->location);
         status = check_opened(c, number, &opened, status);
         ons_data_file_close(&opened);
         return status;
@@ -318,13 +320,13 @@ static onnxsize_status check_file(checker *c, uint32_t number)
     if (!state->opened || state->failed)
         return ONNXSIZE_OK;
     if (state->size < file->bytes)
-        ONS_TRY(
-            PROBLEM(c, FATAL | REPAIRED, "%s ends at %s bytes but its prepacked weights need %s",
-                    ONS_QUOTE_C(file->location), ONS_COUNT(state->size), ONS_COUNT(file->bytes)));
+        ONS_TRY(PROBLEM(c, FATAL | REPAIRED,
+                        "\"%s\" ends at %llu bytes but its prepacked weights need %llu",
+                        file->location, ONS_COUNT(state->size), ONS_COUNT(file->bytes)));
     if (c->target == ONNXSIZE_TARGET_WEB && state->size > ONS_WEB_BYTES)
-        return PROBLEM(c, FATAL | REPAIRED, "%s has %s bytes, and a browser's buffer holds %s",
-                       ONS_QUOTE_C(file->location), ONS_COUNT(state->size),
-                       ONS_COUNT(ONS_WEB_BYTES));
+        return PROBLEM(c, FATAL | REPAIRED,
+                       "\"%s\" has %llu bytes, and a browser's buffer holds %llu", file->location,
+                       ONS_COUNT(state->size), ONS_COUNT(ONS_WEB_BYTES));
     return ONNXSIZE_OK;
 }
 
@@ -360,15 +362,16 @@ static onnxsize_status check_web_names(checker *c)
         count++;
     if (count > ONS_WEB_FILES)
         ONS_TRY(PROBLEM(c, WARNING | REPAIRED,
-                        "there are %s data files, and transformers.js loads %d", ONS_COUNT(count),
+                        "there are %llu data files, and transformers.js loads %d", ONS_COUNT(count),
                         ONS_WEB_FILES));
     for (size_t i = 0; i < count; i++) {
         const ons_text model = web_model_name(index);
         if (!is_web_name(index->files.items[i].location, model, count))
-            return PROBLEM(c, WARNING | REPAIRED,
-                           "transformers.js does not look for %s: it takes the model's file name "
-                           "with _data, then _data_1, _data_2 and so on",
-                           ONS_QUOTE_C(index->files.items[i].location));
+            return PROBLEM(
+                c, WARNING | REPAIRED,
+                "transformers.js does not look for \"%s\": it takes the model's file name "
+                "with _data, then _data_1, _data_2 and so on",
+                index->files.items[i].location);
     }
     return ONNXSIZE_OK;
 }

@@ -16,8 +16,8 @@ onnxsize_status onnxsize_plan_write_range(const onnxsize_plan *plan, uint64_t ou
     const ons_output *whole = &plan->outputs.items[output];
     if (offset > whole->bytes || size > whole->bytes - offset)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "%s bytes from offset %s pass the end of %s, which has %s", ONS_COUNT(size),
-                        ONS_COUNT(offset), ONS_QUOTE_C(whole->name), ONS_COUNT(whole->bytes));
+                        "%llu bytes from offset %llu pass the end of \"%s\", which has %llu",
+                        ONS_COUNT(size), ONS_COUNT(offset), whole->name, ONS_COUNT(whole->bytes));
     ONS_TRY(ons_plan_verify_range(plan, whole, offset, size, error));
 
     onnxsize_reader *reader = NULL;

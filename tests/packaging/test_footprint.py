@@ -59,7 +59,7 @@ def test_the_shared_library_keeps_its_unwind_tables(build):
 def test_the_core_alone_does_the_main_job_and_calls_no_system(core, tmp_path):
     library = core / "libonnxsize.so"
     calls = {name.split("@")[0] for name in symbols(library, "-D", "-u") if name[0] != "_"}
-    pure = re.compile(r"mem\w+|str\w+|v?snprintf|qsort|bsearch|malloc|calloc|realloc|free")
+    pure = re.compile(r"mem\w+|str\w+|qsort|bsearch|malloc|calloc|realloc|free")
     assert not [name for name in calls if not pure.fullmatch(name)]
     run("cc", f"-I{ROOT}/include", CONSUMERS / "fit_core.c", library, "-o", tmp_path / "fit")
     fit(tmp_path / "fit", tmp_path, env={"LD_LIBRARY_PATH": core})
