@@ -71,9 +71,11 @@ size_args = []
 if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3', 's']
   size_args = cc.get_supported_arguments(
     '-Oz',
+    '-fno-code-hoisting',
     '-fno-move-loop-invariants',
     '-fno-optimize-sibling-calls',
     '-fno-thread-jumps',
+    '-fno-tree-dominator-opts',
     '-mstringop-strategy=libcall', # larger, but `rep movsb` is slow for a few bytes
   )
 endif

@@ -1,6 +1,11 @@
 /* Escaping, numbers and shapes for messages. */
 #include "base/text.h"
 
+bool ons_text_is(ons_text text, const char *string)
+{
+    return text.size == strlen(string) && (!text.size || !memcmp(text.data, string, text.size));
+}
+
 ons_text ons_decimal(uint64_t number, char digits[ONS_MAX_DIGITS])
 {
     size_t at = ONS_MAX_DIGITS;

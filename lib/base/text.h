@@ -17,10 +17,7 @@ static inline ons_text ons_text_of(const char *string)
     return (ons_text){string, strlen(string)};
 }
 
-static inline bool ons_text_is(ons_text text, const char *string)
-{
-    return text.size == strlen(string) && (!text.size || !memcmp(text.data, string, text.size));
-}
+bool ons_text_is(ons_text text, const char *string);
 
 /* Lowers ASCII letters, whatever the locale. */
 static inline char ons_lower(char c)

@@ -100,14 +100,14 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
     const uint64_t size = settled.payload.size;
     const bool has_bytes = ons_payload_has_bytes(&payload);
     /* A tensor with no elements is whole as it is, and protobuf's writers give it raw_data too. */
-    const bool whole = (!size && ons_type_of(payload.type).bits) ||
+    const bool whole = (!size && ons_type_of(payload.type)->bits) ||
                        (has_bytes && payload.flags & ONNXSIZE_PAYLOAD_COPY);
     ONS_TRY(encode_tensor(draft, field, name ? ons_text_of(name) : (ons_text){0}, &settled.payload,
                           whole, error));
     payload.source = settled.payload.source; /* of this release's size, so it can be copied */
     if (whole || !has_bytes)
         mark_tensor(draft, field, NULL, 1);
-    else if (ons_type_of(payload.type).bits && ons_payload_is_pointer(&settled.payload))
+    else if (ons_type_of(payload.type)->bits && ons_payload_is_pointer(&settled.payload))
         mark_tensor(draft, field, payload.data, 1);
     else
         mark_payload(draft, field, &payload);

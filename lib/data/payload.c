@@ -57,7 +57,7 @@ static onnxsize_status adopt_shape(onnxsize_payload *payload, const onnxsize_pay
 static onnxsize_status settle_size(onnxsize_payload *payload, const onnxsize_payload *tensor,
                                    bool stated, uint64_t *held, onnxsize_error *error)
 {
-    const unsigned bits = ons_type_of(payload->type).bits;
+    const unsigned bits = ons_type_of(payload->type)->bits;
     uint64_t elements = 0;
     uint64_t bytes = 0;
     if (payload->type == ONNXSIZE_TYPE_STRING)
@@ -120,7 +120,7 @@ onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs
     }
     if (payload->data && !payload->strides && held > SIZE_MAX / 2)
         return wrong("the payload is larger than this system's memory", error);
-    if (ons_type_of(payload->type).unit <= 1) /* single bytes are the same in either order */
+    if (ons_type_of(payload->type)->unit <= 1) /* single bytes are the same in either order */
         payload->flags =
             (payload->flags & ~(uint32_t)BYTE_ORDER_FLAGS) | ONNXSIZE_PAYLOAD_LITTLE_ENDIAN;
     /* A payload still to be acquired may yet change its form, and so its default byte order. */

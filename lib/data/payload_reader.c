@@ -64,7 +64,7 @@ onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
     if (in->size && !ons_payload_has_bytes(in))
         return ONS_FAIL(error, ONNXSIZE_ERROR_NO_DATA, "the payload has no bytes");
 
-    const ons_type type = ons_type_of(in->type);
+    const ons_type type = *ons_type_of(in->type);
     if (in->source) {
         ons_cursor_attach(&reader->cursor, in->source);
         reader->in.payload.source = &reader->cursor.source;
@@ -87,7 +87,7 @@ onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
         ONS_TRY(acquire(reader, payload, error));
     ONS_TRY(ons_payload_reader_start_plain(reader, payload->acquire ? in : payload, error));
     if (in->strides && in->size &&
-        ons_strided_init(&reader->view, in, (ons_type_of(in->type).bits + 7U) / 8))
+        ons_strided_init(&reader->view, in, (ons_type_of(in->type)->bits + 7U) / 8))
         reader->gather = ons_gather;
     return ONNXSIZE_OK;
 }
@@ -129,7 +129,7 @@ static onnxsize_status fill_block(ons_payload_reader *reader, uint64_t offset, u
                                   onnxsize_error *error)
 {
     /* A block holds whole groups: one element, or four small ones, which end on a byte. */
-    const unsigned bits = ons_type_of(reader->in.payload.type).bits;
+    const unsigned bits = ons_type_of(reader->in.payload.type)->bits;
     const size_t in_group = reader->pack_bits ? 4 : bits < 8 ? 1 : bits / 8;
     const size_t out_group = reader->pack_bits ? in_group * bits / 8 : in_group;
     size = reader->gather

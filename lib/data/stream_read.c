@@ -29,7 +29,7 @@ typedef struct reading {
 
 static void to_host_order(int32_t type, uint8_t *data, uint64_t size)
 {
-    const size_t unit = ons_type_of(type).unit;
+    const size_t unit = ons_type_of(type)->unit;
     if (unit > 1 && ons_host_is_big_endian())
         ons_swap(data, (size_t)size, unit);
 }
@@ -40,7 +40,7 @@ onnxsize_status onnxsize_stream_read(int32_t type, void *data, uint64_t size, on
 {
     if ((size && !data) || !read)
         return ONS_NULL_ARGUMENT(error);
-    const unsigned element = ons_type_of(type).bits / BYTE_BITS;
+    const unsigned element = ons_type_of(type)->bits / BYTE_BITS;
     if (type == ONNXSIZE_TYPE_STRING || size > ons_min(SIZE_MAX, ONS_MAX_BYTES) ||
         (element && size % element))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "no %s tensor in memory has %llu raw bytes",
@@ -168,7 +168,7 @@ static onnxsize_status store(reading *r, uint64_t value, onnxsize_error *error)
     ONS_TRY(check_room(r, 1, error));
     if (r->fields.type == ONNXSIZE_TYPE_BOOL && ons_bool_is_unclear((uint32_t)value))
         return malformed(r, ONS_UNCLEAR_BOOL, error);
-    const ons_type type = ons_type_of(r->fields.type);
+    const ons_type type = *ons_type_of(r->fields.type);
     const unsigned bits =
         ons_type_values_unpacked(r->fields.type) ? type.bits : type.unit * BYTE_BITS;
     const uint64_t first = r->stored++ * bits;
@@ -187,7 +187,7 @@ static void store_ahead(reading *r, uint64_t end)
     ons_view *ahead = &r->in.ahead;
     if (r->stored == r->values || !ahead->size || ons_type_values_unpacked(r->fields.type))
         return;
-    const size_t unit = ons_type_of(r->fields.type).unit;
+    const size_t unit = ons_type_of(r->fields.type)->unit;
     ons_view run = {ahead->data, ons_clamp(end - ons_stream_input_offset(&r->in), ahead->size)};
     /* Only a bool of more than one byte can be unclear. */
     for (size_t i = 0; r->fields.type == ONNXSIZE_TYPE_BOOL && i < run.size; i++)
@@ -201,7 +201,7 @@ static void store_ahead(reading *r, uint64_t end)
 static onnxsize_status take_values(reading *r, const ons_field *field, onnxsize_error *error)
 {
     ONS_TRY(reserve_room(r, false, error));
-    const size_t unit = ons_type_of(r->fields.type).unit;
+    const size_t unit = ons_type_of(r->fields.type)->unit;
     if (ons_typed_wire(field->number) != ONS_VARINT) {
         ONS_TRY(check_room(r, field->value / unit, error));
         uint8_t *out = r->data + r->stored * unit;
@@ -223,7 +223,7 @@ static onnxsize_status take_values(reading *r, const ons_field *field, onnxsize_
 static onnxsize_status take_data(reading *r, const ons_field *field, onnxsize_error *error)
 {
     ONS_TRY(fix_shape(r, error));
-    const ons_type type = ons_type_of(r->fields.type);
+    const ons_type type = *ons_type_of(r->fields.type);
     if (field->number != ONS_TENSOR_RAW)
         return field->number == type.field ? take_values(r, field, error) : ONNXSIZE_OK;
     /* A type from a later ONNX has as many bytes as its raw_data. */

@@ -6,7 +6,7 @@
 
 void ons_typed_init(ons_typed *typed, int32_t type, uint64_t begin, uint64_t end)
 {
-    *typed = (ons_typed){ons_type_of(type), begin, end, begin, begin, 0, NULL};
+    *typed = (ons_typed){*ons_type_of(type), begin, end, begin, begin, 0, NULL};
 }
 
 /* Skips up to `count` whole varints at the front of `*view`, and returns how many. */

@@ -140,7 +140,7 @@ bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_ten
         }
         next += value;
     }
-    const ons_type element = ons_type_of(type);
+    const ons_type element = *ons_type_of(type);
     bits *= element.bits;
     if (!size || !bits || bits % 8 || bits / 8 > ONS_MAX_BYTES - index->tensor_bytes)
         return false;

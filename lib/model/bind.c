@@ -29,7 +29,7 @@ static onnxsize_status settle(const onnxsize_model *model, const ons_tensor *ten
 {
     const bool unsized = tensor->flags & ONS_UNSIZED;
     if (tensor->defect == ONS_BAD_SHAPE || tensor->flags & ONS_SPLIT ||
-        (unsized && ons_type_of(tensor->type).bits))
+        (unsized && ons_type_of(tensor->type)->bits))
         return ONS_FAIL(
             error, ONNXSIZE_ERROR_FORMAT,
             "it cannot be bound: its shape is invalid, or it is a segment or in pieces");
@@ -209,7 +209,7 @@ static onnxsize_status make_tensor(onnxsize_model *model, ons_tensor *tensor, on
     ONS_TRY(status);
 
     tensor->type = shape->type;
-    tensor->flags = ons_type_of(shape->type).field ? 0 : ONS_UNSIZED;
+    tensor->flags = ons_type_of(shape->type)->field ? 0 : ONS_UNSIZED;
     tensor->kept = ons_tensor_head_size(tensor->type, ons_tensor_dims(tensor), tensor->rank, name);
     return attach(model, tensor, payload, true, error);
 }

@@ -35,7 +35,7 @@ onnxsize_status ons_tensor_values_fit(const onnxsize_model *model, const ons_ten
     /* All readers cut an integer to its low bits, so that leaves bools and the small floats. */
     const bool bools = tensor->type == ONNXSIZE_TYPE_BOOL;
     if (tensor->storage != ONNXSIZE_STORAGE_TYPED ||
-        ons_type_of(tensor->type).field != ONS_TENSOR_INT32S ||
+        ons_type_of(tensor->type)->field != ONS_TENSOR_INT32S ||
         !(bools || strstr(ons_type_name(tensor->type), "float")))
         return ONNXSIZE_OK;
     const ons_frame *frame = &model->index.frames.items[tensor->frame];

@@ -67,7 +67,7 @@ static uintptr_t aligned_address(const ons_request *r, const ons_tensor *tensor)
     ons_origin origin;
     ons_origin_of(r->model, tensor, &origin);
     const uintptr_t address = (uintptr_t)ons_origin_memory(&origin);
-    const unsigned unit = ons_type_of(tensor->type).unit;
+    const unsigned unit = ons_type_of(tensor->type)->unit;
     return !unit || address % unit == 0 ? address : 0;
 }
 

@@ -56,7 +56,7 @@ static unsigned tensor_warnings(const ons_layout *layout, const onnxsize_plan *p
     if (slot->placement == ONNXSIZE_PLACEMENT_INLINE)
         return found;
     const uint8_t class_ = layout->candidates.items[index].class_;
-    const unsigned unit = ons_type_of(tensor->type).unit;
+    const unsigned unit = ons_type_of(tensor->type)->unit;
     if (slot->reason == ONNXSIZE_REASON_LAST_RESORT)
         found |= 1U << (class_ == ONNXSIZE_REASON_ATTRIBUTE ? MOVED_ATTRIBUTE : LEFT_UNLOADED);
     if (kept && ons_class_breaks_loading(class_))

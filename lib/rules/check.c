@@ -231,7 +231,7 @@ static const char tensor_faults[] =
 static unsigned faults_of(const checker *c, const ons_tensor *tensor)
 {
     const unsigned flags = tensor->flags;
-    const ons_type type = ons_type_of(tensor->type);
+    const ons_type type = *ons_type_of(tensor->type);
     unsigned faults = flags & ONS_EMPTY_RAW ? 1U << EMPTY_RAW : 0;
     if (flags & ONS_UNSIZED)
         faults |= 1U << (tensor->type <= 0 ? NO_TYPE : type.field ? SEGMENT : LATER_TYPE);

@@ -84,7 +84,7 @@ static uint8_t class_of(const ons_uses *uses, const ons_tensor *tensor)
         return ONNXSIZE_REASON_STRINGS;
     if (!tensor->bytes)
         return ONNXSIZE_REASON_EMPTY;
-    const bool segment = tensor->flags & ONS_UNSIZED && ons_type_of(tensor->type).bits;
+    const bool segment = tensor->flags & ONS_UNSIZED && ons_type_of(tensor->type)->bits;
     if (segment || tensor->flags & ONS_SPLIT || ons_tensor_is_opaque(tensor))
         return ONNXSIZE_REASON_OPAQUE;
     if (tensor->flags & ONS_AT_DEPTH)
@@ -102,7 +102,7 @@ static uint8_t class_of(const ons_uses *uses, const ons_tensor *tensor)
  * the rest and for unknown types, so a tensor that has one has a type below ONS_MOST_TYPES. */
 static uint32_t merged_shape_bit(const ons_tensor *tensor)
 {
-    const uint64_t unit = ons_type_of(tensor->type).bits / 8U;
+    const uint64_t unit = ons_type_of(tensor->type)->bits / 8U;
     if (!unit || tensor->bytes > MERGED_ELEMENTS * unit)
         return 0;
     return UINT32_C(1) << (ons_min(tensor->rank, 2) * (MERGED_ELEMENTS + 1) + tensor->bytes / unit);

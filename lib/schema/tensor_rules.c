@@ -128,7 +128,7 @@ static uint8_t judge_reference(const ons_tensor_fields *fields, uint64_t element
 
 ons_verdict ons_tensor_judge(const ons_tensor_fields *fields, uint64_t elements, uint64_t bytes)
 {
-    const ons_type type = ons_type_of(fields->type);
+    const ons_type type = *ons_type_of(fields->type);
     ons_verdict verdict = {.bytes = bytes, .flags = fields->flags};
     verdict.flags |= !type.field || fields->numbers >> ONS_TENSOR_SEGMENT & 1 ? ONS_UNSIZED : 0;
     verdict.defect = fields->external ? judge_reference(fields, elements, &verdict)

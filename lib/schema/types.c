@@ -49,19 +49,19 @@ static const type_row *row_of(int32_t type)
     return &element_types[(uint32_t)type < ONS_LENGTH(element_types) ? type : 0];
 }
 
-ons_type ons_type_of(int32_t type)
+const ons_type *ons_type_of(int32_t type)
 {
-    return row_of(type)->type;
+    return &row_of(type)->type;
 }
 
 uint32_t onnxsize_type_bits(int32_t type)
 {
-    return ons_type_of(type).bits;
+    return ons_type_of(type)->bits;
 }
 
 const char *ons_type_known_name(int32_t type)
 {
-    return !type || ons_type_of(type).field ? row_of(type)->name : NULL;
+    return !type || ons_type_of(type)->field ? row_of(type)->name : NULL;
 }
 
 const char *ons_type_name(int32_t type)
@@ -95,19 +95,19 @@ bool ons_type_size(int32_t type, const int64_t *dims, size_t rank, uint64_t *ele
         count = may_overflow && count > too_many / dim ? too_many : count * dim;
     }
     *elements = count;
-    *bytes = raw_bytes(ons_type_of(type), count);
+    *bytes = raw_bytes(*ons_type_of(type), count);
     return count < too_many && *bytes <= ONS_MAX_BYTES;
 }
 
 bool ons_type_values_unpacked(int32_t type)
 {
     /* 2-bit and 4-bit elements fill a byte exactly, and each value holds such a byte. */
-    return ons_type_of(type).bits == 6;
+    return ons_type_of(type)->bits == 6;
 }
 
 uint64_t ons_type_values(int32_t type, uint64_t elements)
 {
-    const ons_type info = ons_type_of(type);
+    const ons_type info = *ons_type_of(type);
     if (!info.unit || ons_type_values_unpacked(type))
         return elements;
     return raw_bytes(info, elements) / info.unit;

@@ -16,7 +16,7 @@ typedef struct ons_type {
 enum { ONS_MOST_TYPES = 64 };
 
 /* All zeros for a type that is undefined or unknown. */
-ons_type ons_type_of(int32_t type);
+const ons_type *ons_type_of(int32_t type);
 
 /* The name that onnxsize_name gives, or NULL. */
 const char *ons_type_known_name(int32_t type);

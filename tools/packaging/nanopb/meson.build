@@ -72,10 +72,18 @@ elif not windows and cc.get_linker_id() in ['ld.bfd', 'ld.gold', 'ld.lld', 'ld.m
     redirected = redirected or flag.startswith('-L') or flag.startswith('--sysroot') or flag == '-m32'
   endforeach
   if import('fs').is_absolute(archive) and objcopy.found() and not redirected
+    # An archive's encoder is one piece, and would bring pb_common.c along. Only pb_encode and its
+    # kin call that, and the library uses none of them, so any symbol can stand in for it.
+    encoder_only = ['-r', '-nostdlib', '-Wl,-u,pb_write']
+    foreach symbol : nanopb_symbols
+      if cc.get_linker_id() == 'ld.bfd' and symbol.contains('_field_')
+        encoder_only += f'-Wl,--defsym=@symbol@=pb_write'
+      endif
+    endforeach
     encoder = custom_target(
       input: archive,
       output: 'encoder.o',
-      command: [cc.cmd_array(), '-r', '-nostdlib', '-Wl,-u,pb_write', '@INPUT@', '-o', '@OUTPUT@'],
+      command: [cc.cmd_array(), encoder_only, '@INPUT@', '-o', '@OUTPUT@'],
     )
     nanopb_generated = custom_target(
       input: encoder,
