@@ -42,10 +42,12 @@ void ons_free(const onnxsize_allocator *heap, void *memory)
         heap->reallocate(heap->user, memory, 0);
 }
 
-bool ons_array_grow(const onnxsize_allocator *heap, void *array, uint64_t more, size_t size)
+bool ons_array_reserve(const onnxsize_allocator *heap, void *array, uint64_t more, size_t size)
 {
     ons_bytes any; /* every ONS_ARRAY has this layout */
     memcpy(&any, array, sizeof any);
+    if (any.capacity - any.count > more)
+        return true;
     if (more > LARGEST_BLOCK)
         return false;
     const uint64_t capacity =

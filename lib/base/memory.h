@@ -24,12 +24,10 @@ void ons_free(const onnxsize_allocator *heap, void *memory);
 
 typedef ONS_ARRAY(char) ons_bytes;
 
-bool ons_array_grow(const onnxsize_allocator *heap, void *array, uint64_t more, size_t size);
+bool ons_array_reserve(const onnxsize_allocator *heap, void *array, uint64_t more, size_t size);
 
 /* Makes room for `more` items, which may move the others. False on failure. */
-#define ONS_RESERVE(heap, array, more)                                                             \
-    ((array).capacity - (array).count > (more) ||                                                  \
-     ons_array_grow(heap, &(array), more, sizeof *(array).items))
+#define ONS_RESERVE(heap, array, more) ons_array_reserve(heap, &(array), more, sizeof *(array).items)
 
 /* Appends one uninitialized item and points to it. NULL on failure. */
 #define ONS_PUSH(heap, array) (ONS_RESERVE(heap, array, 1) ? &(array).items[(array).count++] : NULL)

@@ -16,7 +16,7 @@ void *ons_index_push(const ons_index *index, void *array, size_t size, onnxsize_
     memcpy(&any, array, sizeof any);
     /* Items are numbered in 32 bits. */
     if (any.count == ONS_NONE ||
-        (any.capacity - any.count <= 1 && !ons_array_grow(index->heap, &any, 1, size))) {
+        (any.capacity - any.count <= 1 && !ons_array_reserve(index->heap, &any, 1, size))) {
         ons_error_memory(error);
         return NULL;
     }

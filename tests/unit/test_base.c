@@ -116,7 +116,7 @@ TEST(a_size_that_overflows_never_reaches_the_allocator)
     ons_arena arena = {0};
     assert_null(ons_allocate(&rig.allocator, SIZE_MAX / 8 + 2, 8));
     assert_null(ons_allocate_zeroed(&rig.allocator, UINT64_MAX, 1));
-    assert_false(ons_array_grow(&rig.allocator, &bytes, UINT64_MAX, 1));
+    assert_false(ons_array_reserve(&rig.allocator, &bytes, UINT64_MAX, 1));
     assert_null(ons_arena_allocate(&rig.allocator, &arena, UINT64_MAX - 1));
     assert_int_equal(rig.heap.fault.calls, 0);
 }
