@@ -74,9 +74,12 @@ if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3', 's']
     '-fno-code-hoisting',
     '-fno-move-loop-invariants',
     '-fno-optimize-sibling-calls',
+    '-fno-partial-inlining',
     '-fno-thread-jumps',
     '-fno-tree-dominator-opts',
     '-mstringop-strategy=libcall', # larger, but `rep movsb` is slow for a few bytes
+    '--param=large-stack-frame=8192',
+    '--param=uninlined-function-insns=10', # a function also costs an unwind entry
   )
 endif
 

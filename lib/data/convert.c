@@ -127,33 +127,34 @@ ONS_WORD_INLINE uint64_t word_varint(const uint8_t *bytes, size_t unit)
     return word_squeeze(kept, VARINT_BITS) | (top << 56 & (0 - (uint64_t)!ends));
 }
 
-/* Finding a batch's ends at once frees each varint from waiting on the length of the last. */
+/* Finding a batch's ends at once frees each varint from waiting on the length of the last. Each
+ * value is stored as `wide` bytes, and the next overwrites those that are past its `unit`. */
 ONS_WORD_INLINE size_t batches_decode(ons_view *in, uint8_t *restrict out, size_t count,
-                                      size_t unit)
+                                      size_t unit, size_t wide)
 {
     static const uint32_t first_bytes[] = {0, 0xff, 0xffff, 0xffffff, 0xffffffff};
     const uint8_t *restrict bytes = in->data;
     size_t size = in->size;
     size_t made = 0;
-    while (size >= VARINT_BATCH + ONS_LONGEST_VARINT && count - made >= VARINT_BATCH) {
+    while (size >= VARINT_BATCH + ONS_LONGEST_VARINT && count - made >= VARINT_BATCH + wide) {
         const uint64_t more = batch_more(bytes);
         uint64_t ends = ~more;
         size_t at = 0;
         if (!more) {
             for (; at < VARINT_BATCH; at++)
-                word_store(out + made++ * unit, bytes[at], unit);
+                word_store(out + made++ * unit, bytes[at], wide);
         } else if (!batch_fours(more)) {
             for (; ends; ends &= ends - 1) {
                 const size_t end = (unsigned)__builtin_ctzll(ends) + 1;
                 const uint64_t kept = word_load(bytes + at) & first_bytes[end - at];
-                word_store(out + made++ * unit, word_short_varint(kept), unit);
+                word_store(out + made++ * unit, word_short_varint(kept), wide);
                 at = end;
             }
         } else if (batch_is_broken(more)) {
             break;
         } else {
             for (; ends; ends &= ends - 1) {
-                word_store(out + made++ * unit, word_varint(bytes + at, unit), unit);
+                word_store(out + made++ * unit, word_varint(bytes + at, wide), wide);
                 at = (unsigned)__builtin_ctzll(ends) + 1;
             }
         }
@@ -217,14 +218,8 @@ size_t ons_varints_decode(ons_view *in, uint8_t *out, size_t count, size_t unit)
 {
     size_t made = 0;
 #ifdef ONS_CONVERT_WORDS
-    if (unit == 1)
-        made = batches_decode(in, out, count, 1);
-    else if (unit == 2)
-        made = batches_decode(in, out, count, 2);
-    else if (unit == 4)
-        made = batches_decode(in, out, count, 4);
-    else if (unit == WORD_BYTES)
-        made = batches_decode(in, out, count, WORD_BYTES);
+    made = unit == WORD_BYTES ? batches_decode(in, out, count, WORD_BYTES, WORD_BYTES)
+                              : batches_decode(in, out, count, unit, sizeof(uint32_t));
 #endif
     for (; made < count; made++) {
         const size_t longest = ons_clamp(in->size, ONS_LONGEST_VARINT);
