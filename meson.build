@@ -77,6 +77,7 @@ if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3', 's']
     '-fno-partial-inlining',
     '-fno-thread-jumps',
     '-fno-tree-dominator-opts',
+    '-fno-tree-pre',
     '-mstringop-strategy=libcall', # larger, but `rep movsb` is slow for a few bytes
     '--param=large-stack-frame=8192',
     '--param=uninlined-function-insns=10', # a function also costs an unwind entry
@@ -119,20 +120,24 @@ if has_shared
     size_link_args += ['-Wl,-z,noseparate-code', '-Wl,-Bsymbolic-functions']
   endif
 
-  # A DLL is compiled apart: objects marked for export would export from any program they join.
-  dll_args = [library_args, '-DONNXSIZE_API=__declspec(dllexport)']
+  # The shared library is compiled apart for a DLL, since objects marked for export would export
+  # from any program they join, and for gcc's link-time pass, which drops a seventh of its functions.
+  shared_args = static_args + size_args
   if windows
+    dll_args = [library_args, '-DONNXSIZE_API=__declspec(dllexport)']
+    shared_args = dll_args + size_args
     hot = static_library('hot-dll', hot_sources, c_args: dll_args, kwargs: library_settings)
-    shared_objects = [hot.extract_all_objects(recursive: false), nanopb_objects]
-  else
-    shared_objects = libonnxsize_static.extract_all_objects(recursive: true)
+  elif '-Oz' in size_args and cc.has_link_argument('-flto')
+    shared_args += '-flto'
+    size_link_args += ['-flto', '-flto-partition=one', size_args]
   endif
 
   libonnxsize = shared_library(
     'onnxsize',
-    windows ? [other_sources, nanopb_generated] : [],
-    objects: shared_objects,
-    c_args: dll_args + size_args,
+    other_sources,
+    nanopb_generated,
+    objects: [hot.extract_all_objects(recursive: false), nanopb_objects],
+    c_args: shared_args,
     override_options: for_size,
     link_args: [map_args, cc.get_supported_link_arguments(size_link_args)],
     link_depends: version_map,

@@ -51,9 +51,9 @@ void ons_error_memory(onnxsize_error *error)
     ons_error_set(error, ONNXSIZE_ERROR_MEMORY, "out of memory");
 }
 
-void ons_error_null(onnxsize_error *error, const char *function)
+void ons_error_null(onnxsize_error *error)
 {
-    ons_error_set(error, ONNXSIZE_ERROR_ARGUMENT, "%s: a required argument is NULL", function);
+    ons_error_set(error, ONNXSIZE_ERROR_ARGUMENT, "a required argument is NULL");
 }
 
 static onnxsize_status with_code(onnxsize_status status, int32_t code, onnxsize_error *error)

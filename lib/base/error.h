@@ -24,12 +24,12 @@ void ons_error_append(onnxsize_error *error, const char *format, ...) ONS_FORMAT
 /* These are macros so that compilers and analyzers see that the result is not ONNXSIZE_OK. */
 #define ONS_FAIL(error, status, ...) (ons_error_set(error, status, __VA_ARGS__), (status))
 #define ONS_NO_MEMORY(error) (ons_error_memory(error), ONNXSIZE_ERROR_MEMORY)
-#define ONS_NULL_ARGUMENT(error) (ons_error_null(error, __func__), ONNXSIZE_ERROR_ARGUMENT)
+#define ONS_NULL_ARGUMENT(error) (ons_error_null(error), ONNXSIZE_ERROR_ARGUMENT)
 #define ONS_SYSTEM_FAILED(error, code, what)                                                       \
     (ons_error_system(error, code, what), ONNXSIZE_ERROR_IO)
 
 void ons_error_memory(onnxsize_error *error);
-void ons_error_null(onnxsize_error *error, const char *function);
+void ons_error_null(onnxsize_error *error);
 void ons_error_system(onnxsize_error *error, int32_t code, const char *what);
 
 /* Turns what the callback called `what` returned into a status. */

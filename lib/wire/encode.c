@@ -7,6 +7,8 @@
 /* A tag and one varint. */
 enum { LONGEST_HEAD = 5 + 10 };
 
+enum { NO_VALUE = -1 }; /* in place of a wire type */
+
 #ifdef PB_BUFFER_ONLY
 #define STREAM_OVER pb_ostream_from_buffer
 #else
@@ -25,67 +27,55 @@ static bool store(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
 #define STREAM_OVER(at, room) ((pb_ostream_t){.callback = store, .state = (at), .max_size = (room)})
 #endif
 
-/* A stream over room for a field with `size` bytes of content, or over none after a failure. */
-static inline pb_ostream_t begin_field(ons_encoder *encoder, size_t size)
+/* As much of a field as there is: a tag unless `number` is 0, a value unless `wire` is NO_VALUE,
+ * and `content`. */
+static void encode(ons_encoder *encoder, uint32_t number, uint64_t value, int wire,
+                   ons_text content)
 {
-    const uint64_t room = (uint64_t)size + LONGEST_HEAD;
-    if (encoder->failed || !ONS_RESERVE(encoder->heap, encoder->bytes, room))
-        return STREAM_OVER(NULL, 0);
-    return STREAM_OVER((pb_byte_t *)encoder->bytes.items + encoder->bytes.count, (size_t)room);
-}
-
-static void end_field(ons_encoder *encoder, const pb_ostream_t *stream, bool encoded)
-{
-    encoder->bytes.count += stream->bytes_written;
-    encoder->failed |= !encoded;
+    ons_bytes *out = &encoder->bytes;
+    const uint64_t room = (uint64_t)content.size + LONGEST_HEAD;
+    encoder->failed = encoder->failed || !ONS_RESERVE(encoder->heap, *out, room);
+    if (encoder->failed)
+        return;
+    pb_ostream_t stream = STREAM_OVER((pb_byte_t *)out->items + out->count, (size_t)room);
+    const uint32_t bits = (uint32_t)value;
+    encoder->failed =
+        (number && !pb_encode_tag(&stream, (pb_wire_type_t)wire, number)) ||
+        (wire == PB_WT_32BIT ? !pb_encode_fixed32(&stream, &bits)
+                             : wire != NO_VALUE && !pb_encode_varint(&stream, value)) ||
+        (content.size && !pb_write(&stream, (const pb_byte_t *)content.data, content.size));
+    out->count += stream.bytes_written;
 }
 
 void ons_encode_raw(ons_encoder *encoder, const void *bytes, size_t size)
 {
-    if (!size)
-        return;
-    pb_ostream_t stream = begin_field(encoder, size);
-    end_field(encoder, &stream, pb_write(&stream, bytes, size));
-}
-
-void ons_encode_varint(ons_encoder *encoder, uint64_t value)
-{
-    pb_ostream_t stream = begin_field(encoder, 0);
-    end_field(encoder, &stream, pb_encode_varint(&stream, value));
-}
-
-static void encode_tagged(ons_encoder *encoder, pb_wire_type_t wire, uint32_t number,
-                          uint64_t value)
-{
-    pb_ostream_t stream = begin_field(encoder, 0);
-    end_field(encoder, &stream,
-              pb_encode_tag(&stream, wire, number) && pb_encode_varint(&stream, value));
+    if (size)
+        encode(encoder, 0, 0, NO_VALUE, (ons_text){bytes, size});
 }
 
 void ons_encode_number(ons_encoder *encoder, uint32_t number, uint64_t value)
 {
-    encode_tagged(encoder, PB_WT_VARINT, number, value);
+    encode(encoder, number, value, PB_WT_VARINT, (ons_text){0});
+}
+
+void ons_encode_varint(ons_encoder *encoder, uint64_t value)
+{
+    ons_encode_number(encoder, 0, value);
 }
 
 void ons_encode_head(ons_encoder *encoder, uint32_t number, uint64_t length)
 {
-    encode_tagged(encoder, PB_WT_STRING, number, length);
+    encode(encoder, number, length, PB_WT_STRING, (ons_text){0});
 }
 
 void ons_encode_float(ons_encoder *encoder, uint32_t number, float value)
 {
     uint32_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
-    pb_ostream_t stream = begin_field(encoder, 0);
-    end_field(encoder, &stream,
-              pb_encode_tag(&stream, PB_WT_32BIT, number) && pb_encode_fixed32(&stream, &bits));
+    encode(encoder, number, bits, PB_WT_32BIT, (ons_text){0});
 }
 
 void ons_encode_text(ons_encoder *encoder, uint32_t number, ons_text text)
 {
-    const pb_byte_t *bytes = (const pb_byte_t *)(text.size ? text.data : "");
-    pb_ostream_t stream = begin_field(encoder, text.size);
-    end_field(encoder, &stream,
-              pb_encode_tag(&stream, PB_WT_STRING, number) &&
-                  pb_encode_string(&stream, bytes, text.size));
+    encode(encoder, number, text.size, PB_WT_STRING, text);
 }
