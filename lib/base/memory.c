@@ -10,11 +10,6 @@ enum { ARENA_ALIGNMENT = 8, FIRST_CAPACITY = 16 };
 /* Far enough below SIZE_MAX that doubling it or adding a header cannot wrap. */
 #define LARGEST_BLOCK (SIZE_MAX / 2 - ONS_MIB)
 
-onnxsize_allocator ons_heap(const onnxsize_allocator *allocator)
-{
-    return allocator ? *allocator : (onnxsize_allocator){NULL, NULL};
-}
-
 static void *reallocate(const onnxsize_allocator *heap, void *memory, uint64_t count, size_t size)
 {
     if (count > LARGEST_BLOCK / size)

@@ -8,7 +8,10 @@
 #include "base/text.h"
 
 /* A copy of the caller's allocator, which may be NULL. */
-onnxsize_allocator ons_heap(const onnxsize_allocator *allocator);
+static inline onnxsize_allocator ons_heap(const onnxsize_allocator *allocator)
+{
+    return allocator ? *allocator : (onnxsize_allocator){NULL, NULL};
+}
 
 /* `count` items: as they come, or zeroed. NULL on failure or overflow, never for a count of 0. */
 void *ons_allocate(const onnxsize_allocator *heap, uint64_t count, size_t size);
@@ -27,7 +30,8 @@ typedef ONS_ARRAY(char) ons_bytes;
 bool ons_array_reserve(const onnxsize_allocator *heap, void *array, uint64_t more, size_t size);
 
 /* Makes room for `more` items, which may move the others. False on failure. */
-#define ONS_RESERVE(heap, array, more) ons_array_reserve(heap, &(array), more, sizeof *(array).items)
+#define ONS_RESERVE(heap, array, more)                                                             \
+    ons_array_reserve(heap, &(array), more, sizeof *(array).items)
 
 /* Appends one uninitialized item and points to it. NULL on failure. */
 #define ONS_PUSH(heap, array) (ONS_RESERVE(heap, array, 1) ? &(array).items[(array).count++] : NULL)

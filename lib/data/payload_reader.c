@@ -8,12 +8,6 @@
 #define STRIDED_BLOCK (4 * ONS_MIB)
 #define PLAIN_BLOCK (256 * ONS_KIB)
 
-void ons_payload_reader_init(ons_payload_reader *reader, const onnxsize_allocator *heap,
-                             size_t read_size)
-{
-    *reader = (ons_payload_reader){.cursor = {.heap = heap, .least = read_size}};
-}
-
 void ons_payload_reader_stop(ons_payload_reader *reader)
 {
     if (!reader->acquired)

@@ -25,8 +25,11 @@ typedef struct ons_payload_reader {
     ons_strided view;
 } ons_payload_reader;
 
-void ons_payload_reader_init(ons_payload_reader *reader, const onnxsize_allocator *heap,
-                             size_t read_size);
+static inline void ons_payload_reader_init(ons_payload_reader *reader,
+                                           const onnxsize_allocator *heap, size_t read_size)
+{
+    *reader = (ons_payload_reader){.cursor = {.heap = heap, .least = read_size}};
+}
 
 /* Turns a new or stopped reader to a settled payload, and acquires it. */
 onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,

@@ -24,13 +24,6 @@ void ons_scan_init(ons_scan *scan, ons_index *index, ons_cursor *cursor, onnxsiz
                    .files = {.heap = index->heap, .arena = &index->arena, .files = &index->files}};
 }
 
-void ons_scan_begin(ons_scan *scan)
-{
-    scan->fields = (ons_tensor_fields){0};
-    scan->dims.count = scan->name.count = 0;
-    scan->has_location = false;
-}
-
 void ons_scan_free(ons_scan *scan)
 {
     const onnxsize_allocator *heap = scan->index->heap;

@@ -23,7 +23,12 @@ typedef struct ons_scan {
 void ons_scan_init(ons_scan *scan, ons_index *index, ons_cursor *cursor, onnxsize_error *error);
 
 /* Turns to the next tensor. */
-void ons_scan_begin(ons_scan *scan);
+static inline void ons_scan_begin(ons_scan *scan)
+{
+    scan->fields = (ons_tensor_fields){0};
+    scan->dims.count = scan->name.count = 0;
+    scan->has_location = false;
+}
 
 /* Takes in the fields of the tensor that `field` holds. One in pieces takes a call for each. */
 onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field);

@@ -79,13 +79,6 @@ void ons_model_set_resolver(onnxsize_model *model, const ons_resolver *resolver)
     model->resolver = *resolver;
 }
 
-void ons_model_own_source(onnxsize_model *model, void *owner,
-                          void (*free_source)(const onnxsize_allocator *heap, void *owner))
-{
-    model->source_owner = owner;
-    model->free_source = free_source;
-}
-
 void onnxsize_model_free(onnxsize_model *model)
 {
     if (!model)

@@ -42,8 +42,13 @@ static inline size_t ons_model_frame_count(const onnxsize_model *model)
 void ons_model_set_resolver(onnxsize_model *model, const ons_resolver *resolver);
 
 /* Has the model call `free_source` when it is freed. */
-void ons_model_own_source(onnxsize_model *model, void *owner,
-                          void (*free_source)(const onnxsize_allocator *heap, void *owner));
+static inline void ons_model_own_source(onnxsize_model *model, void *owner,
+                                        void (*free_source)(const onnxsize_allocator *heap,
+                                                            void *owner))
+{
+    model->source_owner = owner;
+    model->free_source = free_source;
+}
 
 /* For the builder, before it gives its model out: binds a tensor of a known type to contiguous
  * little-endian memory. It checks nothing, and writes the record in place, even the index's own, so

@@ -182,11 +182,3 @@ onnxsize_status ons_candidates_prepare(ons_candidates *candidates, const ons_req
     ons_free(request->heap, written);
     return status;
 }
-
-void ons_candidates_free(ons_candidates *candidates, const onnxsize_allocator *heap)
-{
-    ons_free(heap, candidates->items);
-    ons_free(heap, candidates->equals);
-    ons_free(heap, candidates->files.items);
-    ons_map_free(heap, &candidates->known);
-}

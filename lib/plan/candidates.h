@@ -47,6 +47,13 @@ onnxsize_status ons_candidates_rule(ons_candidates *candidates, const ons_reques
  * those of `least` bytes or more that may. */
 onnxsize_status ons_candidates_prepare(ons_candidates *candidates, const ons_request *request,
                                        uint64_t least);
-void ons_candidates_free(ons_candidates *candidates, const onnxsize_allocator *heap);
+
+static inline void ons_candidates_free(ons_candidates *candidates, const onnxsize_allocator *heap)
+{
+    ons_free(heap, candidates->items);
+    ons_free(heap, candidates->equals);
+    ons_free(heap, candidates->files.items);
+    ons_map_free(heap, &candidates->known);
+}
 
 #endif

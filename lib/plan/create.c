@@ -28,8 +28,8 @@ static onnxsize_status apply_web_target(onnxsize_plan_options *options, onnxsize
         ons_options_need_folder(options) ||
         options->flags & (ONNXSIZE_PLAN_KEEP_REFS | ONNXSIZE_PLAN_FILE_PER_TENSOR))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "the web target writes every data file and names it as transformers.js "
-                        "expects; leave out any option that names or refers to one (--location, "
+                        "the web target writes and names every data file; leave out any option "
+                        "that names or refers to one (--location, "
                         "--file-per-tensor, --keep-refs, --no-copy, --share)");
     return ONNXSIZE_OK;
 }

@@ -125,9 +125,3 @@ onnxsize_status ons_safetensors_header(const ons_safetensors *writer, const ons_
         put(out, " ");
     return out->failed ? ONS_NO_MEMORY(writer->request->error) : ONNXSIZE_OK;
 }
-
-void ons_safetensors_free(ons_safetensors *writer)
-{
-    ons_free(writer->request->heap, writer->numbered);
-    ons_free(writer->request->heap, writer->text.bytes.items);
-}

@@ -37,6 +37,11 @@ onnxsize_status ons_safetensors_entry_size(ons_safetensors *writer, size_t tenso
  * before the first. */
 onnxsize_status ons_safetensors_header(const ons_safetensors *writer, const ons_extent *extents,
                                        size_t count, ons_encoder *out);
-void ons_safetensors_free(ons_safetensors *writer);
+
+static inline void ons_safetensors_free(ons_safetensors *writer)
+{
+    ons_free(writer->request->heap, writer->numbered);
+    ons_free(writer->request->heap, writer->text.bytes.items);
+}
 
 #endif

@@ -37,8 +37,8 @@ static const char tensor_texts[] =
     "readers need it inline, but keep_refs (--keep-refs) leaves it external\0"
     "no data yet, so its size is taken from its shape\0"
     "an operator's attribute, moved as a last resort; ONNX Runtime before 1.28 cannot load it\0"
-    "it is referred to at an offset that is not aligned to its elements, which works on a CPU and "
-    "can fail on a GPU; a save that copies it aligns it\0"
+    "its offset is not aligned to its elements, which can fail on a GPU; a save that copies it "
+    "aligns it\0"
     "a safetensors file has no padding, so it is not at a multiple of align (--align)";
 
 /* A bit for each warning that a tensor deserves. */

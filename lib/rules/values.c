@@ -23,14 +23,6 @@ uint32_t ons_values_add(ons_values *values, unsigned space, uint64_t owner, ons_
     return (uint32_t)(entry - values->keys.entries.items);
 }
 
-uint32_t ons_values_define(ons_values *values, uint32_t scope, ons_text name)
-{
-    const uint32_t value = ons_values_add(values, ONS_SPACE_VALUE, scope, name);
-    if (value != ONS_NONE)
-        values->list.items[value].defined = true;
-    return value;
-}
-
 /* A scope in the depth-first visit. Its lists end with 0. */
 typedef struct scope_state {
     uint32_t next_child; /* the next one to visit */
@@ -109,10 +101,4 @@ void ons_values_resolve(ons_values *values)
             values->list.items[value].outer = ONS_NONE;
     ons_map_free(index->heap, &innermost);
     ons_free(index->heap, states);
-}
-
-void ons_values_free(ons_values *values)
-{
-    ons_map_free(values->index->heap, &values->keys);
-    ons_free(values->index->heap, values->list.items);
 }

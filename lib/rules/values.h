@@ -35,10 +35,21 @@ uint32_t ons_values_find(const ons_values *values, unsigned space, uint64_t owne
 uint32_t ons_values_add(ons_values *values, unsigned space, uint64_t owner, ons_text name);
 
 /* Adds a value that its scope defines. */
-uint32_t ons_values_define(ons_values *values, uint32_t scope, ons_text name);
+static inline uint32_t ons_values_define(ons_values *values, uint32_t scope, ons_text name)
+{
+    const uint32_t value = ons_values_add(values, ONS_SPACE_VALUE, scope, name);
+    if (value != ONS_NONE)
+        values->list.items[value].defined = true;
+    return value;
+}
 
 /* Sets each value's `outer`, and adds the values of outermost scopes that this needs. */
 void ons_values_resolve(ons_values *values);
-void ons_values_free(ons_values *values);
+
+static inline void ons_values_free(ons_values *values)
+{
+    ons_map_free(values->index->heap, &values->keys);
+    ons_free(values->index->heap, values->list.items);
+}
 
 #endif

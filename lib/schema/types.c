@@ -120,9 +120,3 @@ uint8_t ons_typed_wire(uint32_t field)
            : field == ONS_TENSOR_STRINGS ? ONS_DELIMITED
                                          : ONS_VARINT;
 }
-
-bool ons_host_is_big_endian(void)
-{
-    const uint16_t one = 1;
-    return *(const uint8_t *)&one == 0;
-}

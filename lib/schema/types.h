@@ -41,6 +41,10 @@ bool ons_type_values_unpacked(int32_t type);
 /* The wire type of a typed field's unpacked values. */
 uint8_t ons_typed_wire(uint32_t field);
 
-bool ons_host_is_big_endian(void);
+static inline bool ons_host_is_big_endian(void)
+{
+    const uint16_t one = 1;
+    return *(const uint8_t *)&one == 0;
+}
 
 #endif

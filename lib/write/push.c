@@ -127,9 +127,3 @@ onnxsize_status ons_reader_push(onnxsize_reader *reader, uint64_t offset, uint64
                          : push_tensor(&p, &reader->tensor, NULL, offset, size));
     return flush(&p);
 }
-
-void ons_reader_turn(onnxsize_reader *reader, uint64_t output)
-{
-    reader->output = &reader->plan->outputs.items[output];
-    reader->size = reader->output->bytes;
-}

@@ -34,6 +34,10 @@ onnxsize_status ons_reader_push(onnxsize_reader *reader, uint64_t offset, uint64
                                 const ons_target *target, onnxsize_error *error);
 
 /* Turns a reader from onnxsize_reader_open_output to another output of its plan. */
-void ons_reader_turn(onnxsize_reader *reader, uint64_t output);
+static inline void ons_reader_turn(onnxsize_reader *reader, uint64_t output)
+{
+    reader->output = &reader->plan->outputs.items[output];
+    reader->size = reader->output->bytes;
+}
 
 #endif

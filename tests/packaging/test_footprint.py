@@ -10,10 +10,6 @@ from packaging_kit import CONSUMERS, FUNCTIONS, LIBRARY_ONLY, ROOT, fit, meson_b
 
 SIZES = [sys.executable, ROOT / "tools" / "sizes.py"]
 KIB = 1024
-PAGE = 4 * KIB
-
-# The targets are in tools/sizes.py. A job that is over its target may not grow past this.
-CEILINGS = {"write": 101 * KIB, "save": 145 * KIB, "shared": 220 * KIB}
 
 x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the targets are for x86-64")
 
@@ -32,10 +28,10 @@ def sizes(build, vendored):
 @x86_64
 @pytest.mark.slow
 @pytest.mark.parametrize("job", ["measure", "write", "save", "shared"])
-def test_a_job_links_no_more_than_its_target_or_ceiling(job, sizes, build):
-    most = CEILINGS.get(job, sizes[job]["target"])
+def test_a_job_links_no_more_than_its_target(job, sizes, build):
+    most = sizes[job]["target"]
     assert KIB < sizes[job]["build"] <= most, run(*SIZES, build, "--explain", job)
-    assert KIB < sizes[job]["vendored"] <= most + PAGE
+    assert KIB < sizes[job]["vendored"] <= most
 
 
 def test_measuring_links_no_kernel_and_no_encoder(build):
