@@ -33,6 +33,25 @@ def test_code_of_the_manual_runs(tmp_path):
     assert len(onnx.load(tmp_path / "out.onnx").graph.initializer) == 2
 
 
+def test_code_of_the_readme_runs(tmp_path):
+    weight = np.arange(1024, dtype=np.float32)
+    graph = helper.make_graph(
+        [helper.make_node("Neg", ["w"], ["n"]), helper.make_node("Abs", ["n"], ["y"])],
+        "g",
+        [],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [1024])],
+        [numpy_helper.from_array(weight, "w")],
+    )
+    opsets = [helper.make_opsetid("", 21)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), tmp_path / "huge.onnx")
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    printed = run_python("-c", code + "print(int(session.run(None, {})[0].sum()))", cwd=tmp_path)
+    assert int(printed) == weight.sum()
+    inferred = onnx.load(tmp_path / "inferred.onnx").graph
+    assert "n" in [value.name for value in inferred.value_info]
+    np.testing.assert_array_equal(numpy_helper.to_array(inferred.initializer[0]), weight)
+
+
 @pytest.mark.slow
 def test_code_of_the_manual_passes_a_type_checker_and_a_mistake_does_not(tmp_path, build):
     mistakes = [
