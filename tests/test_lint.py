@@ -36,7 +36,7 @@ def test_clang_format():
 def test_clang_tidy(name, build, toolchains, tmp_path):
     # clang rejects some of gcc's options for generating code, and needs none of them.
     text = (build / "compile_commands.json").read_text()
-    text = re.sub(r" -(fno-|m(align|stringop))[\w=-]+", "", text)
+    text = re.sub(r" -(fno-|-param|m(align|stringop))[\w=-]+", "", text)
     (tmp_path / "compile_commands.json").write_text(text)
     commands = json.loads(text)
     built = {(Path(entry["directory"]) / entry["file"]).resolve() for entry in commands}

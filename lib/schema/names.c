@@ -9,6 +9,7 @@
 /* Each list is in the order of its constants, and ends with an empty name. Element types have
  * their names in their own table. */
 static const char *const name_lists[] = {
+    /* NOLINTNEXTLINE(bugprone-suspicious-missing-comma) */
     [ONNXSIZE_NAMES_STATUS] = "ok\0argument\0memory\0io\0callback\0cancelled\0format\0truncated\0"
                               "too_large\0limit\0not_found\0ambiguous\0no_data\0refused\0"
                               "interrupted\0",

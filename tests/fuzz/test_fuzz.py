@@ -65,6 +65,8 @@ def test_fuzzing_finds_no_fault(root, build, tmp_path, target):
         tmp_path,
         *length,
         "-entropic=0",  # that schedule takes more time than the target does
+        "-rss_limit_mb=0",  # a process inherits its parent's peak, which a large test has raised
+        "-malloc_limit_mb=2048",
         f"-max_len={LONGEST_INPUT}",
         f"-timeout={SECONDS_FOR_ONE_INPUT}",
         f"-artifact_prefix={build / 'fuzz' / target}-",

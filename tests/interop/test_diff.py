@@ -19,7 +19,9 @@ def diff(cli, a, b):
 
 
 def kinds(report):
-    return [((each["a"] or each["b"])["name"], each["difference"]) for each in report["differences"]]
+    return [
+        ((each["a"] or each["b"])["name"], each["difference"]) for each in report["differences"]
+    ]
 
 
 def strings(*words):

@@ -211,7 +211,8 @@ def test_host_order_payloads_and_the_builder_give_the_same_bytes(machine, build,
 
 @on("i686", "s390x")
 def test_the_unit_tests_pass(machine):
-    log = run("meson", "test", "-C", machine.build, "--no-rebuild", "--print-errorlogs", "-t10")
+    options = ["--no-rebuild", "--print-errorlogs", "-t10"]
+    log = run("meson", "test", "-C", machine.build, *options, env=machine.env)
     assert re.search(r"^Ok: +[1-9]", log, re.M)
 
 
