@@ -1,6 +1,8 @@
 """The rows of what users hold: messages in C++ and Python, IR models, and real exports."""
 
+import itertools
 import shutil
+from functools import partial
 
 import bench_data as data
 import onnx
@@ -48,10 +50,10 @@ def python(bench):
     nodes = bench.scaled(300_000)
     model = chain(bench, nodes, CHAIN_FLOATS, CHAIN_FLOATS)
     same, sized = equals(bench, model), gives(model.stat().st_size)
-    saving = [*bench.python, "save_python"]
+    saving, job = [*bench.python, "save_python"], ["proto", model, bench.out, "auto"]
     both = bench.race(
-        Contender("onnxsize", [*saving, "proto", model, bench.out, "auto"], same),
-        Contender("onnx.save", [*bench.python, "save_onnx", model, bench.out], same),
+        Contender("onnxsize", [*saving, *job], same),
+        Contender("onnx.save", [*bench.python, "convert_onnx", *job], same),
     )
     yield Row(f"Python: save a proto of {nodes:,} nodes", both, [faster(*both, 1)])
     both = bench.race(
@@ -80,8 +82,9 @@ def real_export(bench, name, model):
     expected, size = data.checksums(model), model.stat().st_size
     rounds = min(bench.options.rounds, 3)
 
-    def verify(_):
-        data.require(bench.out.stat().st_size < size / 4, "the weights have not moved")
+    def verify(external, _):
+        moved = bench.out.stat().st_size < size / 4
+        data.require(moved == (external == "always"), "the weights are in the wrong file")
         data.require(data.checksums(bench.out) == expected, "the weights have changed")
 
     ours, *peers = bench.race(
@@ -91,15 +94,17 @@ def real_export(bench, name, model):
         rounds=rounds,
     )
     yield Row(f"Python: measure {name} ({size_text(size)})", [ours, *peers], [ahead(ours, peers)])
-    for form in "file", "proto", "IR":
-        job = [form, model, bench.out]
+    layouts = {"auto": "as one file", "always": "with a data file"}
+    for form, external in itertools.product(("file", "proto", "IR"), layouts):
+        job, verified = [form, model, bench.out, external], partial(verify, external)
         ours, *peers = bench.race(
-            Contender("onnxsize", [*bench.python, "save_python", *job, "always"], verify),
-            Contender("onnx", [*bench.python, "convert_onnx", *job], verify),
-            Contender("onnx-ir", [*bench.python, "convert_ir", *job, 1], verify),
+            Contender("onnxsize", [*bench.python, "save_python", *job], verified),
+            Contender("onnx", [*bench.python, "convert_onnx", *job], verified),
+            Contender("onnx-ir", [*bench.python, "convert_ir", *job, 1], verified),
             rounds=rounds,
         )
-        yield Row(f"Python: save {name} from the {form}", [ours, *peers], [ahead(ours, peers)])
+        work = f"Python: save {name} from the {form}, {layouts[external]}"
+        yield Row(work, [ours, *peers], [ahead(ours, peers)])
 
 
 def real(bench):

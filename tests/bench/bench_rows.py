@@ -168,8 +168,9 @@ def crates(bench, model, verify, out=""):
 
 def convert(bench):
     model, ours, copy = converters(bench, WEIGHTS // 2)
-    peer = Contender("onnx", [*bench.python, "convert_onnx", "file", model, bench.out], ours.verify)
-    irs = ir_contenders([*bench.python, "convert_ir", "file", model, bench.out], ours.verify)
+    job = ["file", model, bench.out, "always"]
+    peer = Contender("onnx", [*bench.python, "convert_onnx", *job], ours.verify)
+    irs = ir_contenders([*bench.python, "convert_ir", *job], ours.verify)
     yield Row(
         f"Convert {size_text(model.stat().st_size)}, inline to external",
         bench.race(ours, copy, peer, *irs, room=ROOM),

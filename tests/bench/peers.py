@@ -87,21 +87,24 @@ def held_as(form, source):
     return {"file": str, "proto": onnx.load, "IR": onnx_ir.load}[form](source)
 
 
-def convert_onnx(form, source, out):
+def convert_onnx(form, source, out, external):
     import onnx
     import onnx_ir
 
     model = held_as(form, source)
     as_proto = {"file": onnx.load, "proto": lambda proto: proto, "IR": onnx_ir.to_proto}[form]
-    return lambda: onnx_save(as_proto(model), out)
+    save = onnx_save if external == "always" else onnx.save
+    return lambda: save(as_proto(model), out)
 
 
-def convert_ir(form, source, out, workers):
+def convert_ir(form, source, out, external, workers):
     import onnx_ir
 
     model = held_as(form, source)
     as_ir = {"file": onnx_ir.load, "proto": onnx_ir.from_proto, "IR": lambda ir: ir}[form]
-    return lambda: ir_save(as_ir(model), out, workers)
+    if external == "always":
+        return lambda: ir_save(as_ir(model), out, workers)
+    return lambda: onnx_ir.save(as_ir(model), out)
 
 
 def save_python(form, source, out, external):
@@ -109,13 +112,6 @@ def save_python(form, source, out, external):
 
     model = held_as(form, source)
     return lambda: onnxsize.save(model, out, external=external, sync=False)
-
-
-def save_onnx(source, out):
-    import onnx
-
-    model = onnx.load(source)
-    return lambda: onnx.save(model, out)
 
 
 def measure_python(form, source):
