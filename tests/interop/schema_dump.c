@@ -20,7 +20,7 @@ static void print_type(int32_t type)
     const char *name = ons_type_known_name(type);
     const char *safetensors = ons_type_safetensors_name(type);
     printf("%s{\"name\":\"%s\",\"bits\":%d,\"field\":%d,\"safetensors\":\"%s\"}", type ? "," : "",
-           name ? name : "", ons_type_of(type).bits, ons_type_of(type).field,
+           name ? name : "", ons_type_of(type)->bits, ons_type_of(type)->field,
            safetensors ? safetensors : "");
 }
 
