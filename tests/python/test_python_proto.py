@@ -88,6 +88,19 @@ def test_comparing_two_tensors_copies_each_only_a_few_times(monkeypatch):
     assert len(copies) <= 8
 
 
+@pytest.mark.parametrize("external", ["never", "always"])
+def test_weights_that_follow_many_nodes_are_copied_only_to_be_written(
+    monkeypatch, tmp_path, external
+):
+    proto, copies, copy = filled(a=np.arange(MIB), b=np.arange(MIB)), [], onnxsize._proto._text
+    proto.graph.node.extend(helper.make_node("Relu", [f"x{i}"], [f"x{i + 1}"]) for i in range(5000))
+    monkeypatch.setattr(onnxsize._proto, "_text", lambda *at: copies.append(1) or copy(*at))
+    onnxsize.measure(proto)
+    assert not copies
+    onnxsize.save(proto, tmp_path / "m.onnx", external=external)
+    assert len(copies) == 2
+
+
 def test_signalling_nans_keep_their_bits():
     bits = np.arange(1_200_000, dtype="<u4") | 0x7F800001
     raw = TensorProto(raw_data=bits.tobytes()).SerializeToString()

@@ -28,6 +28,7 @@ _LARGE_VALUE = 1 << 17  # a tensor's raw data or a string of this size is a piec
 _LARGE_MESSAGE = 1 << 23  # a message whose small values weigh this much is taken apart
 _HELD_BYTES = 1 << 24  # of small values are kept, and the rest are made again when read
 _HEAD_BYTES = 1 << 10  # of a large value are kept, since opening reads a little way into it
+_LONG_HEADS = [1 << 18] * 8  # of the first tensors, since it reads far ahead after many nodes
 _RUN_BYTES, _RUN_ITEMS = 1 << 15, 256  # of small items make one piece, which is quick to remake
 _RUN_NUMBERS = 1 << 15  # pass through Python's numbers at a time
 _CUTS = 16  # pieces of a float field that must not pass through them
@@ -102,9 +103,9 @@ def _literal(data: bytes) -> _Piece:
     return _Piece(len(data), data)
 
 
-def _lazy(make: Callable[[], Any], data: Any = None) -> _Piece:
+def _lazy(make: Callable[[], Any], data: Any = None, head: int = _HEAD_BYTES) -> _Piece:
     view = memoryview(make() if data is None else data).cast("B")
-    return _Piece(len(view), bytes(view[:_HEAD_BYTES]), make if len(view) > _HEAD_BYTES else None)
+    return _Piece(len(view), bytes(view[:head]), make if len(view) > head else None)
 
 
 def _delimited(number: int, pieces: list[_Piece]) -> list[_Piece]:
@@ -209,6 +210,7 @@ class _Survey:
 
     def __init__(self) -> None:
         self._room = _HELD_BYTES
+        self._heads = iter(_LONG_HEADS)
         self._prefixes = functools.cache(_Prefixes)
 
     def whole(self, message: Any) -> list[_Piece]:
@@ -221,7 +223,7 @@ class _Survey:
         if (size := len(raw)) < _LARGE_VALUE:
             size = size or 4 * len(tensor.float_data) or 8 * len(tensor.int64_data)
             return size if 0 < size < _LARGE_VALUE else self._message(tensor)
-        pieces = [_lazy(partial(_text, tensor, "raw_data", 0), raw)]
+        pieces = [_lazy(partial(_text, tensor, "raw_data", 0), raw, next(self._heads, _HEAD_BYTES))]
         return self._pieces(tensor, {"raw_data": [pieces]})
 
     def _node(self, node: Any, attributes: Any) -> _Found:
