@@ -84,16 +84,14 @@ internal static class Lifetimes
     {
         var weights = new WatchedMemory<float>(Weights());
         OnAThreadThatEnds(() => ReadAfterTheOwnersAreGone(weights));
-        Collect();
-        Require(weights.Pins == 0);
+        Require(CollectUntil(() => weights.Pins == 0));
     }
 
     public static void AModelThatItsOwnResolverRefersToIsCollected()
     {
         var split = new WatchedMemory<byte>(File.ReadAllBytes("split.onnx"));
         OnAThreadThatEnds(() => AbandonACycle(split));
-        Collect();
-        Require(split.Pins == 0);
+        Require(CollectUntil(() => split.Pins == 0));
     }
 
     public static async Task CollectionsDuringCallbacksChangeNothing()
@@ -124,6 +122,14 @@ internal static class Lifetimes
         thread.Join();
     }
 
+    /// <summary>Under Mono, what a thread held can outlive the first collection after its end.
+    /// </summary>
+    private static bool CollectUntil(Func<bool> gone) => SpinWait.SpinUntil(() =>
+    {
+        Collect();
+        return gone();
+    }, TimeSpan.FromSeconds(10));
+
     private static T AfterCollecting<T>(T value)
     {
         Collect();
@@ -152,8 +158,7 @@ internal static class Lifetimes
     {
         (Stream reader, WeakReference plan) = (Stream.Null, new WeakReference(null));
         OnAThreadThatEnds(() => (reader, plan) = OnlyAReader(weights.Memory));
-        Collect();
-        Require(!plan.IsAlive && weights.Pins == 1);
+        Require(CollectUntil(() => !plan.IsAlive) && weights.Pins == 1);
         Require(ReadAll(reader).SequenceEqual(Whole));
     }
 
