@@ -1,5 +1,5 @@
 /* libonnxsize: measure an ONNX model exactly, make it fit protobuf's 2 GiB limit, and stream it
- * out without copying a weight.
+ * out or load it without copying a weight.
  *
  *     onnxsize_error error;
  *     if (onnxsize_save("huge.onnx", "fits.onnx", NULL, NULL, &error) != ONNXSIZE_OK)
@@ -8,6 +8,7 @@
  * That is the whole job. Step by step it is:
  *
  *     open or build -> bind -> measure -> plan -> write (push), read (pull) or save (files)
+ *     open -> read the graph, or detach it for your own parser -> map each weight
  *
  * Rules that hold for every call:
  *
@@ -70,10 +71,26 @@ typedef struct onnxsize_error {
     char message[2040]; /* what, where and the way out: valid UTF-8 with no control characters */
 } onnxsize_error;
 
+/* A message that suggests an option calls it by its name in this header. A command or a binding
+ * gives its own names in a list of these, which ends with a NULL `term`:
+ *
+ *     {{"ONNXSIZE_PLAN_KEEP_REFS", "--keep-refs"}, {"shard_size", "--shard-size"}, {NULL, NULL}}
+ */
+typedef struct onnxsize_spelling {
+    const char *term;
+    const char *spelling;
+} onnxsize_spelling;
+
 /* ---- One call for the whole job ------------------------------------------------------------- */
 
-/* The largest model that every protobuf reader accepts: no field may pass INT32_MAX - 16. */
+/* The largest model that every protobuf reader accepts: no field may pass INT32_MAX - 16. The
+ * constant repeats the macro for binding generators, which pass over such macros. */
+static const uint64_t ONNXSIZE_LIMIT = UINT64_C(2147483631);
 #define ONNXSIZE_LIMIT UINT64_C(2147483631)
+
+/* Stands for an index, offset or size that does not apply or is not known. */
+static const uint64_t ONNXSIZE_NONE = UINT64_MAX;
+#define ONNXSIZE_NONE UINT64_MAX
 
 /* Where a model's bytes are. Sizes are exact, and finding them reads no weights. */
 typedef struct onnxsize_sizes {
@@ -92,6 +109,7 @@ typedef struct onnxsize_sizes {
     uint64_t other_tensor_bytes;      /* sparse initializers, other attributes, defaults */
     uint64_t external_bytes;          /* the part of tensor_bytes that is only referred to */
     uint64_t missing_bytes;           /* the part that has no data yet */
+    uint64_t mappable_bytes;          /* the part that lies raw and aligned, to be used in place */
 } onnxsize_sizes;
 
 typedef struct onnxsize_plan_options onnxsize_plan_options;
@@ -135,7 +153,8 @@ typedef int32_t (*onnxsize_report_fn)(void *user, int32_t severity, const char *
 enum {
     ONNXSIZE_SOURCE_THREAD_SAFE = 1, /* a save may call `read` from several threads at once */
     ONNXSIZE_SOURCE_ERRNO = 2,       /* `read` returns errno values: report ONNXSIZE_ERROR_IO */
-    ONNXSIZE_SOURCE_LINK = 4         /* a symbolic or hard link, which onnx refuses as data */
+    ONNXSIZE_SOURCE_LINK = 4,        /* a symbolic or hard link, which onnx refuses as data */
+    ONNXSIZE_SOURCE_CHEAP = 8 /* calls of `read` cost little: ask for pieces that stay in cache */
 };
 
 /* Bytes that can be read at any offset: `data`, or else `read`. Whoever takes a source copies the
@@ -188,6 +207,8 @@ typedef struct onnxsize_open_options {
     onnxsize_resolve_fn resolve;         /* NULL: the model's folder, if it has one */
     onnxsize_close_fn close;             /* may be NULL */
     void *user;                          /* for both; borrowed until the model is freed */
+    const onnxsize_spelling *spellings;  /* for the model and its plans; borrowed; may be NULL */
+    const void *reserved_pointer;
 } onnxsize_open_options;
 
 /* Each *_init takes `sizeof *options` and fills in the defaults. */
@@ -300,8 +321,9 @@ typedef struct onnxsize_file {
     uint32_t reserved;
     uint64_t bytes;   /* an output's exact size; the least that a needed file must hold */
     const char *name; /* relative to the model's folder, with '/' */
-    const void *reserved_pointer;
-    int64_t kind; /* ONNXSIZE_FILE_* */
+    const char *path; /* where the library looks for a model's file; NULL if it has no folder */
+    int64_t kind;     /* ONNXSIZE_FILE_* */
+    uint64_t limit;   /* the most bytes that an output was allowed, or ONNXSIZE_NONE */
 } onnxsize_file;
 
 /* `limit` is usually ONNXSIZE_LIMIT. Needs no data file. */
@@ -405,7 +427,13 @@ enum {
     /* It states a `type` and a `size` but no shape, and takes that of the tensor it is bound to. */
     ONNXSIZE_PAYLOAD_FLAT = 16,
     /* Its bytes are copied during the call, and nothing is borrowed: for a small constant. */
-    ONNXSIZE_PAYLOAD_COPY = 32
+    ONNXSIZE_PAYLOAD_COPY = 32,
+    /* Its `type` may differ from the tensor's if both are DOUBLE, FLOAT, FLOAT16 or BFLOAT16.
+     * Values round to nearest, ties to even. A finite one that would become infinite is an error.
+     */
+    ONNXSIZE_PAYLOAD_CAST = 64,
+    /* As CAST, but such a value becomes the largest finite one of its sign. */
+    ONNXSIZE_PAYLOAD_SATURATE = 128
 };
 
 typedef struct onnxsize_payload onnxsize_payload;
@@ -421,8 +449,8 @@ typedef void (*onnxsize_release_fn)(void *user);
  *
  *     data              contiguous memory, which reaches a sink uncopied
  *     data and strides  a view, gathered a block at a time
- *     read              a callback that fills a range of the tensor's bytes
- *     source            the bytes at `offset` of a source
+ *     read              a callback that fills a range of bytes; it is asked for whole elements
+ *     source            the bytes at `offset` of a source; with strides, a view of them
  *     acquire           any of these, decided when the tensor's turn comes
  *
  * The struct, `dims`, `strides` and `*source` are copied. Memory, `user` and the source's bytes are
@@ -522,9 +550,6 @@ enum {
     ONNXSIZE_REASON_TARGET = 18,         /* inline: the target cannot load it from outside */
     ONNXSIZE_REASON_REFERRED = 19        /* outside, and not written: NO_COPY, `share` or `refer` */
 };
-
-/* Stands for an index, offset or size that does not apply or is not known. */
-#define ONNXSIZE_NONE UINT64_MAX
 
 /* `location` is valid until the plan is freed. */
 typedef struct onnxsize_placement {
@@ -627,10 +652,12 @@ enum {
 };
 
 enum {
-    ONNXSIZE_WRITE_FORCE = 1, /* replace files even if another model in the folder uses them */
+    ONNXSIZE_WRITE_FORCE = 1, /* replace files even if another model uses them */
     /* Where renaming is impossible: open each file once and write it in order, with no stage. A
      * crash leaves broken files. A file that the source needs is still refused. */
-    ONNXSIZE_WRITE_DIRECT = 2
+    ONNXSIZE_WRITE_DIRECT = 2,
+    /* Afterwards, remove the data files that the replaced model used and no model uses now. */
+    ONNXSIZE_WRITE_PRUNE = 4
 };
 
 struct onnxsize_write_options {
@@ -639,14 +666,24 @@ struct onnxsize_write_options {
     uint32_t threads; /* saves: 0 chooses; 1 starts none */
     uint32_t reserved;
     uint64_t chunk_size; /* most bytes in one call of a sink or a stream's `read`: 1 MiB */
-    const onnxsize_allocator *allocator; /* tensor streams, and onnxsize_save's model */
+    const onnxsize_allocator *allocator; /* for streams, a writer, and onnxsize_save's model */
     onnxsize_progress_fn progress;       /* the callbacks may be NULL */
     onnxsize_report_fn report;           /* saves: warnings, such as data files left unused */
     void *user;
-    uint64_t flags; /* saves: ONNXSIZE_WRITE_* */
+    uint64_t flags;                     /* saves: ONNXSIZE_WRITE_* */
+    const onnxsize_spelling *spellings; /* used where `allocator` is; may be NULL */
+    const void *reserved_pointer;
 };
 
 ONNXSIZE_API void onnxsize_write_options_init(onnxsize_write_options *options, size_t size);
+
+/* Plans a model as one file and pushes it to a sink. Options that need a second file are refused
+ * before the first byte. Unless `plan` is NULL it receives the plan, to inspect and free. */
+ONNXSIZE_API onnxsize_status onnxsize_model_write(const onnxsize_model *model,
+                                                  onnxsize_sink_fn sink, void *user,
+                                                  const onnxsize_plan_options *plan_options,
+                                                  const onnxsize_write_options *write_options,
+                                                  onnxsize_plan **plan, onnxsize_error *error);
 
 /* Pushes a whole output to a sink. Fails before the first byte if any tensor has no data. */
 ONNXSIZE_API onnxsize_status onnxsize_plan_write(const onnxsize_plan *plan, uint64_t output,
@@ -696,6 +733,84 @@ ONNXSIZE_API onnxsize_status onnxsize_reader_read(onnxsize_reader *reader, uint6
                                                   onnxsize_error *error);
 ONNXSIZE_API void onnxsize_reader_free(onnxsize_reader *reader);
 
+/* ---- Loading: weights in place, and the small message --------------------------------------- */
+
+typedef struct onnxsize_mapping {
+    uint32_t struct_size;
+    uint32_t copied; /* 1 if the bytes were typed, misaligned, or not in a file or memory */
+    uint64_t size;
+    const void *data; /* read-only, and valid until the model is freed */
+} onnxsize_mapping;
+
+/* Points to a tensor's raw little-endian bytes, at a multiple of `align`: a power of two, or 0 for
+ * that of one element. Each file is mapped once, and no descriptor is held for it. */
+ONNXSIZE_API onnxsize_status onnxsize_model_map(const onnxsize_model *model, uint64_t index,
+                                                uint64_t align, onnxsize_mapping *mapping,
+                                                onnxsize_error *error);
+
+enum {
+    /* For a loader that puts every weight back: typed values stay in the message if it fits with
+     * them, and large raw tensors leave it even if shape inference would read them. */
+    ONNXSIZE_DETACH_TO_LOAD = 1
+};
+
+/* Pushes the model without its weights: a message that any protobuf parser takes, and that needs no
+ * data file. Each weight has the external location "#INDEX-KEY", so `strtoull(location + 1, NULL,
+ * 10)` is its index in `model`. `key` tells one model's weights from another's, and may be NULL. */
+ONNXSIZE_API onnxsize_status onnxsize_model_detach(const onnxsize_model *model, const char *key,
+                                                   uint32_t flags, onnxsize_sink_fn sink,
+                                                   void *user, onnxsize_error *error);
+
+enum {
+    ONNXSIZE_ATTACH_EDITED = 1,  /* weights were removed on purpose: do not look for lost readers */
+    ONNXSIZE_ATTACH_CAST = 2,    /* a weight's type may have changed, as ONNXSIZE_PAYLOAD_CAST */
+    ONNXSIZE_ATTACH_SATURATE = 4 /* likewise, as ONNXSIZE_PAYLOAD_SATURATE */
+};
+
+/* The way back. `model` was opened from such a message, perhaps edited. Binds each of its tensors
+ * that was detached from `from` with this `key`, unless it has been given raw_data since. `from` is
+ * borrowed as a payload's memory is, and its side files are the model's too.
+ *
+ * A tool that looks for a weight's value finds none, and may drop or merge the weight by mistake.
+ * So this is refused if a weight has lost a reader, unless the graph was only cut. */
+ONNXSIZE_API onnxsize_status onnxsize_model_attach(onnxsize_model *model,
+                                                   const onnxsize_model *from, const char *key,
+                                                   uint32_t flags, onnxsize_error *error);
+
+/* ---- Writing tensors as they come ----------------------------------------------------------- */
+
+/* A save for an exporter that learns of its tensors one at a time: add each, then commit the model
+ * that refers to them. Use a writer on one thread at a time. */
+typedef struct onnxsize_writer onnxsize_writer;
+
+/* A sink for several files. Each file's bytes come in order, and the model's come last. */
+typedef int32_t (*onnxsize_output_fn)(void *user, const char *name, const void *bytes, size_t size);
+
+/* A writer with no files; see also onnxsize_writer_open_file. The options are copied, and their
+ * callbacks' `user` is borrowed until the writer is freed. */
+ONNXSIZE_API onnxsize_status onnxsize_writer_open(onnxsize_output_fn output, void *user,
+                                                  const onnxsize_plan_options *plan_options,
+                                                  const onnxsize_write_options *write_options,
+                                                  onnxsize_writer **writer, onnxsize_error *error);
+
+/* Writes a payload now, and borrows nothing. `type` is the tensor's, if the payload is to be cast;
+ * else UNDEFINED. The model refers to it by the placement's `location`, which is valid until the
+ * writer is freed, and `offset`. */
+ONNXSIZE_API onnxsize_status onnxsize_writer_add(onnxsize_writer *writer, const char *name,
+                                                 int32_t type, const onnxsize_payload *payload,
+                                                 onnxsize_placement *placement,
+                                                 onnxsize_error *error);
+
+/* Plans and saves the model. Added tensors stay where they were written, unless readers need them
+ * inline, and the model's other tensors are placed as a save would place them. Unless `plan` is
+ * NULL it receives the plan, to inspect and free. */
+ONNXSIZE_API onnxsize_status onnxsize_writer_commit(onnxsize_writer *writer,
+                                                    const onnxsize_model *model,
+                                                    onnxsize_plan **plan, onnxsize_error *error);
+
+/* Before a commit, this abandons the save, and the folder is as it was. */
+ONNXSIZE_API void onnxsize_writer_free(onnxsize_writer *writer);
+
 /* ---- Files (absent, with onnxsize_save, from a build without the `os` option) --------------- */
 
 /* The file stays open until the model is freed. Data files are looked for in its folder. */
@@ -716,7 +831,8 @@ ONNXSIZE_API onnxsize_status onnxsize_model_set_folder(onnxsize_model *model, co
                                                        const char *allowed, onnxsize_error *error);
 
 /* The plan that a save to `path` would make now. The path's last part replaces `options->name`,
- * and its folder decides what NO_COPY and `share` can refer to and which names are free. */
+ * and its folder decides what NO_COPY and `share` can refer to and which names are free. If
+ * that save would be refused, `report` is warned. */
 ONNXSIZE_API onnxsize_status onnxsize_model_plan(const onnxsize_model *model, const char *path,
                                                  const onnxsize_plan_options *options,
                                                  onnxsize_plan **plan, onnxsize_error *error);
@@ -729,10 +845,27 @@ ONNXSIZE_API onnxsize_status onnxsize_model_save(const onnxsize_model *model, co
 
 /* Saves every output in `folder` under its planned name. A save replaces and never appends, may be
  * made in place, and after a failure leaves the old files as they were. It refuses to change bytes
- * that another model in the folder uses. */
+ * that another model uses. */
 ONNXSIZE_API onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const char *folder,
                                                 const onnxsize_write_options *options,
                                                 onnxsize_error *error);
+
+/* A writer that saves to `path`, with the care of onnxsize_model_save. */
+ONNXSIZE_API onnxsize_status onnxsize_writer_open_file(const char *path,
+                                                       const onnxsize_plan_options *plan_options,
+                                                       const onnxsize_write_options *write_options,
+                                                       onnxsize_writer **writer,
+                                                       onnxsize_error *error);
+
+/* `file` lasts only for the call. Its `name` is relative to the folder, and `bytes` is its size. */
+typedef int32_t (*onnxsize_found_fn)(void *user, const onnxsize_file *file);
+
+/* Tells of each model under a folder (ONNXSIZE_FILE_MODEL), and then of each file there that is
+ * named like data and that no model uses (ONNXSIZE_FILE_DATA), both in order of name. */
+ONNXSIZE_API onnxsize_status onnxsize_survey(const char *folder,
+                                             const onnxsize_open_options *options,
+                                             onnxsize_found_fn found, void *user,
+                                             onnxsize_error *error);
 
 /* Finishes a save to `path` that was killed, if there is one. Every save does so first; call it
  * yourself before opening a model that you will save in place. `allocator` may be NULL. */
@@ -783,105 +916,6 @@ ONNXSIZE_API onnxsize_status onnxsize_stream_read_proto(uint64_t size, onnxsize_
                                                         const onnxsize_write_options *options,
                                                         onnxsize_error *error);
 
-/* ---- Building a model (absent from a build without lib/builder) ----------------------------- */
-
-/* Each call adds to the innermost open part: the model at first, then whatever was begun and not
- * yet ended. Within a part, calls may come in any order. The first error sticks, later calls do
- * nothing, and onnxsize_builder_finish returns it. Everything is copied, but for payloads' bytes.
- *
- * A `type` is text: "float[N,3,?]", "int64[]" (a scalar), "float" (any rank), "seq(float[2])",
- * "map(int64,float[])", "optional(bool[])", "sparse_tensor(float[9,9])". */
-typedef struct onnxsize_builder onnxsize_builder;
-
-ONNXSIZE_API onnxsize_status onnxsize_builder_create(int64_t ir_version,
-                                                     const onnxsize_allocator *allocator,
-                                                     onnxsize_builder **builder,
-                                                     onnxsize_error *error);
-
-/* Gives an ordinary model, which does not need the builder. Free the builder either way. */
-ONNXSIZE_API onnxsize_status onnxsize_builder_finish(onnxsize_builder *builder,
-                                                     onnxsize_model **model, onnxsize_error *error);
-ONNXSIZE_API void onnxsize_builder_free(onnxsize_builder *builder);
-
-/* Attribute types, numbered as in ONNX. */
-enum {
-    ONNXSIZE_ATTRIBUTE_FLOAT = 1,
-    ONNXSIZE_ATTRIBUTE_INT = 2,
-    ONNXSIZE_ATTRIBUTE_STRING = 3,
-    ONNXSIZE_ATTRIBUTE_TENSOR = 4,
-    ONNXSIZE_ATTRIBUTE_GRAPH = 5,
-    ONNXSIZE_ATTRIBUTE_FLOATS = 6,
-    ONNXSIZE_ATTRIBUTE_INTS = 7,
-    ONNXSIZE_ATTRIBUTE_STRINGS = 8,
-    ONNXSIZE_ATTRIBUTE_TENSORS = 9,
-    ONNXSIZE_ATTRIBUTE_GRAPHS = 10,
-    ONNXSIZE_ATTRIBUTE_SPARSE_TENSOR = 11,
-    ONNXSIZE_ATTRIBUTE_SPARSE_TENSORS = 12,
-    ONNXSIZE_ATTRIBUTE_TYPE = 13,
-    ONNXSIZE_ATTRIBUTE_TYPES = 14
-};
-
-/* Parts. A graph goes in the model or an attribute; a function in the model; a node in a graph or
- * function; an attribute in a node, or as a default in a function. A sparse tensor goes where a
- * dense one does, and holds two tensors: its values, then its indices. So does a string tensor,
- * which holds one onnxsize_builder_string for each element. */
-ONNXSIZE_API void onnxsize_builder_begin_graph(onnxsize_builder *builder, const char *name);
-ONNXSIZE_API void onnxsize_builder_begin_function(onnxsize_builder *builder, const char *domain,
-                                                  const char *name);
-ONNXSIZE_API void onnxsize_builder_begin_node(onnxsize_builder *builder, const char *op_type,
-                                              const char *const *inputs, size_t input_count,
-                                              const char *const *outputs, size_t output_count);
-ONNXSIZE_API void onnxsize_builder_begin_attribute(onnxsize_builder *builder, const char *name,
-                                                   int32_t type);
-ONNXSIZE_API void onnxsize_builder_begin_sparse(onnxsize_builder *builder, const int64_t *dims,
-                                                size_t rank);
-ONNXSIZE_API void onnxsize_builder_begin_strings(onnxsize_builder *builder, const char *name,
-                                                 const int64_t *dims, size_t rank);
-ONNXSIZE_API void onnxsize_builder_end(onnxsize_builder *builder);
-
-/* Text fields, and the parts that have them. */
-enum {
-    ONNXSIZE_TEXT_NAME = 0,             /* node */
-    ONNXSIZE_TEXT_DOC = 1,              /* model, graph, function, node, attribute */
-    ONNXSIZE_TEXT_DOMAIN = 2,           /* model, node */
-    ONNXSIZE_TEXT_OVERLOAD = 3,         /* function, node */
-    ONNXSIZE_TEXT_PRODUCER_NAME = 4,    /* model */
-    ONNXSIZE_TEXT_PRODUCER_VERSION = 5, /* model */
-    ONNXSIZE_TEXT_PARAMETER = 6,        /* function: the name of an attribute with no default */
-    ONNXSIZE_TEXT_REFERENCE = 7,        /* attribute: the function's attribute that it stands for */
-    ONNXSIZE_TEXT_TYPE = 8              /* attribute: a type as its value */
-};
-
-ONNXSIZE_API void onnxsize_builder_text(onnxsize_builder *builder, int32_t field, const char *text);
-ONNXSIZE_API void onnxsize_builder_model_version(onnxsize_builder *builder, int64_t version);
-
-/* In the model or a function; a NULL `domain` leaves that field out. Metadata also goes in a graph
- * or a node. */
-ONNXSIZE_API void onnxsize_builder_opset(onnxsize_builder *builder, const char *domain,
-                                         int64_t version);
-ONNXSIZE_API void onnxsize_builder_metadata(onnxsize_builder *builder, const char *key,
-                                            const char *value);
-
-enum { ONNXSIZE_VALUE_INPUT = 0, ONNXSIZE_VALUE_OUTPUT = 1, ONNXSIZE_VALUE_INFO = 2 };
-
-/* In a graph or function. `type` may be NULL, and must be for a function's inputs and outputs. */
-ONNXSIZE_API void onnxsize_builder_value(onnxsize_builder *builder, int32_t role, const char *name,
-                                         const char *type);
-
-/* A graph's initializer, an attribute's value or half of a sparse tensor. The payload states type
- * and shape, and is bound as by onnxsize_model_bind; with no bytes, bind it later. `name` may be
- * NULL outside a graph. */
-ONNXSIZE_API void onnxsize_builder_tensor(onnxsize_builder *builder, const char *name,
-                                          const onnxsize_payload *payload);
-
-/* An attribute's values. */
-ONNXSIZE_API void onnxsize_builder_ints(onnxsize_builder *builder, const int64_t *values,
-                                        size_t count);
-ONNXSIZE_API void onnxsize_builder_floats(onnxsize_builder *builder, const float *values,
-                                          size_t count);
-ONNXSIZE_API void onnxsize_builder_string(onnxsize_builder *builder, const void *bytes,
-                                          size_t size);
-
 /* ---- Names and version ---------------------------------------------------------------------- */
 
 enum {
@@ -894,7 +928,8 @@ enum {
     ONNXSIZE_NAMES_SEVERITY = 6,
     ONNXSIZE_NAMES_FILE = 7,
     ONNXSIZE_NAMES_TARGET = 8,
-    ONNXSIZE_NAMES_DIFFERENCE = 9
+    ONNXSIZE_NAMES_DIFFERENCE = 9,
+    ONNXSIZE_NAMES_REASON_TEXT = 10 /* not a name: the reason in a few words, for people */
 };
 
 /* A constant's name as JSON and the bindings give it: its last part in lower case, such as
@@ -904,8 +939,12 @@ ONNXSIZE_API const char *onnxsize_name(int32_t names, int32_t value);
 /* Bits in one element; 0 for strings and for types that this release does not know. */
 ONNXSIZE_API uint32_t onnxsize_type_bits(int32_t type);
 
+/* Reads a size as people type it: "4096", "4096 bytes", "1.5GB" or "2 GiB". */
+ONNXSIZE_API onnxsize_status onnxsize_parse_size(const char *text, uint64_t *bytes,
+                                                 onnxsize_error *error);
+
 #define ONNXSIZE_VERSION_MAJOR 1
-#define ONNXSIZE_VERSION_MINOR 1
+#define ONNXSIZE_VERSION_MINOR 2
 #define ONNXSIZE_VERSION_PATCH 0
 #define ONNXSIZE_VERSION                                                                           \
     (ONNXSIZE_VERSION_MAJOR * 10000 + ONNXSIZE_VERSION_MINOR * 100 + ONNXSIZE_VERSION_PATCH)
@@ -916,5 +955,8 @@ ONNXSIZE_API uint32_t onnxsize_version(void);
 #ifdef __cplusplus
 }
 #endif
+
+#include "onnxsize/builder.h"
+#include "onnxsize/graph.h"
 
 #endif /* ONNXSIZE_H */
