@@ -1,7 +1,7 @@
 project(
   'onnxsize',
   'c',
-  version: '1.1.0',
+  version: '1.2.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
   default_options: [
@@ -13,6 +13,7 @@ project(
 )
 
 cc = meson.get_compiler('c')
+fs = import('fs')
 add_project_arguments(
   cc.get_supported_arguments(
     '-Wconversion',
@@ -50,54 +51,21 @@ if has_pthreads
 endif
 
 library_args = section_args + feature_args + cc.get_supported_arguments('-Wmissing-prototypes')
-if cc.get_id() == 'gcc'
-  library_args += cc.get_supported_arguments(
-    '-fno-semantic-interposition',
-    '-fno-reorder-blocks-and-partition', # a function in two parts needs two unwind entries
-    '-fno-align-functions',
-    '-fno-align-jumps',
-    '-malign-data=abi',
-  )
-endif
 library_settings = {
   'include_directories': [public_include, private_include],
   'dependencies': library_deps,
   'gnu_symbol_visibility': 'hidden',
 }
 
-# A build for speed compiles only the files of lib/hot_files.txt that way, and the rest for size.
-for_size = get_option('optimization') in ['2', '3'] ? ['optimization=s'] : []
-size_args = []
-if cc.get_id() == 'gcc' and get_option('optimization') in ['2', '3', 's']
-  size_args = cc.get_supported_arguments(
-    '-Oz',
-    '-fno-code-hoisting',
-    '-fno-move-loop-invariants',
-    '-fno-optimize-sibling-calls',
-    '-fno-partial-inlining',
-    '-fno-thread-jumps',
-    '-fno-tree-dominator-opts',
-    '-fno-tree-pre',
-    '-mstringop-strategy=libcall', # larger, but `rep movsb` is slow for a few bytes
-    '--param=large-stack-frame=8192',
-    '--param=uninlined-function-insns=10', # a function also costs an unwind entry
-  )
-endif
-
 # ONNXSIZE_API marks what is exported. Everything else is hidden.
-static_args = library_args
-if not windows
-  static_args += '-DONNXSIZE_API=__attribute__((visibility("default")))'
-endif
+api_args = windows ? [] : ['-DONNXSIZE_API=__attribute__((visibility("default")))']
 
-hot = static_library('hot', hot_sources, c_args: static_args, pic: pic, kwargs: library_settings)
 libonnxsize_static = static_library(
   'onnxsize',
-  other_sources,
+  sources,
   nanopb_generated,
-  objects: [hot.extract_all_objects(recursive: false), nanopb_objects],
-  c_args: static_args + size_args,
-  override_options: for_size,
+  objects: nanopb_objects,
+  c_args: library_args + api_args,
   pic: pic,
   install: installing and has_static,
   kwargs: library_settings,
@@ -112,34 +80,15 @@ if has_shared
   if windows or not cc.has_multi_link_arguments(map_args)
     map_args = []
   endif
-  size_link_args = ['-Wl,--gc-sections']
-  if host_machine.system() == 'darwin'
-    size_link_args = ['-Wl,-dead_strip']
-  elif cc.get_linker_id() == 'ld.bfd' and not windows
-    # Two segments in place of four save up to 8 KiB of padding.
-    size_link_args += ['-Wl,-z,noseparate-code', '-Wl,-Bsymbolic-functions']
-  endif
+  drop_unused = host_machine.system() == 'darwin' ? '-Wl,-dead_strip' : '-Wl,--gc-sections'
 
-  # The shared library is compiled apart for a DLL, since objects marked for export would export
-  # from any program they join, and for gcc's link-time pass, which drops a seventh of its functions.
-  shared_args = static_args + size_args
-  if windows
-    dll_args = [library_args, '-DONNXSIZE_API=__declspec(dllexport)']
-    shared_args = dll_args + size_args
-    hot = static_library('hot-dll', hot_sources, c_args: dll_args, kwargs: library_settings)
-  elif '-Oz' in size_args and cc.has_link_argument('-flto')
-    shared_args += '-flto'
-    size_link_args += ['-flto', '-flto-partition=one', size_args]
-  endif
-
+  # A DLL is compiled apart: objects marked for export would export from any program they join.
   libonnxsize = shared_library(
     'onnxsize',
-    other_sources,
-    nanopb_generated,
-    objects: [hot.extract_all_objects(recursive: false), nanopb_objects],
-    c_args: shared_args,
-    override_options: for_size,
-    link_args: [map_args, cc.get_supported_link_arguments(size_link_args)],
+    windows ? [sources, nanopb_generated] : [],
+    objects: windows ? nanopb_objects : libonnxsize_static.extract_all_objects(recursive: true),
+    c_args: library_args + ['-DONNXSIZE_API=__declspec(dllexport)'],
+    link_args: [map_args, cc.get_supported_link_arguments(drop_unused)],
     link_depends: version_map,
     version: meson.project_version(),
     soversion: soversion,

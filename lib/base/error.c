@@ -1,11 +1,24 @@
 /* Error messages: formatted, escaped, and cut to fit. */
 #include "base/error.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Adds to the message. All of it is escaped, so no argument can bring in a control character. */
+static ONS_FORMATS(2, 0) void add(onnxsize_error *error, const char *format, va_list arguments)
+{
+    char text[sizeof error->message];
+    const size_t used = strlen(error->message);
+    const size_t room = sizeof error->message - used;
+    if (room >= sizeof "..." && vsnprintf(text, sizeof text, format, arguments) > 0)
+        ons_escape(ons_text_of(text), error->message + used, room);
+}
+
 #define ADD_FORMATTED(error, format)                                                               \
     do {                                                                                           \
         va_list arguments;                                                                         \
         va_start(arguments, format);                                                               \
-        ons_format((error)->message, sizeof(error)->message, format, arguments);                   \
+        add(error, format, arguments);                                                             \
         va_end(arguments);                                                                         \
     } while (0)
 
@@ -91,13 +104,13 @@ onnxsize_status ons_check_index(uint64_t index, uint64_t count, const char *what
 {
     if (index < count)
         return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "there is no %s %llu: the count is %llu", what,
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "there is no %s %s: the count is %s", what,
                     ONS_COUNT(index), ONS_COUNT(count));
 }
 
 onnxsize_status ons_about_tensor(onnxsize_status status, ons_text name, onnxsize_error *error)
 {
     if (status != ONNXSIZE_OK)
-        ons_error_prefix(error, "tensor \"%.*s\": ", ONS_TEXT(name));
+        ons_error_prefix(error, "tensor %s: ", ONS_NAME(name));
     return status;
 }

@@ -1,72 +1,77 @@
-/* Formats messages without the C library, which would neither escape nor group digits. */
+/* Names, numbers, shapes and options as messages show them. */
 #include "base/format.h"
 
-#include "base/arith.h"
-#include "base/text.h"
+#include <stdio.h>
 
-/* The most bytes that are shown of a name, with its escapes, and of a path. */
-enum { LONGEST_NAME = 238, LONGEST_PATH = 180 };
-
-typedef struct line {
-    char *end;
-    size_t room;
-} line;
-
-static void put_at_most(line *out, ons_text text, size_t most)
+/* `before` goes between the opening quote and the text. */
+static ons_phrase quoted(const char *before, ons_text text)
 {
-    if (out->room < sizeof "...")
-        return;
-    const size_t size = ons_escape(text, out->end, ons_clamp(most, out->room));
-    out->end += size;
-    out->room -= size;
+    ons_phrase phrase;
+    size_t used = (size_t)snprintf(phrase.text, sizeof phrase.text, "\"%s", before);
+    used += ons_escape(text, phrase.text + used, sizeof phrase.text - used - 1);
+    memcpy(phrase.text + used, "\"", sizeof "\"");
+    return phrase;
 }
 
-static void put_text(line *out, const char *data, size_t size)
+ons_phrase ons_quoted_name(ons_text name)
 {
-    put_at_most(out, (ons_text){data, size}, SIZE_MAX);
+    return quoted("", name);
 }
 
-static void put_string(line *out, const char *string, bool quoted)
+ons_phrase ons_quoted_path(const char *path)
 {
-    const size_t size = strlen(string);
-    if (quoted && size > LONGEST_PATH) {
-        put_text(out, "...", strlen("..."));
-        string += size - LONGEST_PATH;
-        while (((uint8_t)*string & 0xc0) == 0x80)
-            string++;
-    }
-    put_at_most(out, ons_text_of(string), quoted ? LONGEST_NAME : SIZE_MAX);
+    enum { LONGEST = 180 };
+    const size_t size = strlen(path);
+    if (size <= LONGEST)
+        return quoted("", ons_text_of(path));
+    const char *end = path + size - LONGEST;
+    while (((uint8_t)*end & 0xc0) == 0x80) /* the middle of a UTF-8 character */
+        end++;
+    return quoted("...", ons_text_of(end));
 }
 
-static void put_number(line *out, uint64_t number, bool commas)
+ons_number ons_grouped(uint64_t number)
 {
     char buffer[ONS_MAX_DIGITS];
     const ons_text digits = ons_decimal(number, buffer);
+    ons_number grouped;
+    char *out = grouped.text;
     for (size_t i = 0; i < digits.size; i++) {
-        put_text(out, ",", commas && i && (digits.size - i) % 3 == 0);
-        put_text(out, digits.data + i, 1);
+        if (i && (digits.size - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits.data[i];
     }
+    *out = '\0';
+    return grouped;
 }
 
-void ons_format(char *out, size_t capacity, const char *format, va_list arguments)
+ons_phrase ons_shape(const int64_t *dims, size_t rank)
 {
-    const size_t used = strlen(out);
-    line rest = {out + used, capacity - used};
-    for (const char *mark = NULL; (mark = strchr(format, '%')) != NULL;) {
-        put_text(&rest, format, (size_t)(mark - format));
-        format = mark + strlen(mark[1] == '.' || mark[1] == 'l' ? "%llu" : "%s");
-        if (mark[1] == 's') {
-            put_string(&rest, va_arg(arguments, const char *), *format == '"');
-        } else if (mark[1] == '.') {
-            const size_t size = (unsigned)va_arg(arguments, int);
-            put_at_most(&rest, (ons_text){va_arg(arguments, const char *), size}, LONGEST_NAME);
-        } else if (mark[1] == 'l') {
-            put_number(&rest, va_arg(arguments, unsigned long long), true);
-        } else {
-            const int64_t number = va_arg(arguments, int);
-            put_text(&rest, "-", number < 0);
-            put_number(&rest, (uint64_t)(number < 0 ? -number : number), false);
-        }
+    ons_phrase phrase;
+    char *out = phrase.text;
+    const char *last = phrase.text + sizeof phrase.text - ONS_MAX_DIGITS - sizeof ",-...]";
+    *out++ = '[';
+    size_t i = 0;
+    for (; i < rank && out < last; i++) {
+        char buffer[ONS_MAX_DIGITS];
+        const uint64_t bits = (uint64_t)dims[i];
+        const ons_text digits = ons_decimal(dims[i] < 0 ? 0 - bits : bits, buffer);
+        if (i)
+            *out++ = ',';
+        if (dims[i] < 0)
+            *out++ = '-';
+        memcpy(out, digits.data, digits.size);
+        out += digits.size;
     }
-    put_string(&rest, format, false);
+    const char *end = i < rank ? "...]" : "]";
+    memcpy(out, end, strlen(end) + 1);
+    return phrase;
+}
+
+const char *ons_spell(const onnxsize_spelling *spellings, const char *term)
+{
+    for (; spellings && spellings->term; spellings++)
+        if (spellings->spelling && !strcmp(spellings->term, term))
+            return spellings->spelling;
+    return term;
 }

@@ -1,30 +1,44 @@
-/* The printf of messages. It escapes what it writes, since text from a model can hold any bytes.
- *
- *     %s      a C string; in double quotes a long one loses its start, as a path can afford to
- *     %.*s    ONS_TEXT(text), which may hold NULs; a long one loses its end
- *     %llu    ONS_COUNT(number), with commas: 1,048,576
- *     %d      an int
- */
+/* The parts of a message, which is formatted by vsnprintf. Each macro gives a string for "%s", and
+ * that string lives to the end of the call that it is an argument of. */
 #ifndef ONS_BASE_FORMAT_H
 #define ONS_BASE_FORMAT_H
 
-#include <stdarg.h>
-#include <stddef.h>
+#include "onnxsize.h"
 
-/* mingw's gcc would check `printf` against a C library that has no %llu. */
-#if defined(__GNUC__) && !defined(__clang__)
-#define ONS_FORMATS(format_, first) __attribute__((cold, format(gnu_printf, format_, first)))
-#elif defined(__GNUC__)
+#include "base/text.h"
+
+#ifdef __GNUC__
 #define ONS_FORMATS(format_, first) __attribute__((cold, format(printf, format_, first)))
 #else
 #define ONS_FORMATS(format_, first)
 #endif
 
-#define ONS_TEXT(text) (int)(text).size, (text).data /* evaluates it twice */
-#define ONS_COUNT(number) ((unsigned long long)(number))
+typedef struct ons_phrase {
+    char text[240];
+} ons_phrase;
 
-/* Adds to the C string in `out`, with "..." in place of what does not fit. */
-void ons_format(char *out, size_t capacity, const char *format, va_list arguments)
-    ONS_FORMATS(3, 0);
+typedef struct ons_number {
+    char text[sizeof "18,446,744,073,709,551,615"];
+} ons_number;
+
+/* A name from a model, escaped and in quotes. It may hold NULs. A long one loses its end. */
+ons_phrase ons_quoted_name(ons_text name);
+#define ONS_NAME(name) (ons_quoted_name(name).text)
+
+/* A path or a location, escaped and in quotes. A long one loses its start. */
+ons_phrase ons_quoted_path(const char *path);
+#define ONS_PATH(path) (ons_quoted_path(path).text)
+
+/* 1,048,576 */
+ons_number ons_grouped(uint64_t number);
+#define ONS_COUNT(number) (ons_grouped(number).text)
+
+/* [2,3] */
+ons_phrase ons_shape(const int64_t *dims, size_t rank);
+#define ONS_SHAPE(dims, rank) (ons_shape(dims, rank).text)
+
+/* What the caller calls an option. `term` is its name in onnxsize.h, and `spellings` may be NULL.
+ */
+const char *ons_spell(const onnxsize_spelling *spellings, const char *term);
 
 #endif

@@ -1,4 +1,4 @@
-/* Escaping, numbers and shapes for messages. */
+/* Comparing and escaping text, and writing numbers. */
 #include "base/text.h"
 
 bool ons_text_is(ons_text text, const char *string)
@@ -72,27 +72,4 @@ size_t ons_escape(ons_text text, char *out, size_t capacity)
     }
     out[used] = '\0';
     return used;
-}
-
-ons_phrase ons_shape(const int64_t *dims, size_t rank)
-{
-    ons_phrase phrase;
-    char *out = phrase.text;
-    const char *last = phrase.text + sizeof phrase.text - ONS_MAX_DIGITS - sizeof ",-...]";
-    *out++ = '[';
-    size_t i = 0;
-    for (; i < rank && out < last; i++) {
-        char buffer[ONS_MAX_DIGITS];
-        const uint64_t bits = (uint64_t)dims[i];
-        const ons_text digits = ons_decimal(dims[i] < 0 ? 0 - bits : bits, buffer);
-        if (i)
-            *out++ = ',';
-        if (dims[i] < 0)
-            *out++ = '-';
-        memcpy(out, digits.data, digits.size);
-        out += digits.size;
-    }
-    const char *end = i < rank ? "...]" : "]";
-    memcpy(out, end, strlen(end) + 1);
-    return phrase;
 }

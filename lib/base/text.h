@@ -28,14 +28,6 @@ static inline char ons_lower(char c)
 /* Whether `text` begins with `start`, taking ASCII letters of either case as one. */
 bool ons_begins_alike(const char *text, ons_text start);
 
-/* Returned by value, so that a phrase lives to the end of the call that formats it. */
-typedef struct ons_phrase {
-    char text[240];
-} ons_phrase;
-
-ons_phrase ons_shape(const int64_t *dims, size_t rank);
-#define ONS_SHAPE(dims, rank) (ons_shape(dims, rank).text) /* [2,3] */
-
 enum { ONS_MAX_DIGITS = 20 }; /* of a uint64_t */
 
 /* Writes `number` in decimal at the end of `digits`, with no NUL. */

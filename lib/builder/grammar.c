@@ -98,10 +98,10 @@ void ons_builder_say_where(onnxsize_builder *builder)
         const ons_text label = ons_draft_peek(draft, message, parts[message->part].label);
         ons_error_prefix(error, "%s", separator);
         if (message->part == ONS_PART_NODE && ons_message_has(message, ONS_NODE_OUTPUT))
-            ons_error_prefix(error, " for \"%.*s\"",
-                             ONS_TEXT(ons_draft_peek(draft, message, ONS_NODE_OUTPUT)));
+            ons_error_prefix(error, " for %s",
+                             ONS_NAME(ons_draft_peek(draft, message, ONS_NODE_OUTPUT)));
         if (label.data)
-            ons_error_prefix(error, " \"%.*s\"", ONS_TEXT(label));
+            ons_error_prefix(error, " %s", ONS_NAME(label));
         ons_error_prefix(error, "%s", parts[message->part].name);
         separator = " > ";
         named++;

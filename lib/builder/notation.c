@@ -189,6 +189,6 @@ onnxsize_status ons_draft_type(ons_draft *draft, uint32_t field, const char *tex
     if (accept(&in, "") && !*in.at)
         return ONNXSIZE_OK;
     mistake(&in, "the end");
-    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "the type \"%s\" needs %s after %llu bytes",
-                    text, in.expected, ONS_COUNT((uint64_t)(in.at - text)));
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "the type %s needs %s after %s bytes",
+                    ONS_PATH(text), in.expected, ONS_COUNT((uint64_t)(in.at - text)));
 }

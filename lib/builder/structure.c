@@ -133,7 +133,7 @@ void onnxsize_builder_value(onnxsize_builder *builder, int32_t role, const char 
     ons_draft_open(draft, field);
     ons_draft_text(draft, ONS_VALUE_NAME, name);
     if (type && ons_draft_type(draft, ONS_VALUE_TYPE, type, &builder->error)) {
-        ons_error_prefix(&builder->error, "value \"%s\": ", name);
+        ons_error_prefix(&builder->error, "value %s: ", ONS_PATH(name));
         ons_builder_say_where(builder);
     } else {
         ons_draft_close(&builder->draft);

@@ -90,7 +90,7 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
                                   const onnxsize_payload *theirs, onnxsize_error *error)
 {
     onnxsize_payload payload = {0};
-    ONS_TRY(ons_struct_in(&payload, sizeof payload, theirs, error));
+    ONS_TRY(ONS_STRUCT_IN(onnxsize_payload, &payload, theirs, "onnxsize_builder_tensor", error));
     if (payload.type == ONNXSIZE_TYPE_UNDEFINED || payload.type == ONNXSIZE_TYPE_STRING)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "%s",
                         payload.type ? "strings go in onnxsize_builder_begin_strings"

@@ -76,7 +76,7 @@ static onnxsize_status settle_size(onnxsize_payload *payload, const onnxsize_pay
     *held = unpacked ? elements : bytes;
     if (stated && payload->size != *held)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "the payload has %llu bytes but %s%s needs %llu", ONS_COUNT(payload->size),
+                        "the payload has %s bytes but %s%s needs %s", ONS_COUNT(payload->size),
                         ons_type_name(payload->type), ONS_SHAPE(payload->dims, payload->rank),
                         ONS_COUNT(*held));
     payload->size = bytes;
@@ -88,7 +88,7 @@ onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs
 {
     onnxsize_payload *payload = &ours->payload;
     *payload = (onnxsize_payload){0};
-    ONS_TRY(ons_struct_in(payload, sizeof *payload, theirs, error));
+    ONS_TRY(ONS_STRUCT_IN(onnxsize_payload, payload, theirs, __func__, error));
     ONS_TRY(check_form(payload, error));
     const bool flat = payload->flags & ONNXSIZE_PAYLOAD_FLAT;
     const bool stated =
@@ -110,11 +110,11 @@ onnxsize_status ons_payload_in(ons_payload *ours, const onnxsize_payload *theirs
     ONS_TRY(settle_size(payload, tensor, stated, &held, error));
 
     if (payload->source) {
-        ONS_TRY(ons_source_in(&ours->source, payload->source, error));
+        ONS_TRY(ons_source_in(&ours->source, payload->source, __func__, error));
         payload->source = &ours->source;
         if (held > ours->source.size || payload->offset > ours->source.size - held)
             return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
-                            "its source ends at %llu bytes but %llu are needed from offset %llu",
+                            "its source ends at %s bytes but %s are needed from offset %s",
                             ONS_COUNT(ours->source.size), ONS_COUNT(held),
                             ONS_COUNT(payload->offset));
     }

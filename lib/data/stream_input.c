@@ -8,13 +8,13 @@ onnxsize_status ons_stream_input_init(ons_stream_input *input, uint64_t total,
                                       const onnxsize_write_options *options, onnxsize_error *error)
 {
     *input = (ons_stream_input){.read = read, .user = user, .total = total};
-    return ons_write_options_in(&input->options, options, error);
+    return ons_write_options_in(&input->options, options, __func__, error);
 }
 
 static onnxsize_status too_short(uint64_t had, uint64_t needed, onnxsize_error *error)
 {
     return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
-                    "the stream ends at %llu bytes but %llu are needed; was it cut short?",
+                    "the stream ends at %s bytes but %s are needed; was it cut short?",
                     ONS_COUNT(had), ONS_COUNT(needed));
 }
 

@@ -43,7 +43,7 @@ onnxsize_status onnxsize_stream_read(int32_t type, void *data, uint64_t size, on
     const unsigned element = ons_type_of(type)->bits / BYTE_BITS;
     if (type == ONNXSIZE_TYPE_STRING || size > ons_min(SIZE_MAX, ONS_MAX_BYTES) ||
         (element && size % element))
-        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "no %s tensor in memory has %llu raw bytes",
+        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "no %s tensor in memory has %s raw bytes",
                         ons_type_name(type), ONS_COUNT(size));
     ons_stream_input in;
     ONS_TRY(ons_stream_input_init(&in, size, read, user, options, error));
@@ -54,7 +54,7 @@ onnxsize_status onnxsize_stream_read(int32_t type, void *data, uint64_t size, on
 
 static onnxsize_status malformed(const reading *r, const char *what, onnxsize_error *error)
 {
-    return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT, "cannot read this TensorProto: %s, at byte %llu",
+    return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT, "cannot read this TensorProto: %s, at byte %s",
                     what, ONS_COUNT(ons_stream_input_offset(&r->in)));
 }
 
@@ -63,9 +63,9 @@ static onnxsize_status mismatch(const reading *r, uint64_t found, uint64_t neede
                                 const char *things, onnxsize_error *error)
 {
     return ONS_FAIL(error, found ? ONNXSIZE_ERROR_FORMAT : ONNXSIZE_ERROR_NO_DATA,
-                    "%s%s needs %llu %s but the TensorProto has %s%llu",
-                    ons_type_name(r->fields.type), ONS_SHAPE(r->dims.items, r->dims.count),
-                    ONS_COUNT(needed), things, found > needed ? "at least " : "", ONS_COUNT(found));
+                    "%s%s needs %s %s but the TensorProto has %s%s", ons_type_name(r->fields.type),
+                    ONS_SHAPE(r->dims.items, r->dims.count), ONS_COUNT(needed), things,
+                    found > needed ? "at least " : "", ONS_COUNT(found));
 }
 
 /* A varint that must not pass `end`. */

@@ -64,7 +64,7 @@ onnxsize_status onnxsize_stream_write(const onnxsize_payload *payload, onnxsize_
     if (!payload || !sink)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_write_options ours;
-    ONS_TRY(ons_write_options_in(&ours, options, error));
+    ONS_TRY(ons_write_options_in(&ours, options, __func__, error));
     ons_sink out = {.sink = sink, .user = user, .options = &ours};
     return write_stream(false, NULL, payload, &out, error);
 }
@@ -77,7 +77,7 @@ onnxsize_status onnxsize_stream_write_proto(const char *name, const onnxsize_pay
     if (!payload || !sink)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_write_options ours;
-    ONS_TRY(ons_write_options_in(&ours, options, error));
+    ONS_TRY(ons_write_options_in(&ours, options, __func__, error));
     ons_sink out = {.sink = sink, .user = user, .options = &ours};
     return named(write_stream(true, name, payload, &out, error), name, error);
 }

@@ -1,5 +1,5 @@
 /* Opening regular files, reading them at any offset, and noticing when they change. */
-#include "files/file.h"
+#include "disk/file.h"
 
 #include "base/abi.h"
 
@@ -21,16 +21,16 @@ static onnxsize_status check_regular(int code, const ons_stat *found, const char
     if (found->kind == ONS_REGULAR)
         return ONNXSIZE_OK;
     if (found->kind == ONS_FOLDER) {
-        ons_error_set(error, ONNXSIZE_ERROR_IO, "\"%s\" is a folder, where a file is needed", name);
+        ons_error_set(error, ONNXSIZE_ERROR_IO, "%s is a folder, where a file is needed",
+                      ONS_PATH(name));
         if (error)
             error->code = EISDIR;
         return ONNXSIZE_ERROR_IO;
     }
-    return ONS_FAIL(
-        error, ONNXSIZE_ERROR_REFUSED,
-        "\"%s\" is a pipe, a device or a socket, and only a regular file can be read; copy "
-        "its bytes to one",
-        name);
+    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                    "%s is a pipe, a device or a socket, and only a regular file can be read; copy "
+                    "its bytes to one",
+                    ONS_PATH(name));
 }
 
 onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *path, const char *real,
@@ -74,7 +74,8 @@ onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *pat
         return status;
     }
     *source = (onnxsize_source){.struct_size = sizeof *source,
-                                .flags = ONNXSIZE_SOURCE_THREAD_SAFE | ONNXSIZE_SOURCE_ERRNO,
+                                .flags = ONNXSIZE_SOURCE_THREAD_SAFE | ONNXSIZE_SOURCE_ERRNO |
+                                         ONNXSIZE_SOURCE_CHEAP,
                                 .size = file->stat.size,
                                 .name = name,
                                 .read = read_file,
@@ -123,9 +124,9 @@ onnxsize_status ons_file_check(const ons_disk_file *open, const char *path, cons
         now.modified == before->modified)
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                    "\"%s\" has been replaced or changed since it was opened, so its graph and its "
+                    "%s has been replaced or changed since it was opened, so its graph and its "
                     "weights may no longer belong together; open the model again",
-                    path);
+                    ONS_PATH(path));
 }
 
 /* A name such as /dev/stdout stands for an open file, whatever its kind. Replacing the name would
@@ -150,12 +151,12 @@ onnxsize_status onnxsize_source_open_file(const char *path, const onnxsize_alloc
         return ONS_NULL_ARGUMENT(error);
     const onnxsize_allocator heap = ons_heap(allocator);
     onnxsize_source opened = {0};
-    ONS_TRY(ons_struct_out(source, &opened, sizeof opened, error));
+    ONS_TRY(ONS_STRUCT_OUT(onnxsize_source, source, &opened, error));
     ONS_TRY(
         ons_check_option(source->struct_size >= offsetof(onnxsize_source, user) + sizeof(void *),
                          "a source's struct_size", error));
     ONS_TRY(ons_disk_open_given(&heap, path, &opened, error));
-    return ons_struct_out(source, &opened, sizeof opened, error);
+    return ONS_STRUCT_OUT(onnxsize_source, source, &opened, error);
 }
 
 void onnxsize_source_close_file(onnxsize_source *source)
@@ -164,5 +165,5 @@ void onnxsize_source_close_file(onnxsize_source *source)
         return;
     ons_disk_close(source);
     const onnxsize_source closed = {0};
-    (void)ons_struct_out(source, &closed, sizeof closed, NULL);
+    (void)ONS_STRUCT_OUT(onnxsize_source, source, &closed, NULL);
 }

@@ -1,6 +1,6 @@
 /* A regular file as a source. */
-#ifndef ONS_FILES_FILE_H
-#define ONS_FILES_FILE_H
+#ifndef ONS_DISK_FILE_H
+#define ONS_DISK_FILE_H
 
 #include "base/memory.h"
 #include "platform/path.h"

@@ -1,10 +1,10 @@
 /* Opening a model by its path, and its data files by their locations. A data file is read only if
  * it really lies in a permitted folder, and only while the model's path still holds that model. */
-#include "files/folder.h"
+#include "disk/folder.h"
 
 #include "base/abi.h"
-#include "files/file.h"
-#include "files/hub_cache.h"
+#include "disk/file.h"
+#include "disk/hub_cache.h"
 #include "files/stage.h"
 #include "index/location.h"
 #include "model/data_file.h"
@@ -80,11 +80,10 @@ static onnxsize_status compare_readings(const char *folder, const char *spelled,
     *found |= by_system.kind == ONS_ABSENT ? ONS_FOUND_MISSING_FOLDER : 0;
     if (by_system.kind == ONS_ABSENT || ons_is_same_file(&by_spelling, &by_system))
         return ONNXSIZE_OK;
-    return ONS_FAIL(
-        error, ONNXSIZE_ERROR_REFUSED,
-        "the location \"%s\" has \"..\" after a link, so onnx and ONNX Runtime look for "
-        "different files; correct it, or name the right file as base_dir (--data)",
-        spelled);
+    return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                    "the location %s has \"..\" after a link, so onnx and ONNX Runtime look for "
+                    "different files; correct it, or name the right file as base_dir (--data)",
+                    ONS_PATH(spelled));
 }
 
 static onnxsize_status open_location(const folder_resolver *resolver, const char *spelled,
@@ -117,11 +116,10 @@ static onnxsize_status open_location(const folder_resolver *resolver, const char
         return status;
     }
     if (!is_permitted(resolver, target))
-        return ONS_FAIL(
-            error, ONNXSIZE_ERROR_REFUSED,
-            "the data file \"%s\" leads to \"%s\", outside the model's folder; if you trust "
-            "the model, allow that folder with allowed_dir (--allow-folder)",
-            spelled, target);
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                        "the data file %s leads to %s, outside the model's folder; if you trust "
+                        "the model, allow that folder with allowed_dir (--allow-folder)",
+                        ONS_PATH(spelled), ONS_PATH(target));
     ONS_TRY(ons_disk_open_at(&resolver->heap, path->text, target, spelled, source, error));
     if (form & ONS_LOCATION_ESCAPES)
         found |= ONS_FOUND_OUTSIDE;
@@ -200,11 +198,10 @@ static onnxsize_status find_moved(const onnxsize_model *model, const char *path,
     }
     if (count <= 1)
         return ONNXSIZE_OK;
-    return ONS_FAIL(
-        error, ONNXSIZE_ERROR_ARGUMENT,
-        "\"%s\" is one file, but the model has %llu data files; give the folder that holds "
-        "them as base_dir (--data)",
-        path, ONS_COUNT(count));
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                    "%s is one file, but the model has %s data files; give the folder that holds "
+                    "them as base_dir (--data)",
+                    ONS_PATH(path), ONS_COUNT(count));
 }
 
 /* With no folder `given`, a model keeps its own, and its moved file. `paths` begin as "". */
@@ -314,7 +311,7 @@ onnxsize_status onnxsize_model_open_file(const char *path, const onnxsize_open_o
         return ONS_NULL_ARGUMENT(error);
     onnxsize_open_options known;
     onnxsize_open_options_init(&known, sizeof known);
-    ONS_TRY(ons_struct_in(&known, sizeof known, options, error));
+    ONS_TRY(ONS_STRUCT_IN(onnxsize_open_options, &known, options, __func__, error));
     const onnxsize_allocator heap = ons_heap(known.allocator);
     onnxsize_source source;
     onnxsize_status status = ons_disk_open_given(&heap, path, &source, error);

@@ -1,6 +1,6 @@
 /* A model's folder, in which its data files are looked for. */
-#ifndef ONS_FILES_FOLDER_H
-#define ONS_FILES_FOLDER_H
+#ifndef ONS_DISK_FOLDER_H
+#define ONS_DISK_FOLDER_H
 
 #include "platform/path.h"
 

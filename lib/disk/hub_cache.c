@@ -1,5 +1,5 @@
 /* Listing the blobs of one repository in Hugging Face's cache. */
-#include "files/hub_cache.h"
+#include "disk/hub_cache.h"
 
 #include "platform/path.h"
 

@@ -4,8 +4,8 @@
  *     CACHE/models--ORG--NAME/blobs/ETAG                      a file, or a link to
  *     CACHE/blobs/XX/HASH                                     a file that repositories share
  */
-#ifndef ONS_FILES_HUB_CACHE_H
-#define ONS_FILES_HUB_CACHE_H
+#ifndef ONS_DISK_HUB_CACHE_H
+#define ONS_DISK_HUB_CACHE_H
 
 #include "base/error.h"
 #include "base/map.h"

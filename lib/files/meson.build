@@ -1,7 +1,4 @@
 sources += files(
-  'file.c',
-  'folder.c',
-  'hub_cache.c',
   'needed_files.c',
   'other_models.c',
   'overwrite_check.c',

@@ -1,7 +1,7 @@
 /* Files are told apart by identity and not by spelling, so no link or other path hides one. */
 #include "files/needed_files.h"
 
-#include "files/folder.h"
+#include "disk/folder.h"
 #include "files/refer.h"
 #include "model/data_file.h"
 #include "model/origin.h"
@@ -201,14 +201,15 @@ static onnxsize_status reconcile(ons_save *save, const ons_needed_file *needed,
         return status;
     if (missing || (!side && save->options.flags & ONNXSIZE_WRITE_FORCE))
         return ons_warn(save->options.report, save->options.user, save->error,
-                        "the saved model keeps its reference to \"%s\", which is %s", needed->name,
+                        "the saved model keeps its reference to %s, which is %s",
+                        ONS_PATH(needed->name),
                         missing ? "not found from its new folder; copy that file there"
                                 : "another file in its new folder");
     return ONS_FAIL(
         save->error, ONNXSIZE_ERROR_REFUSED,
-        "the model needs \"%s\", which is another file in the new folder; move that file, "
-        "or choose another folder%s",
-        needed->name,
+        "the model needs %s, which is another file in the new folder; move that file, or choose "
+        "another folder%s",
+        ONS_PATH(needed->name),
         side ? "" : ", or save without keep_refs (--keep-refs); force (--force) overrules this");
 }
 
@@ -231,9 +232,9 @@ onnxsize_status ons_claim_kept_files(ons_save *save)
         ONS_TRY(ons_save_find(save, save->folder.text, spelled, &found));
         if (needed->stamp && needed->stamp != ons_file_stamp(&found))
             return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
-                            "the plan refers to \"%s\", which has changed since or is not the file "
+                            "the plan refers to %s, which has changed since or is not the file "
                             "that it was planned with; plan again for this folder",
-                            save->path.text);
+                            ONS_PATH(save->path.text));
         ONS_TRY(add_input(save, NULL, &found, ONS_KEPT_FILE));
         /* A side file that is copied takes its place as a new file. */
         if ((needed->kind != ONNXSIZE_FILE_SIDE || found.kind != ONS_ABSENT) &&

@@ -2,7 +2,7 @@
  * hides a use. Weights are read only where another model uses a file that is to be replaced. */
 #include "files/other_models.h"
 
-#include "files/folder.h"
+#include "disk/folder.h"
 #include "files/needed_files.h"
 #include "index/location.h"
 #include "index/ranges.h"
@@ -49,12 +49,11 @@ static onnxsize_status refuse(const model_scan *scan, uint32_t index, const char
 {
     ons_save *save = scan->save;
     save->name_taken = true;
-    return ONS_FAIL(
-        save->error, ONNXSIZE_ERROR_REFUSED,
-        "cannot save \"%s\": the model \"%s\" %s, and would be damaged; choose another %s, "
-        "move that model to its own folder, or overrule this with force (--force)",
-        save->files.items[index].name, scan->name, relation,
-        index ? "location (--location)" : "name");
+    return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
+                    "cannot save %s: the model %s %s, and would be damaged; choose another %s, "
+                    "move that model to its own folder, or overrule this with force (--force)",
+                    ONS_PATH(save->files.items[index].name), ONS_PATH(scan->name), relation,
+                    index ? "location (--location)" : "name");
 }
 
 static onnxsize_status list_ranges(model_scan *scan)
@@ -176,10 +175,9 @@ static onnxsize_status check_model(model_scan *scan)
     if (status == ONNXSIZE_OK)
         status = check_uses(scan, &found);
     else if (status == ONNXSIZE_ERROR_IO && ons_is_unreachable(error->code))
-        status =
-            ons_warn(save->options.report, save->options.user, error,
-                     "\"%s\" cannot be read, so it is not known whether it uses a replaced file",
-                     scan->name);
+        status = ons_warn(save->options.report, save->options.user, error,
+                          "%s cannot be read, so it is not known whether it uses a replaced file",
+                          ONS_PATH(scan->name));
     else if (status != ONNXSIZE_ERROR_IO && status != ONNXSIZE_ERROR_MEMORY)
         status = ONNXSIZE_OK; /* it is no model that a reader could load */
     ons_free(save->heap, scan->ranges.items);

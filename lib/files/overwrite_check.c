@@ -1,7 +1,7 @@
 /* Judging each new file by what is at its place. */
 #include "files/overwrite_check.h"
 
-#include "files/folder.h"
+#include "disk/folder.h"
 #include "files/needed_files.h"
 #include "files/other_models.h"
 #include "index/location.h"
@@ -10,8 +10,8 @@ static onnxsize_status refuse(ons_save *save, const ons_new_file *file, const ch
 {
     save->name_taken = file->old.kind == ONS_REGULAR;
     return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
-                    "cannot save \"%s\": it is %s; choose another name or location (--location)",
-                    file->name, what);
+                    "cannot save %s: it is %s; choose another name or location (--location)",
+                    ONS_PATH(file->name), what);
 }
 
 static onnxsize_status take_place(ons_save *save, uint32_t index)
@@ -120,9 +120,9 @@ static onnxsize_status check_way(ons_save *save, const ons_new_file *file)
     if (!ons_path_has_linked_folder(&save->path, folder) || file->side != ONS_NONE)
         return ONNXSIZE_OK;
     return ons_warn(save->options.report, save->options.user, save->error,
-                    "\"%s\" lies in a folder that is a link, which onnx refuses; choose another "
+                    "%s lies in a folder that is a link, which onnx refuses; choose another "
                     "location (--location)",
-                    file->name);
+                    ONS_PATH(file->name));
 }
 
 onnxsize_status ons_overwrite_check(ons_save *save)
@@ -159,11 +159,10 @@ static onnxsize_status report_unused(ons_save *save, const onnxsize_model *old)
         const ons_map_entry *claim = ons_map_find(&save->claims, 0, ons_identity_key(&found));
         if (claim && claim->value == ONS_KEPT_FILE)
             continue;
-        ONS_TRY(
-            ons_warn(save->options.report, save->options.user, save->error,
-                     "the replaced model used \"%s\" and the new one does not; delete it unless "
-                     "another model needs it",
-                     file->location));
+        ONS_TRY(ons_warn(save->options.report, save->options.user, save->error,
+                         "the replaced model used %s and the new one does not; delete it unless "
+                         "another model needs it",
+                         ONS_PATH(file->location)));
     }
     return ONNXSIZE_OK;
 }

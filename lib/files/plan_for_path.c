@@ -78,11 +78,11 @@ onnxsize_status onnxsize_model_plan(const onnxsize_model *model, const char *pat
     const char *name = ons_path_name(path);
     if (strspn(name, ".") == strlen(name))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "\"%s\" names no file; give the path of the model to be", path);
+                        "%s names no file; give the path of the model to be", ONS_PATH(path));
     path_request *request = ons_allocate(&model->heap, 1, sizeof *request);
     if (!request)
         return ONS_NO_MEMORY(error);
-    onnxsize_status status = ons_plan_options_in(&request->options, options, name, error);
+    onnxsize_status status = ons_plan_options_in(&request->options, options, name, __func__, error);
     if (status == ONNXSIZE_OK)
         status = plan_for(model, path, request, plan, error);
     ons_free(&model->heap, request);

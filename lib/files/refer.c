@@ -1,7 +1,7 @@
 /* Each source is examined once, to learn its name from the destination's folder, if it has one. */
 #include "files/refer.h"
 
-#include "files/file.h"
+#include "disk/file.h"
 #include "model/contents.h"
 #include "model/origin.h"
 #include "plan/naming.h"
@@ -168,7 +168,7 @@ onnxsize_status ons_referrer_create(const onnxsize_model *model,
     for (const char *const *path = options->share; path && *path; path++) {
         const onnxsize_status status = list_other(r, *path, error);
         if (status != ONNXSIZE_OK) {
-            ons_error_prefix(error, "cannot share with \"%s\": ", *path);
+            ons_error_prefix(error, "cannot share with %s: ", ONS_PATH(*path));
             return status;
         }
     }

@@ -78,10 +78,9 @@ static onnxsize_status save_through_stage(ons_save *save, bool model_exists)
         ons_error_append(error, "; where files cannot be renamed, direct (--direct) writes them in "
                                 "place, with no protection from a crash");
     if (ons_stage_end(&save->stage) && status == ONNXSIZE_OK)
-        (void)ons_warn(
-            save->options.report, save->options.user, NULL,
-            "the model is saved, but \"%s\" could not be emptied; the next save will do it",
-            save->stage.path.text);
+        (void)ons_warn(save->options.report, save->options.user, NULL,
+                       "the model is saved, but %s could not be emptied; the next save will do it",
+                       ONS_PATH(save->stage.path.text));
     return status;
 }
 
@@ -102,19 +101,18 @@ static onnxsize_status save_to_stream(ons_save *save, const ons_stat *found)
     const onnxsize_plan *plan = save->plan;
     const char *path = save->folder.text;
     if (plan->outputs.count > 1)
-        return ONS_FAIL(
-            save->error, ONNXSIZE_ERROR_REFUSED,
-            "\"%s\" is a pipe or a device, which cannot take this model's %llu files; save "
-            "to a folder, or keep every tensor inline",
-            path, ONS_COUNT(plan->outputs.count));
+        return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
+                        "%s is a pipe or a device, which cannot take this model's %s files; save "
+                        "to a folder, or keep every tensor inline",
+                        ONS_PATH(path), ONS_COUNT(plan->outputs.count));
     ONS_TRY(onnxsize_plan_verify(plan, save->error));
     ONS_TRY(ons_push_new_file(save, path, path, plan->outputs.items[0].bytes, ONS_NONE));
     ONS_TRY(ons_claim_inputs(save));
     if (ons_map_find(&save->claims, 0, ons_identity_key(found)))
         return ONS_FAIL(
             save->error, ONNXSIZE_ERROR_REFUSED,
-            "cannot save \"%s\": it is a file of the source; save in place by the model's own name",
-            path);
+            "cannot save %s: it is a file of the source; save in place by the model's own name",
+            ONS_PATH(path));
     ONS_TRY(ons_write_direct(save, ONS_TO_STREAM));
     return ons_check_inputs(save);
 }
@@ -151,7 +149,7 @@ static onnxsize_status save_plan(const onnxsize_plan *plan, const char *path, bo
                                  const onnxsize_write_options *options, onnxsize_error *error)
 {
     onnxsize_write_options known;
-    ONS_TRY(ons_write_options_in(&known, options, error));
+    ONS_TRY(ons_write_options_in(&known, options, __func__, error));
     ons_save *save = ons_save_new(plan, &known);
     if (!save)
         return ONS_NO_MEMORY(error);
@@ -192,7 +190,7 @@ onnxsize_status onnxsize_save(const char *from, const char *to,
     if (!from || !to)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_write_options known;
-    ONS_TRY(ons_write_options_in(&known, write_options, error));
+    ONS_TRY(ons_write_options_in(&known, write_options, __func__, error));
     ONS_TRY(onnxsize_recover(to, known.allocator, error));
     onnxsize_open_options options;
     onnxsize_open_options_init(&options, sizeof options);

@@ -1,7 +1,7 @@
 /* Making and freeing the state of a save, and the small steps that several files take on it. */
 #include "files/save_state.h"
 
-#include "files/folder.h"
+#include "disk/folder.h"
 
 #define COMPARED_BYTES (128 * ONS_KIB)
 

@@ -2,7 +2,7 @@
 #ifndef ONS_FILES_SAVE_STATE_H
 #define ONS_FILES_SAVE_STATE_H
 
-#include "files/file.h"
+#include "disk/file.h"
 #include "files/stage.h"
 #include "plan/plan.h"
 

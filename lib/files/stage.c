@@ -2,7 +2,7 @@
 #include "files/stage.h"
 
 #include "base/arith.h"
-#include "files/file.h"
+#include "disk/file.h"
 #include "wire/cursor.h"
 
 #define STAGE_SUFFIX ".onnxsize-save"
@@ -75,11 +75,10 @@ onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, 
     if (ons_path_is_under(entry->text, stage->folder) && !strstr(entry->text, "/../") &&
         !ons_path_is_under(entry->text, stage->path.text))
         return ONNXSIZE_OK;
-    return ONS_FAIL(
-        stage->error, ONNXSIZE_ERROR_REFUSED,
-        "\"%s\" leads to \"%s\", which is no place for a data file; choose a location inside "
-        "the model's folder",
-        name, entry->text);
+    return ONS_FAIL(stage->error, ONNXSIZE_ERROR_REFUSED,
+                    "%s leads to %s, which is no place for a data file; choose a location inside "
+                    "the model's folder",
+                    ONS_PATH(name), ONS_PATH(entry->text));
 }
 
 /* ---- Swapping ------------------------------------------------------------------------------- */
@@ -286,8 +285,8 @@ onnxsize_status ons_stage_commit(ons_stage *stage)
     if (stage->unfinished) {
         ons_error_append(stage->error,
                          "; the old files could not be put back either, but nothing is lost: keep "
-                         "\"%s\", and save again",
-                         stage->path.text);
+                         "%s, and save again",
+                         ONS_PATH(stage->path.text));
     }
     return status;
 }
@@ -298,8 +297,8 @@ static onnxsize_status cannot_finish(const ons_stage *stage, const char *why)
 {
     return ONS_FAIL(stage->error, ONNXSIZE_ERROR_INTERRUPTED,
                     "a save was interrupted, and cannot be finished because %s; take what you need "
-                    "from \"%s\", then remove it",
-                    why, stage->path.text);
+                    "from %s, then remove it",
+                    why, ONS_PATH(stage->path.text));
 }
 
 static onnxsize_status read_names(ons_stage *stage, const char *path, char **names)
@@ -334,8 +333,8 @@ static onnxsize_status finish_killed_save(ons_stage *stage, char **names)
         stage->sync = true;
         const onnxsize_status status = swap_forward(stage);
         if (status != ONNXSIZE_OK)
-            ons_error_prefix(stage->error,
-                             "cannot finish the interrupted save in \"%s\": ", stage->path.text);
+            ons_error_prefix(stage->error, "cannot finish the interrupted save in %s: ",
+                             ONS_PATH(stage->path.text));
         return status;
     }
     ONS_TRY(is_there(stage, numbered(stage, OLD_PREFIX, 0, &stage->inside), &there));
@@ -405,8 +404,8 @@ static onnxsize_status take_lock(ons_stage *stage, const char *name, uint64_t to
     }
     if (code == EBUSY)
         return ONS_FAIL(stage->error, ONNXSIZE_ERROR_REFUSED,
-                        "another save to \"%s\" is running; wait for it, or choose another name",
-                        name);
+                        "another save to %s is running; wait for it, or choose another name",
+                        ONS_PATH(name));
     const onnxsize_status status = ons_path_status(code, "lock", stage->path.text, stage->error);
     if (code == ENOLCK)
         ons_error_append(stage->error,
@@ -456,8 +455,7 @@ onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error)
     }
     return ONS_FAIL(
         error, ONNXSIZE_ERROR_INTERRUPTED,
-        "a save to \"%s\" was interrupted while it put its files in place, or is doing so "
-        "now; nothing is lost: keep \"%s\", and save to this path, in place if you like, "
-        "or call onnxsize_recover",
-        model, ons_stage_path(&stage, model));
+        "a save to %s was interrupted while it put its files in place, or is doing so now; nothing "
+        "is lost: keep %s, and save to this path, in place if you like, or call onnxsize_recover",
+        ONS_PATH(model), ONS_PATH(ons_stage_path(&stage, model)));
 }

@@ -328,8 +328,7 @@ static onnxsize_status reserve_room(const write_job *job)
             ons_path_status(ENOSPC, "save in", save->folder.text, save->error);
         ons_error_append(
             save->error,
-            "; the new files need %llu bytes while any old ones are still there, and %llu "
-            "are free",
+            "; the new files need %s bytes while any old ones are still there, and %s are free",
             ONS_COUNT(save->total), ONS_COUNT(room));
         return status;
     }

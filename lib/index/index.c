@@ -18,7 +18,7 @@ onnxsize_status ons_index_open_sizes(ons_index *index, const onnxsize_allocator 
     const bool lacks_graph = index->options.root == ONNXSIZE_ROOT_MODEL && !index->graph;
     if (status == ONNXSIZE_OK && (lacks_graph || !index->source.size))
         status = ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT,
-                          "not an ONNX model: there is no graph up to offset %llu, where it ends; "
+                          "not an ONNX model: there is no graph up to offset %s, where it ends; "
                           "was it cut short, or is its root a graph or a tensor?",
                           ONS_COUNT(index->source.size));
     if (status == ONNXSIZE_OK)

@@ -35,10 +35,9 @@ ons_iterator ons_frame_iterator(const ons_index *index, uint32_t frame, ons_curs
 onnxsize_status ons_past_limit(const char *what, uint64_t most, const char *option, uint64_t offset,
                                onnxsize_error *error)
 {
-    ons_error_set(error, ONNXSIZE_ERROR_LIMIT, "there are more than %llu %s", ONS_COUNT(most),
-                  what);
+    ons_error_set(error, ONNXSIZE_ERROR_LIMIT, "there are more than %s %s", ONS_COUNT(most), what);
     if (offset)
-        ons_error_append(error, " at offset %llu", ONS_COUNT(offset));
+        ons_error_append(error, " at offset %s", ONS_COUNT(offset));
     ons_error_append(error, "; if that is meant, raise max_%s (--max-%s)", option, option);
     return ONNXSIZE_ERROR_LIMIT;
 }

@@ -188,7 +188,7 @@ static onnxsize_status make_tensor(onnxsize_model *model, ons_tensor *tensor, on
                                    onnxsize_error *error)
 {
     ons_payload stated = {.payload = {0}};
-    ONS_TRY(ons_struct_in(&stated.payload, sizeof stated.payload, payload, error));
+    ONS_TRY(ONS_STRUCT_IN(onnxsize_payload, &stated.payload, payload, __func__, error));
     if (stated.payload.flags & ONNXSIZE_PAYLOAD_FLAT)
         stated.payload.type = ONNXSIZE_TYPE_UNDEFINED;
     if (stated.payload.type)
@@ -249,8 +249,8 @@ static onnxsize_status bind_or_add(onnxsize_model *model, const char *name,
                                 text, error);
     if (adding)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "a tensor is already named \"%.*s\"; bind it to replace its payload",
-                        ONS_TEXT(text));
+                        "a tensor is already named %s; bind it to replace its payload",
+                        ONS_NAME(text));
     uint64_t index = found;
     if (found >= ONS_SEVERAL) /* for the message */
         ONS_TRY(onnxsize_model_find(model, name, &index, error));

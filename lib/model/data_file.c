@@ -13,14 +13,13 @@ onnxsize_status ons_location_allowed(const char *location, unsigned form, bool a
                                      onnxsize_error *error)
 {
     if (form & ONS_LOCATION_ESCAPES && !any_location)
-        return ONS_FAIL(
-            error, ONNXSIZE_ERROR_REFUSED,
-            "the location \"%s\" is outside the model's folder; if you trust the model, "
-            "allow the folder that it leads to with allowed_dir (--allow-folder)",
-            location);
-    if (form & ONS_LOCATION_INVALID)
         return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                        "the location \"%s\" cannot be a file's name", location);
+                        "the location %s is outside the model's folder; if you trust the model, "
+                        "allow the folder that it leads to with allowed_dir (--allow-folder)",
+                        ONS_PATH(location));
+    if (form & ONS_LOCATION_INVALID)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, "the location %s cannot be a file's name",
+                        ONS_PATH(location));
     return ONNXSIZE_OK;
 }
 
@@ -80,7 +79,7 @@ static onnxsize_status call_resolver(const ons_resolver *resolver, const char *l
         return ONNXSIZE_OK;
     if (!theirs.status) {
         const onnxsize_status status = ons_callback(code, "resolve", error);
-        ons_error_append(error, " on \"%s\"", location);
+        ons_error_append(error, " on %s", ONS_PATH(location));
         return status;
     }
     theirs.message[sizeof theirs.message - 1] = '\0';
@@ -102,8 +101,8 @@ static onnxsize_status resolve(const ons_resolver *resolver, const ons_file *fil
     const onnxsize_status status =
         ours ? resolver->resolve(resolver->user, file->spelled, source, error)
              : ONS_FAIL(error, ONNXSIZE_ERROR_NOT_FOUND,
-                        "its data is in \"%s\", but the model has no folder; open it from its path",
-                        file->location);
+                        "its data is in %s, but the model has no folder; open it from its path",
+                        ONS_PATH(file->location));
     if (status != ONNXSIZE_ERROR_NOT_FOUND)
         return status;
     if (file->location[0] == '#')
@@ -125,7 +124,7 @@ static onnxsize_status check_content(const ons_data_file *opened, onnxsize_error
     if (!found.what || (size > file->bytes && !found.certain))
         return ONNXSIZE_OK;
     return ONS_FAIL(error, size < file->bytes ? ONNXSIZE_ERROR_TRUNCATED : ONNXSIZE_ERROR_FORMAT,
-                    "\"%s\" has %llu bytes where the model needs %llu, and is %s", file->location,
+                    "%s has %s bytes where the model needs %s, and is %s", ONS_PATH(file->location),
                     ONS_COUNT(size), ONS_COUNT(file->bytes), found.what);
 }
 
@@ -144,7 +143,8 @@ onnxsize_status ons_data_file_open(ons_data_file *opened, const onnxsize_model *
                      (opened->resolved.flags & ONNXSIZE_SOURCE_LINK ? IS_LINK : 0);
     if (as_spelled)
         opened->faults &= ~(uint32_t)(ONS_LOCATION_BACKSLASHES | ONS_LOCATION_ESCAPES);
-    onnxsize_status status = ons_source_in(&opened->source, &opened->resolved, error);
+    onnxsize_status status =
+        ons_source_in(&opened->source, &opened->resolved, "the resolve callback", error);
     opened->source.name = as_spelled ? listed->spelled : listed->location;
     if (status == ONNXSIZE_OK)
         status = check_content(opened, error);
@@ -204,7 +204,7 @@ onnxsize_status onnxsize_model_file(const onnxsize_model *model, uint64_t index,
     const ons_file *needed = &model->index.files.items[index];
     onnxsize_file ours = {.bytes = needed->bytes, .kind = needed->kind};
     ONS_TRY(find_name(model, needed, &ours.name, error));
-    return ons_struct_out(file, &ours, sizeof ours, error);
+    return ONS_STRUCT_OUT(onnxsize_file, file, &ours, error);
 }
 
 static onnxsize_status find_sizes(const onnxsize_model *model, uint64_t *sizes,

@@ -61,11 +61,10 @@ static onnxsize_status range_of(differ *d, int side, ons_content content, uint32
     *range = ONS_NONE;
     if (!has_raw_form(tensor)) {
         if (tensor->flags & ONS_SPLIT)
-            return ONS_FAIL(
-                d->error, ONNXSIZE_ERROR_FORMAT,
-                "tensor \"%.*s\" comes in pieces, so its values cannot be compared; load and "
-                "save the model with onnx first",
-                ONS_TEXT(ons_tensor_name(tensor)));
+            return ONS_FAIL(d->error, ONNXSIZE_ERROR_FORMAT,
+                            "tensor %s comes in pieces, so its values cannot be compared; load and "
+                            "save the model with onnx first",
+                            ONS_NAME(ons_tensor_name(tensor)));
         return ons_tensor_has_data(content.model, tensor, d->error);
     }
     ONS_TRY(ons_tensor_has_raw_bytes(content.model, tensor, d->error));
@@ -241,7 +240,7 @@ onnxsize_status onnxsize_model_diff(const onnxsize_model *a, const onnxsize_mode
     if (!a || !b || !diff)
         return ONS_NULL_ARGUMENT(error);
     differ d = {.models = {a, b}, .difference = difference, .user = user, .error = error};
-    ONS_TRY(ons_struct_out(diff, &d.found, sizeof d.found, error));
+    ONS_TRY(ONS_STRUCT_OUT(onnxsize_diff, diff, &d.found, error));
     d.next = ons_allocate(&b->heap, a->tensors.count, sizeof *d.next);
     ons_contents_init(&d.contents, b, progress, user, error);
     const onnxsize_status status = d.next ? compare_all(&d) : ONS_NO_MEMORY(error);
@@ -249,5 +248,5 @@ onnxsize_status onnxsize_model_diff(const onnxsize_model *a, const onnxsize_mode
     ons_map_free(&b->heap, &d.known);
     ons_free(&b->heap, d.next);
     ONS_TRY(status);
-    return ons_struct_out(diff, &d.found, sizeof d.found, error);
+    return ONS_STRUCT_OUT(onnxsize_diff, diff, &d.found, error);
 }

@@ -42,15 +42,14 @@ static onnxsize_status require_one(const onnxsize_model *model, const char *name
                                    onnxsize_error *error)
 {
     if (found == ONS_NONE)
-        return ONS_FAIL(
-            error, ONNXSIZE_ERROR_NOT_FOUND,
-            "no tensor is named \"%s\"; list the model's tensors, since exporters rename "
-            "and fold weights",
-            name);
+        return ONS_FAIL(error, ONNXSIZE_ERROR_NOT_FOUND,
+                        "no tensor is named %s; list the model's tensors, since exporters rename "
+                        "and fold weights",
+                        ONS_PATH(name));
     if (found != ONS_SEVERAL)
         return ONNXSIZE_OK;
     ons_error_set(error, ONNXSIZE_ERROR_AMBIGUOUS,
-                  "several tensors are named \"%s\"; choose one by its index:", name);
+                  "several tensors are named %s; choose one by its index:", ONS_PATH(name));
     for (size_t index = 0, listed = 0; index < model->tensors.count; index++) {
         const ons_tensor *tensor = &model->tensors.items[index];
         ons_text names[2] = {{"", 0}, {"", 0}};
@@ -61,7 +60,7 @@ static onnxsize_status require_one(const onnxsize_model *model, const char *name
             ons_error_append(error, ", and more");
             break;
         }
-        ons_error_append(error, "%s %llu in %s", listed++ ? "," : "", ONS_COUNT(index),
+        ons_error_append(error, "%s %s in %s", listed++ ? "," : "", ONS_COUNT(index),
                          model->index.scopes.items[tensor->scope].path);
     }
     return ONNXSIZE_ERROR_AMBIGUOUS;

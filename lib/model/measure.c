@@ -122,7 +122,7 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
         ONS_TRY(measure_edits(model, &found, error));
     found.fits = found.model_bytes <= limit;
     found.fits_inline = found.inline_bytes <= limit;
-    return ons_struct_out(sizes, &found, sizeof found, error);
+    return ONS_STRUCT_OUT(onnxsize_sizes, sizes, &found, error);
 }
 
 onnxsize_status onnxsize_measure(const void *bytes, size_t size, onnxsize_sizes *sizes,
@@ -130,7 +130,7 @@ onnxsize_status onnxsize_measure(const void *bytes, size_t size, onnxsize_sizes 
 {
     const onnxsize_source given = {.struct_size = sizeof given, .size = size, .data = bytes};
     onnxsize_source source;
-    ONS_TRY(ons_source_in(&source, &given, error));
+    ONS_TRY(ons_source_in(&source, &given, __func__, error));
     onnxsize_open_options options;
     onnxsize_open_options_init(&options, sizeof options);
     /* This model is never edited, so it owns nothing but its index. */

@@ -19,11 +19,12 @@ void onnxsize_open_options_init(onnxsize_open_options *options, size_t size)
 }
 
 static onnxsize_status open_options_in(onnxsize_open_options *ours,
-                                       const onnxsize_open_options *theirs, onnxsize_error *error)
+                                       const onnxsize_open_options *theirs, const char *call,
+                                       onnxsize_error *error)
 {
     const uint32_t flags = ONNXSIZE_OPEN_TRUST_ADDRESSES | ONNXSIZE_OPEN_THREAD_SAFE;
     onnxsize_open_options_init(ours, sizeof *ours);
-    ONS_TRY(ons_struct_in(ours, sizeof *ours, theirs, error));
+    ONS_TRY(ONS_STRUCT_IN(onnxsize_open_options, ours, theirs, call, error));
     ours->read_size = ons_min(ours->read_size, LARGEST_READ_SIZE);
     ours->max_tensors = ons_min(ours->max_tensors, INT32_MAX);
     ONS_TRY(ons_check_option(!(ours->flags & ~flags), "flags", error));
@@ -39,9 +40,9 @@ onnxsize_status onnxsize_model_open(const onnxsize_source *source,
     if (!source || !model)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_open_options settings;
-    ONS_TRY(open_options_in(&settings, options, error));
+    ONS_TRY(open_options_in(&settings, options, __func__, error));
     onnxsize_source checked;
-    ONS_TRY(ons_source_in(&checked, source, error));
+    ONS_TRY(ons_source_in(&checked, source, __func__, error));
     const onnxsize_allocator heap = ons_heap(settings.allocator);
     onnxsize_model *opened = ons_allocate_zeroed(&heap, 1, sizeof *opened);
     if (!opened)
@@ -130,7 +131,7 @@ onnxsize_status onnxsize_model_tensor(const onnxsize_model *model, uint64_t inde
     ONS_TRY(ons_check_index(index, model->tensors.count, "tensor", error));
     const onnxsize_tensor ours =
         ons_tensor_describe(model, &model->tensors.items[index], (size_t)index);
-    return ons_struct_out(tensor, &ours, sizeof ours, error);
+    return ONS_STRUCT_OUT(onnxsize_tensor, tensor, &ours, error);
 }
 
 uint64_t onnxsize_model_bulk_count(const onnxsize_model *model)
@@ -145,5 +146,5 @@ onnxsize_status onnxsize_model_bulk(const onnxsize_model *model, uint64_t index,
         return ONS_NULL_ARGUMENT(error);
     ONS_TRY(ons_check_index(index, model->index.bulk_count, "bulk", error));
     const onnxsize_bulk ours = ons_index_bulk(&model->index, (size_t)index);
-    return ons_struct_out(bulk, &ours, sizeof ours, error);
+    return ONS_STRUCT_OUT(onnxsize_bulk, bulk, &ours, error);
 }

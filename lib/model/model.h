@@ -38,6 +38,12 @@ static inline size_t ons_model_frame_count(const onnxsize_model *model)
     return model->index.frames.count + (model->tensors.count - model->index.tensors.count);
 }
 
+/* What the model's caller calls an option, for a message. */
+static inline const char *ons_model_spell(const onnxsize_model *model, const char *term)
+{
+    return ons_spell(model->index.options.spellings, term);
+}
+
 /* Replaces the resolver, and frees the last one. */
 void ons_model_set_resolver(onnxsize_model *model, const ons_resolver *resolver);
 

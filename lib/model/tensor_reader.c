@@ -74,8 +74,8 @@ static onnxsize_status open_origin(ons_tensor_reader *reader, ons_origin *origin
     if (end <= source->size)
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
-                    "\"%s\" ends at %llu bytes but %llu are needed; was the download cut short?",
-                    source->name, ONS_COUNT(source->size), ONS_COUNT(needed));
+                    "%s ends at %s bytes but %s are needed; was the download cut short?",
+                    ONS_PATH(source->name), ONS_COUNT(source->size), ONS_COUNT(needed));
 }
 
 onnxsize_status ons_tensor_reader_open_file(ons_tensor_reader *reader, const ons_tensor *tensor,

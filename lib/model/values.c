@@ -85,8 +85,8 @@ static onnxsize_status compare_copies(const ons_index *index, const ons_tensor *
     if (equal)
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT,
-                    "it has data in two places, raw_data and \"%s\", and they differ; clear one",
-                    cursors[1].source.name);
+                    "it has data in two places, raw_data and %s, and they differ; clear one",
+                    ONS_PATH(cursors[1].source.name));
 }
 
 onnxsize_status ons_tensor_copies_agree(const onnxsize_model *model, const ons_tensor *tensor,

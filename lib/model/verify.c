@@ -27,7 +27,7 @@ static uint64_t values_needed(const ons_tensor *tensor)
 /* Puts the tensor before the fault that `error` tells of, and the way out after it. */
 static onnxsize_status blame(const ons_tensor *tensor, onnxsize_error *error)
 {
-    ons_error_prefix(error, "tensor \"%.*s\", %s%s: ", ONS_TEXT(ons_tensor_name(tensor)),
+    ons_error_prefix(error, "tensor %s, %s%s: ", ONS_NAME(ons_tensor_name(tensor)),
                      ons_type_name(tensor->type), ONS_SHAPE(ons_tensor_dims(tensor), tensor->rank));
     ons_error_append(error, "; export the model again");
     return ONNXSIZE_ERROR_FORMAT;
@@ -42,7 +42,7 @@ static onnxsize_status refuse(const ons_tensor *tensor, const char *why, onnxsiz
 static onnxsize_status mismatch(const ons_tensor *tensor, bool values, uint64_t found,
                                 onnxsize_error *error)
 {
-    ons_error_set(error, ONNXSIZE_ERROR_FORMAT, "%s %llu %s but its shape needs %llu",
+    ons_error_set(error, ONNXSIZE_ERROR_FORMAT, "%s %s %s but its shape needs %s",
                   values ? "it has" : "its length is", ONS_COUNT(found),
                   values ? "values" : "bytes",
                   ONS_COUNT(values ? values_needed(tensor) : tensor->bytes));
@@ -68,11 +68,10 @@ onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tenso
     if (tensor->storage != ONNXSIZE_STORAGE_MEMORY)
         return ONNXSIZE_OK;
     if (!(model->index.options.flags & ONNXSIZE_OPEN_TRUST_ADDRESSES))
-        return ONS_FAIL(
-            error, ONNXSIZE_ERROR_REFUSED,
-            "tensor \"%.*s\": its data is at a memory address, which is followed only in a "
-            "model opened as trusted, in the process that made it",
-            ONS_TEXT(ons_tensor_name(tensor)));
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                        "tensor %s: its data is at a memory address, which is followed only in a "
+                        "model opened as trusted, in the process that made it",
+                        ONS_NAME(ons_tensor_name(tensor)));
     if (tensor->bytes && (!tensor->offset || tensor->bytes > UINTPTR_MAX ||
                           tensor->offset > UINTPTR_MAX - tensor->bytes))
         return refuse(tensor, BAD_RANGE, error);
@@ -86,9 +85,8 @@ onnxsize_status ons_tensor_has_data(const onnxsize_model *model, const ons_tenso
         return ons_tensor_is_sound(model, tensor, error);
     return ONS_FAIL(
         error, ONNXSIZE_ERROR_NO_DATA,
-        "tensor \"%.*s\", %s%s, has no data; bind a payload to it, or export the model with "
-        "its weights",
-        ONS_TEXT(ons_tensor_name(tensor)), ons_type_name(tensor->type),
+        "tensor %s, %s%s, has no data; bind a payload to it, or export the model with its weights",
+        ONS_NAME(ons_tensor_name(tensor)), ons_type_name(tensor->type),
         ONS_SHAPE(ons_tensor_dims(tensor), tensor->rank));
 }
 
@@ -156,8 +154,8 @@ onnxsize_status ons_tensor_has_raw_bytes(const onnxsize_model *model, const ons_
     if (tensor->type == ONNXSIZE_TYPE_STRING || ons_tensor_is_opaque(tensor))
         return ONS_FAIL(
             error, ONNXSIZE_ERROR_ARGUMENT,
-            "tensor \"%.*s\" has no raw bytes: it holds strings, or values of an unknown form",
-            ONS_TEXT(ons_tensor_name(tensor)));
+            "tensor %s has no raw bytes: it holds strings, or values of an unknown form",
+            ONS_NAME(ons_tensor_name(tensor)));
     ONS_TRY(ons_tensor_has_data(model, tensor, error));
     if (tensor->type == ONNXSIZE_TYPE_BOOL)
         ONS_TRY(ons_tensor_values_fit(model, tensor, error));

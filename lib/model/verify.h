@@ -19,7 +19,7 @@ onnxsize_status ons_meter_tick(ons_meter *meter, const onnxsize_model *model, ui
 
 /* A format that takes the model's depth. */
 #define ONS_TOO_DEEP                                                                               \
-    "messages are nested %llu deep and protobuf reads 100, so readers refuse the model; flatten "  \
+    "messages are nested %s deep and protobuf reads 100, so readers refuse the model; flatten "    \
     "its subgraphs"
 
 /* Fails if it cannot be measured. */

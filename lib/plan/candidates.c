@@ -17,11 +17,10 @@ static onnxsize_status list_file(ons_candidates *c, const ons_request *r, ons_ne
         return ONS_NO_MEMORY(r->error);
     if (entry->value == ONS_NONE) {
         if (!strcmp(file.name, r->options.name))
-            return ONS_FAIL(
-                r->error, ONNXSIZE_ERROR_REFUSED,
-                "the model cannot be named \"%s\", a file that it goes on referring to; "
-                "choose another name, or leave out keep_refs (--keep-refs)",
-                file.name);
+            return ONS_FAIL(r->error, ONNXSIZE_ERROR_REFUSED,
+                            "the model cannot be named %s, a file that it goes on referring to; "
+                            "choose another name, or leave out keep_refs (--keep-refs)",
+                            ONS_PATH(file.name));
         file.name = entry->key;
         entry->value = (uint32_t)c->files.count;
         c->files.items[c->files.count++] = file;

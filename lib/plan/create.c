@@ -36,10 +36,10 @@ static onnxsize_status apply_web_target(onnxsize_plan_options *options, onnxsize
 
 onnxsize_status ons_plan_options_in(onnxsize_plan_options *ours,
                                     const onnxsize_plan_options *theirs, const char *name,
-                                    onnxsize_error *error)
+                                    const char *call, onnxsize_error *error)
 {
     onnxsize_plan_options_init(ours, sizeof *ours);
-    ONS_TRY(ons_struct_in(ours, sizeof *ours, theirs, error));
+    ONS_TRY(ONS_STRUCT_IN(onnxsize_plan_options, ours, theirs, call, error));
     ours->name = name ? name : ours->name ? ours->name : "model.onnx";
     const char *wrong = ours->flags >= 2 * ONNXSIZE_PLAN_NO_COPY                ? "flags"
                         : (uint32_t)ours->external > ONNXSIZE_EXTERNAL_IF_ASKED ? "external"
@@ -51,8 +51,8 @@ onnxsize_status ons_plan_options_in(onnxsize_plan_options *ours,
     if (!*ours->name || strpbrk(ours->name, "/\\") || !strcmp(ours->name, ".") ||
         !strcmp(ours->name, ".."))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "the model cannot be named \"%s\"; give a file's name, with no slash in it",
-                        ours->name);
+                        "the model cannot be named %s; give a file's name, with no slash in it",
+                        ONS_PATH(ours->name));
     return ours->target == ONNXSIZE_TARGET_WEB ? apply_web_target(ours, error) : ONNXSIZE_OK;
 }
 
@@ -183,7 +183,7 @@ onnxsize_status onnxsize_plan_create(const onnxsize_model *model,
     if (!model || !plan)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_plan_options checked;
-    ONS_TRY(ons_plan_options_in(&checked, options, NULL, error));
+    ONS_TRY(ons_plan_options_in(&checked, options, NULL, __func__, error));
     if (ons_options_need_folder(&checked))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
                         "no_copy (--no-copy) and share (--share) refer to files in the new "

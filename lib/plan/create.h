@@ -8,7 +8,7 @@
  * NULL, replaces theirs. */
 onnxsize_status ons_plan_options_in(onnxsize_plan_options *ours,
                                     const onnxsize_plan_options *theirs, const char *name,
-                                    onnxsize_error *error);
+                                    const char *call, onnxsize_error *error);
 
 /* Whether these options need a destination that can refer. */
 static inline bool ons_options_need_folder(const onnxsize_plan_options *options)

@@ -85,10 +85,10 @@ static onnxsize_status ask_for_name(ons_namer *n, size_t index, uint64_t shard)
 
 static onnxsize_status refuse_name(const ons_namer *n, const char *why)
 {
-    return ONS_FAIL(n->request->error, ONNXSIZE_ERROR_REFUSED,
-                    "a data file cannot be named \"%.*s\", which %s; choose another location "
-                    "(--location)",
-                    ONS_TEXT(((ons_text){n->name.items, n->name.count})), why);
+    return ONS_FAIL(
+        n->request->error, ONNXSIZE_ERROR_REFUSED,
+        "a data file cannot be named %s, which %s; choose another location (--location)",
+        ONS_NAME(((ons_text){n->name.items, n->name.count})), why);
 }
 
 /* onnx takes '#' for data in memory, and Windows drops a dot or a space that ends a part. */

@@ -54,7 +54,7 @@ onnxsize_status onnxsize_plan_output(const onnxsize_plan *plan, uint64_t output,
     const onnxsize_file ours = {.bytes = plan->outputs.items[output].bytes,
                                 .name = plan->outputs.items[output].name,
                                 .kind = output ? ONNXSIZE_FILE_DATA : ONNXSIZE_FILE_MODEL};
-    return ons_struct_out(file, &ours, sizeof ours, error);
+    return ONS_STRUCT_OUT(onnxsize_file, file, &ours, error);
 }
 
 uint64_t onnxsize_plan_file_count(const onnxsize_plan *plan)
@@ -70,7 +70,7 @@ onnxsize_status onnxsize_plan_file(const onnxsize_plan *plan, uint64_t index, on
     ONS_TRY(ons_check_index(index, plan->files.count, "file", error));
     const ons_needed_file *needed = &plan->files.items[index];
     const onnxsize_file ours = {.bytes = needed->bytes, .name = needed->name, .kind = needed->kind};
-    return ons_struct_out(file, &ours, sizeof ours, error);
+    return ONS_STRUCT_OUT(onnxsize_file, file, &ours, error);
 }
 
 uint64_t onnxsize_plan_tensor_count(const onnxsize_plan *plan)
@@ -89,8 +89,8 @@ onnxsize_status onnxsize_plan_tensor(const onnxsize_plan *plan, uint64_t index,
         ons_tensor_describe(plan->model, &plan->tensors[index], (size_t)index);
     const onnxsize_placement placed = ons_plan_placement(plan, (size_t)index);
     if (tensor)
-        ONS_TRY(ons_struct_out(tensor, &described, sizeof described, error));
-    return placement ? ons_struct_out(placement, &placed, sizeof placed, error) : ONNXSIZE_OK;
+        ONS_TRY(ONS_STRUCT_OUT(onnxsize_tensor, tensor, &described, error));
+    return placement ? ONS_STRUCT_OUT(onnxsize_placement, placement, &placed, error) : ONNXSIZE_OK;
 }
 
 const ons_extent *ons_plan_extent_at(const onnxsize_plan *plan, const ons_output *output,

@@ -112,7 +112,7 @@ onnxsize_status ons_safetensors_header(const ons_safetensors *writer, const ons_
     const uint64_t length = start - sizeof length;
     if (length > LONGEST_HEADER)
         return ONS_FAIL(writer->request->error, ONNXSIZE_ERROR_TOO_LARGE,
-                        "a safetensors header would have %llu bytes, and its readers take "
+                        "a safetensors header would have %s bytes, and its readers take "
                         "100,000,000; set a smaller shard_size (--shard-size)",
                         ONS_COUNT(length));
     const size_t end = out->bytes.count + (size_t)start;

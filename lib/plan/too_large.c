@@ -41,11 +41,11 @@ static size_t next_largest(const ons_layout *layout, size_t last, uint64_t *byte
 static void name_bulk(onnxsize_error *error, const onnxsize_bulk *bulk)
 {
     if (*bulk->op_type || *bulk->node)
-        ons_error_append(error, "\"%s\" of \"%s\" node \"%s\"", bulk->name, bulk->op_type,
-                         bulk->node);
+        ons_error_append(error, "%s of %s node %s", ONS_PATH(bulk->name), ONS_PATH(bulk->op_type),
+                         ONS_PATH(bulk->node));
     else
-        ons_error_append(error, "\"%s\" in \"%s\"", bulk->name, bulk->path);
-    ons_error_append(error, " (%llu bytes: it is not a tensor)", ONS_COUNT(bulk->bytes));
+        ons_error_append(error, "%s in %s", ONS_PATH(bulk->name), ONS_PATH(bulk->path));
+    ons_error_append(error, " (%s bytes: it is not a tensor)", ONS_COUNT(bulk->bytes));
 }
 
 onnxsize_status ons_too_large(const ons_layout *layout, uint64_t smallest, const char *advice)
@@ -54,8 +54,7 @@ onnxsize_status ons_too_large(const ons_layout *layout, uint64_t smallest, const
     onnxsize_error *error = layout->request->error;
     ons_error_set(
         error, ONNXSIZE_ERROR_TOO_LARGE,
-        "the model is too large: %sthe smallest it can be is %llu bytes, %llu over the limit "
-        "of %llu%s",
+        "the model is too large: %sthe smallest it can be is %s bytes, %s over the limit of %s%s",
         layout->choice.single_file ? "as one file " : "", ONS_COUNT(smallest),
         ONS_COUNT(smallest - layout->request->options.limit),
         ONS_COUNT(layout->request->options.limit), advice);
@@ -75,15 +74,14 @@ onnxsize_status ons_too_large(const ons_layout *layout, uint64_t smallest, const
         }
         const uint8_t reason = layout->slots[tensor].reason;
         const bool free_to_move = reason == ONNXSIZE_REASON_SINGLE_FILE;
-        ons_error_append(error, "tensor \"%.*s\" (%llu bytes%s%s)",
-                         ONS_TEXT(ons_tensor_name(&layout->request->tensors[tensor])),
+        ons_error_append(error, "tensor %s (%s bytes%s%s)",
+                         ONS_NAME(ons_tensor_name(&layout->request->tensors[tensor])),
                          ONS_COUNT(bytes), free_to_move ? "" : ": ",
                          free_to_move ? "" : ons_class_text(reason));
         tensor = next_largest(layout, tensor, &bytes);
     }
     if (!named)
-        ons_error_append(error,
-                         ". No one part is large: it is made of nodes, names and %llu tensors",
+        ons_error_append(error, ". No one part is large: it is made of nodes, names and %s tensors",
                          ONS_COUNT(layout->request->count));
     return ONNXSIZE_ERROR_TOO_LARGE;
 }
@@ -95,14 +93,13 @@ onnxsize_status ons_check_web_files(const ons_layout *layout)
         if (r->tensors[i].bytes > ONS_WEB_BYTES)
             return ONS_FAIL(
                 r->error, ONNXSIZE_ERROR_TOO_LARGE,
-                "tensor \"%.*s\" has %llu bytes and a browser's buffer holds %llu; split or "
-                "quantize it",
-                ONS_TEXT(ons_tensor_name(&r->tensors[i])), ONS_COUNT(r->tensors[i].bytes),
+                "tensor %s has %s bytes and a browser's buffer holds %s; split or quantize it",
+                ONS_NAME(ons_tensor_name(&r->tensors[i])), ONS_COUNT(r->tensors[i].bytes),
                 ONS_COUNT(ONS_WEB_BYTES));
     if (layout->namer.outputs.count - 1 > ONS_WEB_FILES)
         return ONS_FAIL(r->error, ONNXSIZE_ERROR_TOO_LARGE,
-                        "the model needs %llu data files and transformers.js loads 100; set a "
-                        "larger shard_size (--shard-size)",
+                        "the model needs %s data files and transformers.js loads 100; set a larger "
+                        "shard_size (--shard-size)",
                         ONS_COUNT(layout->namer.outputs.count - 1));
     return ONNXSIZE_OK;
 }

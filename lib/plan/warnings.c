@@ -83,9 +83,9 @@ static onnxsize_status warn_of_tensors(const ons_layout *layout, const onnxsize_
             continue;
         const ons_text name = ons_tensor_name(&plan->tensors[firsts[n]]);
         const char *text = text_at(tensor_texts, n);
-        ONS_TRY(counts[n] > 1 ? WARN(layout->request, "tensor \"%.*s\" (and %llu more): %s",
-                                     ONS_TEXT(name), ONS_COUNT(counts[n] - 1), text)
-                              : WARN(layout->request, "tensor \"%.*s\": %s", ONS_TEXT(name), text));
+        ONS_TRY(counts[n] > 1 ? WARN(layout->request, "tensor %s (and %s more): %s", ONS_NAME(name),
+                                     ONS_COUNT(counts[n] - 1), text)
+                              : WARN(layout->request, "tensor %s: %s", ONS_NAME(name), text));
     }
     return ONNXSIZE_OK;
 }
@@ -124,18 +124,17 @@ static onnxsize_status warn_of_names(const ons_layout *layout, const onnxsize_pl
     const size_t outputs = plan->outputs.count;
     const char *location = r->options.location;
     if (outputs > 1 && layout->namer.first_series)
-        ONS_TRY(WARN(r, "the usual name of the data file is in use in that folder, so it is \"%s\"",
-                     plan->outputs.items[1].name));
+        ONS_TRY(WARN(r, "the usual name of the data file is in use in that folder, so it is %s",
+                     ONS_PATH(plan->outputs.items[1].name)));
     if (outputs > 1 && location && *location && strchr("/\\", location[strlen(location) - 1]))
-        ONS_TRY(WARN(r,
-                     "the location \"%s\" names a file and not a folder, so the data is in \"%s\"",
-                     location, plan->outputs.items[1].name));
+        ONS_TRY(WARN(r, "the location %s names a file and not a folder, so the data is in %s",
+                     ONS_PATH(location), ONS_PATH(plan->outputs.items[1].name)));
     for (size_t i = 1; i < outputs + plan->files.count; i++) {
         /* Of the files that it needs, only those that a destination found have names of ours. */
         const ons_needed_file *file = i < outputs ? NULL : &plan->files.items[i - outputs];
         const char *name = !file ? plan->outputs.items[i].name : file->stamp ? file->name : "";
         if (name_fault(name))
-            return WARN(r, "the data file's name \"%s\" %s", name, name_fault(name));
+            return WARN(r, "the data file's name %s %s", ONS_PATH(name), name_fault(name));
     }
     return ONNXSIZE_OK;
 }
@@ -193,7 +192,7 @@ onnxsize_status ons_plan_warnings(const ons_layout *layout, const onnxsize_plan 
     if (depth > ONS_PROTOBUF_DEPTH)
         ONS_TRY(WARN(r, ONS_TOO_DEEP, ONS_COUNT(depth)));
     if (bytes > ONNXSIZE_LIMIT)
-        ONS_TRY(WARN(r, "the model has %llu bytes, more than protobuf's C++ parser reads",
+        ONS_TRY(WARN(r, "the model has %s bytes, more than protobuf's C++ parser reads",
                      ONS_COUNT(bytes)));
     ONS_TRY(warn_of_tensors(layout, plan));
     ONS_TRY(warn_of_names(layout, plan));

@@ -160,7 +160,7 @@ onnxsize_status ons_path_status(int code, const char *verb, const char *path, on
     if (!code)
         return ONNXSIZE_OK;
     const onnxsize_status status = code == ENOENT ? ONNXSIZE_ERROR_NOT_FOUND : ONNXSIZE_ERROR_IO;
-    ons_error_set(error, status, "cannot %s \"%s\": %s", verb, path, strerror(code));
+    ons_error_set(error, status, "cannot %s %s: %s", verb, ONS_PATH(path), strerror(code));
     if (error)
         error->code = code;
     return status;

@@ -159,12 +159,11 @@ static onnxsize_status check_whole(checker *c)
     if (onnxsize_model_measure(model, c->limit, &sizes, &c->problem) == ONNXSIZE_ERROR_MEMORY)
         return ONS_NO_MEMORY(c->error);
     if (sizes.model_bytes > c->limit)
-        ONS_TRY(PROBLEM(
-            c, FATAL,
-            "the model has %llu bytes, %llu over the limit of %llu; `save` moves tensors out "
-            "to make it fit, or says why it cannot",
-            ONS_COUNT(sizes.model_bytes), ONS_COUNT(sizes.model_bytes - c->limit),
-            ONS_COUNT(c->limit)));
+        ONS_TRY(PROBLEM(c, FATAL,
+                        "the model has %s bytes, %s over the limit of %s; `save` moves tensors out "
+                        "to make it fit, or says why it cannot",
+                        ONS_COUNT(sizes.model_bytes), ONS_COUNT(sizes.model_bytes - c->limit),
+                        ONS_COUNT(c->limit)));
     uint64_t depth = model->index.depth;
     ONS_TRY(report_read(c, ons_check_wire(&model->index, &c->cursor, &depth, &c->problem), FATAL));
     if (depth > ONS_PROTOBUF_DEPTH)
@@ -188,7 +187,7 @@ static onnxsize_status check_opened(checker *c, uint32_t number, ons_data_file *
     const bool warn = (repaired && !c->target) || opened->faults & ONS_FOUND_MISSING_FOLDER;
     for (const char *fault = NULL; (fault = ons_data_file_fault(opened, &severity));)
         if (severity == FATAL || warn)
-            ONS_TRY(PROBLEM(c, severity | repaired, "\"%s\" %s", file->location, fault));
+            ONS_TRY(PROBLEM(c, severity | repaired, "%s %s", ONS_PATH(file->location), fault));
     return ONNXSIZE_OK;
 }
 
@@ -259,7 +258,7 @@ static onnxsize_status check_form(checker *c, const ons_tensor *tensor)
         const bool repaired = fault <= EMPTY_RAW && ons_inline_size(tensor) != ONS_UNTOUCHED;
         if (faults >> fault & 1)
             ONS_TRY(PROBLEM(c, (fatal >> fault & 1 ? FATAL : WARNING) | (repaired ? REPAIRED : 0),
-                            "tensor \"%.*s\": %s", ONS_TEXT(ons_tensor_name(tensor)), text));
+                            "tensor %s: %s", ONS_NAME(ons_tensor_name(tensor)), text));
     }
     return ONNXSIZE_OK;
 }
@@ -271,10 +270,9 @@ static onnxsize_status check_place(checker *c, const ons_tensor *tensor, size_t 
     if (class_ == ONS_SAFE || !ons_class_can_move(class_))
         return ONNXSIZE_OK;
     const bool fatal = ons_class_breaks_loading(class_);
-    return PROBLEM(c, (fatal ? FATAL : WARNING) | REPAIRED,
-                   "tensor \"%.*s\" is external but %s be inline, since %s",
-                   ONS_TEXT(ons_tensor_name(tensor)), fatal ? "must" : "should",
-                   ons_class_text(class_));
+    return PROBLEM(
+        c, (fatal ? FATAL : WARNING) | REPAIRED, "tensor %s is external but %s be inline, since %s",
+        ONS_NAME(ons_tensor_name(tensor)), fatal ? "must" : "should", ons_class_text(class_));
 }
 
 static onnxsize_status check_tensor(checker *c, size_t index)
@@ -289,11 +287,10 @@ static onnxsize_status check_tensor(checker *c, size_t index)
     if (status != ONNXSIZE_OK)
         return external ? report_problem(c, status, FATAL) : report_read(c, status, FATAL);
     if (tensor->storage == ONNXSIZE_STORAGE_MEMORY)
-        return PROBLEM(
-            c, FATAL | REPAIRED,
-            "tensor \"%.*s\": its data is at a memory address, which no reader follows in a "
-            "model that it loads",
-            ONS_TEXT(ons_tensor_name(tensor)));
+        return PROBLEM(c, FATAL | REPAIRED,
+                       "tensor %s: its data is at a memory address, which no reader follows in a "
+                       "model that it loads",
+                       ONS_NAME(ons_tensor_name(tensor)));
     ONS_TRY(check_form(c, tensor));
     if (external)
         return check_place(c, tensor, index);
@@ -312,7 +309,7 @@ static onnxsize_status check_file(checker *c, uint32_t number)
             ons_error_prefix(&c->problem, "the file of an " ONS_CONTEXT_OP " node: ");
         else if (!opened.source.size)
             status = ONS_FAIL(&c->problem, ONNXSIZE_ERROR_TRUNCATED,
-                              "\"%s\" is empty; was the download cut short?", file->location);
+                              "%s is empty; was the download cut short?", ONS_PATH(file->location));
         status = check_opened(c, number, &opened, status);
         ons_data_file_close(&opened);
         return status;
@@ -321,12 +318,11 @@ static onnxsize_status check_file(checker *c, uint32_t number)
         return ONNXSIZE_OK;
     if (state->size < file->bytes)
         ONS_TRY(PROBLEM(c, FATAL | REPAIRED,
-                        "\"%s\" ends at %llu bytes but its prepacked weights need %llu",
-                        file->location, ONS_COUNT(state->size), ONS_COUNT(file->bytes)));
+                        "%s ends at %s bytes but its prepacked weights need %s",
+                        ONS_PATH(file->location), ONS_COUNT(state->size), ONS_COUNT(file->bytes)));
     if (c->target == ONNXSIZE_TARGET_WEB && state->size > ONS_WEB_BYTES)
-        return PROBLEM(c, FATAL | REPAIRED,
-                       "\"%s\" has %llu bytes, and a browser's buffer holds %llu", file->location,
-                       ONS_COUNT(state->size), ONS_COUNT(ONS_WEB_BYTES));
+        return PROBLEM(c, FATAL | REPAIRED, "%s has %s bytes, and a browser's buffer holds %s",
+                       ONS_PATH(file->location), ONS_COUNT(state->size), ONS_COUNT(ONS_WEB_BYTES));
     return ONNXSIZE_OK;
 }
 
@@ -362,16 +358,15 @@ static onnxsize_status check_web_names(checker *c)
         count++;
     if (count > ONS_WEB_FILES)
         ONS_TRY(PROBLEM(c, WARNING | REPAIRED,
-                        "there are %llu data files, and transformers.js loads %d", ONS_COUNT(count),
+                        "there are %s data files, and transformers.js loads %d", ONS_COUNT(count),
                         ONS_WEB_FILES));
     for (size_t i = 0; i < count; i++) {
         const ons_text model = web_model_name(index);
         if (!is_web_name(index->files.items[i].location, model, count))
-            return PROBLEM(
-                c, WARNING | REPAIRED,
-                "transformers.js does not look for \"%s\": it takes the model's file name "
-                "with _data, then _data_1, _data_2 and so on",
-                index->files.items[i].location);
+            return PROBLEM(c, WARNING | REPAIRED,
+                           "transformers.js does not look for %s: it takes the model's file name "
+                           "with _data, then _data_1, _data_2 and so on",
+                           ONS_PATH(index->files.items[i].location));
     }
     return ONNXSIZE_OK;
 }

@@ -27,7 +27,7 @@ onnxsize_status ons_source_read(const onnxsize_source *source, uint64_t offset, 
         ONS_TRY(ons_check_option(got <= size - done, "the read callback's size", error));
         if (!got)
             return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
-                            "%s ends at %llu bytes but had %llu; was it changed while being read?",
+                            "%s ends at %s bytes but had %s; was it changed while being read?",
                             name, ONS_COUNT(offset + done), ONS_COUNT(source->size));
     }
     return ONNXSIZE_OK;
@@ -61,8 +61,8 @@ static onnxsize_status refill(ons_cursor *cursor, uint64_t offset, size_t need, 
     const size_t grown = ons_clamp((uint64_t)cursor->step * 4, FILE_WINDOW);
     cursor->step = jump <= ons_max(SHORT_JUMP, least) && grown > least ? grown : least;
 
-    const bool file = cursor->source.flags & ONNXSIZE_SOURCE_ERRNO;
-    soon = ons_min(soon, file ? FILE_WINDOW : CALLBACK_WINDOW);
+    const bool cheap = cursor->source.flags & ONNXSIZE_SOURCE_CHEAP;
+    soon = ons_min(soon, cheap ? FILE_WINDOW : CALLBACK_WINDOW);
     const uint64_t wanted = ons_max(ons_max(need, soon), cursor->step);
     const size_t size = (size_t)ons_min(wanted, cursor->source.size - offset);
     cursor->size = 0;
@@ -130,7 +130,7 @@ size_t ons_varint_decode(ons_view view, uint64_t *value)
 
 onnxsize_status ons_malformed(uint64_t offset, const char *why, onnxsize_error *error)
 {
-    return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT, "not valid protobuf at offset %llu: %s",
+    return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT, "not valid protobuf at offset %s: %s",
                     ONS_COUNT(offset), why);
 }
 
@@ -140,11 +140,10 @@ static onnxsize_status overrun(const ons_cursor *cursor, uint64_t at, uint64_t e
 {
     if (end < cursor->source.size || needed > ONS_MAX_BYTES)
         return ons_malformed(at, "a field is longer than the message that holds it", error);
-    return ONS_FAIL(
-        error, ONNXSIZE_ERROR_TRUNCATED,
-        "it ends at %llu bytes but the field at offset %llu needs %llu; was the download or "
-        "the export cut short?",
-        ONS_COUNT(end), ONS_COUNT(at), ONS_COUNT(needed));
+    return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
+                    "it ends at %s bytes but the field at offset %s needs %s; was the download or "
+                    "the export cut short?",
+                    ONS_COUNT(end), ONS_COUNT(at), ONS_COUNT(needed));
 }
 
 onnxsize_status ons_cursor_parse_flat(ons_cursor *cursor, uint64_t at, uint64_t end,

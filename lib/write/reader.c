@@ -70,7 +70,7 @@ onnxsize_status onnxsize_reader_open_range(const onnxsize_model *model, uint64_t
         found.data = ons_origin_memory(&origin);
     }
     if (status == ONNXSIZE_OK)
-        status = ons_struct_out(range, &found, sizeof found, error);
+        status = ONS_STRUCT_OUT(onnxsize_range, range, &found, error);
     if (status != ONNXSIZE_OK) {
         onnxsize_reader_free(opened);
         *reader = NULL;

@@ -11,13 +11,13 @@ onnxsize_status onnxsize_plan_write_range(const onnxsize_plan *plan, uint64_t ou
     if (!plan || !sink)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_write_options settings;
-    ONS_TRY(ons_write_options_in(&settings, options, error));
+    ONS_TRY(ons_write_options_in(&settings, options, __func__, error));
     ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
     const ons_output *whole = &plan->outputs.items[output];
     if (offset > whole->bytes || size > whole->bytes - offset)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "%llu bytes from offset %llu pass the end of \"%s\", which has %llu",
-                        ONS_COUNT(size), ONS_COUNT(offset), whole->name, ONS_COUNT(whole->bytes));
+                        "%s bytes from offset %s pass the end of %s, which has %s", ONS_COUNT(size),
+                        ONS_COUNT(offset), ONS_PATH(whole->name), ONS_COUNT(whole->bytes));
     ONS_TRY(ons_plan_verify_range(plan, whole, offset, size, error));
 
     onnxsize_reader *reader = NULL;

@@ -1,6 +1,7 @@
 """Benchmarks the library beside its peers, and says which targets are met."""
 
 import argparse
+import importlib
 import os
 import shutil
 import signal
@@ -11,17 +12,16 @@ import time
 from functools import cached_property
 from pathlib import Path
 
-import bench_folders
-import bench_objects
 import bench_report
-import bench_rows
 from bench_data import WrongOutput
 from bench_race import GIB, race
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-FILES_OF_ROWS = (bench_rows, bench_folders, bench_objects)
-ROWS = {row.__name__: row for file in FILES_OF_ROWS for row in file.ROWS}
+# Any bench_*.py may list rows in ROWS. Those of bench_rows.py come first.
+FILES = sorted(HERE.glob("bench_*.py"), key=lambda file: (file.stem != "bench_rows", file))
+MODULES = [importlib.import_module(file.stem) for file in FILES]
+ROWS = {row.__name__: row for module in MODULES for row in getattr(module, "ROWS", ())}
 TINY_DIVISOR = 500
 SCRATCH_BYTES = 7 * GIB  # a 3 GiB input, its output, and some to spare
 SMALL_ROOM = GIB  # covers the rows that write or allocate no more than a few hundred MiB

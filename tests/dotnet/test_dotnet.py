@@ -393,7 +393,12 @@ ENUMS = {
 
 @pytest.fixture(scope="module")
 def header(root):
-    return re.sub(r"/\*.*?\*/", "", (root / "include/onnxsize.h").read_text(), flags=re.S)
+    return re.sub(
+        r"/\*.*?\*/",
+        "",
+        "".join(path.read_text() for path in sorted((root / "include").rglob("*.h"))),
+        flags=re.S,
+    )
 
 
 @pytest.fixture(scope="module")

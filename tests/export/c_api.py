@@ -11,7 +11,11 @@ import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ONNXSIZE_BUILD", ROOT / "build")).resolve()
-HEADER = re.sub(r"(?s)/\*.*?\*/", "", (ROOT / "include" / "onnxsize.h").read_text())
+HEADER = re.sub(
+    r"(?s)/\*.*?\*/",
+    "",
+    "".join(path.read_text() for path in sorted((ROOT / "include").rglob("*.h"))),
+)
 LIBRARY = c.CDLL(str(BUILD / "libonnxsize.so"))
 
 NONE = 2**64 - 1

@@ -14,7 +14,12 @@ from onnx import TensorProto, helper, numpy_helper
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 CONSUMERS = HERE / "consumers"
-HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include" / "onnxsize.h").read_text(), flags=re.S)
+HEADER = re.sub(
+    r"/\*.*?\*/",
+    "",
+    "".join(path.read_text() for path in sorted((ROOT / "include").rglob("*.h"))),
+    flags=re.S,
+)
 FUNCTIONS = set(re.findall(r"\b(onnxsize_\w+)\((?!\*)", HEADER))
 VERSION = ".".join(re.findall(r"#define ONNXSIZE_VERSION_\w+ (\d+)", HEADER))
 AMALGAMATE = [sys.executable, ROOT / "tools" / "amalgamate.py"]

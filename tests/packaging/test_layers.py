@@ -6,9 +6,10 @@ import re
 import pytest
 from packaging_kit import ROOT
 
-CORE = ["base", "wire", "schema", "index", "data", "model", "rules", "plan", "write"]
+CORE = ["base", "wire", "schema", "index", "data", "model", "graph", "rules", "plan", "write"]
+CORE += ["detach", "writer"]
 # The builder and the file layer can each be left out, so neither may need the other.
-ORDERS = [[*CORE, "builder"], [*CORE, "platform", "files"]]
+ORDERS = [[*CORE, "builder"], [*CORE, "platform", "disk", "files"]]
 FOLDERS = {folder for order in ORDERS for folder in order}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.M)
 

@@ -8,7 +8,12 @@ import pytest
 from python_support import ROOT, onnxsize
 
 native = onnxsize._native
-HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include" / "onnxsize.h").read_text(), flags=re.DOTALL)
+HEADER = re.sub(
+    r"/\*.*?\*/",
+    "",
+    "".join(path.read_text() for path in sorted((ROOT / "include").rglob("*.h"))),
+    flags=re.DOTALL,
+)
 
 NOT_NEEDED = {
     "builder_.*": "onnx.helper builds models",

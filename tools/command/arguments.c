@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "help.h"
+#include "spellings.h"
 #include "values.h"
 
 enum { MAX_COMPLAINT = 1024 }; /* a sentence that quotes an argument or two */
@@ -280,6 +281,7 @@ bool parse_arguments(int argc, char **argv, request *asked, printer *errors)
     onnxsize_open_options_init(&asked->open, sizeof asked->open);
     onnxsize_plan_options_init(&asked->plan, sizeof asked->plan);
     onnxsize_write_options_init(&asked->write, sizeof asked->write);
+    asked->open.spellings = asked->write.spellings = spellings;
 
     parser p = {.next = argv + (argc > 0), .asked = asked, .errors = errors};
     asked->models.items = calloc((size_t)argc + 1, sizeof(char *));

@@ -33,7 +33,8 @@ static int32_t read_input(void *user, uint64_t offset, void *buffer, size_t *siz
 static bool open_standard_input(job *work, input *in)
 {
     onnxsize_source source = {.struct_size = sizeof source,
-                              .flags = ONNXSIZE_SOURCE_THREAD_SAFE | ONNXSIZE_SOURCE_ERRNO,
+                              .flags = ONNXSIZE_SOURCE_THREAD_SAFE | ONNXSIZE_SOURCE_ERRNO |
+                                       ONNXSIZE_SOURCE_CHEAP,
                               .name = in->name,
                               .read = read_input,
                               .user = in};

@@ -26,6 +26,7 @@ from ._calls import (
 from ._display import Bar
 from ._native import lib
 from ._results import Difference, File, Problem, Table, file_of, tensor_of
+from ._spellings import SPELLINGS
 from ._streams import Sink
 from ._types import ModelOptions, PlanOptions, Progress, Size
 
@@ -153,6 +154,7 @@ class Job:
     ) -> _native.WriteOptions:
         options = _native.WriteOptions()
         self._attach(options, lib.onnxsize_write_options_init)
+        options.spellings = SPELLINGS
         options.sync = c_choice(sync, "sync", _SYNC)
         options.flags = _native.WRITE_FORCE * bool(force) | _native.WRITE_DIRECT * bool(direct)
         if threads is not None:

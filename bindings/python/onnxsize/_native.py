@@ -64,7 +64,7 @@ class Sizes(Sized):
         *_fields(c_uint16, "fits fits_inline"),
         *_fields(c_uint64, "limit model_bytes graph_bytes inline_bytes tensor_count tensor_bytes"),
         *_fields(c_uint64, "constant_bytes initializer_bytes input_initializer_bytes"),
-        *_fields(c_uint64, "other_tensor_bytes external_bytes missing_bytes"),
+        *_fields(c_uint64, "other_tensor_bytes external_bytes missing_bytes mappable_bytes"),
     )
 
 
@@ -93,8 +93,9 @@ class File(Sized):
         *_fields(c_uint32, "struct_size reserved"),
         ("bytes", c_uint64),
         ("name", c_char_p),
-        ("reserved_pointer", c_void_p),
+        ("path", c_char_p),
         ("kind", c_int64),
+        ("limit", c_uint64),
     )
 
 
@@ -182,6 +183,7 @@ class OpenOptions(Sized):
         ("resolve", resolve_fn),
         ("close", close_fn),
         ("user", py_object),
+        *_fields(c_void_p, "spellings reserved_pointer"),
     )
 
 
@@ -215,6 +217,7 @@ class WriteOptions(Sized):
         ("report", report_fn),
         ("user", py_object),
         ("flags", c_uint64),
+        *_fields(c_void_p, "spellings reserved_pointer"),
     )
 
 

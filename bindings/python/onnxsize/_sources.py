@@ -16,6 +16,7 @@ from ._errors import Error
 from ._memory import address_of, as_view
 from ._native import lib
 from ._proto import ProtoSource, is_message, source_of
+from ._spellings import SPELLINGS
 from ._streams import Seekable, refuse_text
 
 _PLAIN_FILES = (io.BufferedReader, io.BufferedRandom, io.FileIO)
@@ -76,6 +77,7 @@ def local_path(value: Any, hint: str) -> bytes:
 def open_options() -> _native.OpenOptions:
     options = _native.OpenOptions()
     lib.onnxsize_open_options_init(options, ctypes.sizeof(options))
+    options.spellings = SPELLINGS
     return options
 
 

@@ -1,0 +1,5 @@
+sources += files(
+  'file.c',
+  'folder.c',
+  'hub_cache.c',
+)
