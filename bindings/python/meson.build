@@ -4,35 +4,11 @@
 # every Python, and the command, being native, still ties it to this platform.
 python = import('python').find_installation(pure: true)
 
-python.install_sources(
-  files(
-    'onnxsize/__init__.py',
-    'onnxsize/_arrays.py',
-    'onnxsize/_binding.py',
-    'onnxsize/_calls.py',
-    'onnxsize/_checkpoint.py',
-    'onnxsize/_display.py',
-    'onnxsize/_errors.py',
-    'onnxsize/_functions.py',
-    'onnxsize/_ir.py',
-    'onnxsize/_job.py',
-    'onnxsize/_memory.py',
-    'onnxsize/_model.py',
-    'onnxsize/_native.py',
-    'onnxsize/_plan.py',
-    'onnxsize/_proto.py',
-    'onnxsize/_reader.py',
-    'onnxsize/_results.py',
-    'onnxsize/_session.py',
-    'onnxsize/_sources.py',
-    'onnxsize/_streams.py',
-    'onnxsize/_tensors.py',
-    'onnxsize/_types.py',
-    'onnxsize/_weights.py',
-    'onnxsize/_wire.py',
-    'onnxsize/py.typed',
-  ),
-  subdir: 'onnxsize',
+install_subdir(
+  'onnxsize',
+  exclude_directories: ['__pycache__'],
+  install_dir: python.get_install_dir(),
+  install_tag: 'python-runtime',
 )
 
 # A wheel cannot hold the links of a versioned library, so it gets a copy under the plain name.

@@ -42,11 +42,19 @@ unit_tests = {}
 subdir('kernels')
 subdir('export')
 subdir('files')
+subdir('graph')
+subdir('loading')
+subdir('writer')
 
 foreach name, test_files : unit_tests
   test(
     name,
-    executable('test_' + name, test_files, dependencies: [onnxsize_internal_dep, cmocka]),
+    executable(
+      'test_' + name,
+      test_files,
+      link_with: harness,
+      dependencies: [onnxsize_internal_dep, doubles_dep, cmocka, library_deps],
+    ),
     timeout: 300,
   )
 endforeach
