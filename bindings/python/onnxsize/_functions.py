@@ -7,19 +7,18 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import _arrays, _calls, _native, _session, _sources, _weights
+from . import _arrays, _calls, _native, _options, _session, _sources, _weights
 from ._calls import c_choice, c_size, call
 from ._errors import Error
 from ._job import TARGETS, Job
 from ._model import Model
 from ._native import LIMIT, lib
+from ._options import ModelOptions, Options
 from ._plan import Plan
 from ._results import Check, Diff, Problem, Sizes, Table, file_of, sizes_of
 from ._streams import Sequential, Sink
 from ._types import (
     ArrayLike,
-    ModelOptions,
-    Options,
     Path,
     Progress,
     Readable,
@@ -34,19 +33,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-_OPENING = ModelOptions.__annotations__.keys()
 _SAVE_HINT = "save to a file object, or call onnxsize.plan and write each of its files to one"
 
 
-def _split(options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options that open a model, and the rest."""
-    opening = {key: value for key, value in options.items() if key in _OPENING}
-    return opening, {key: value for key, value in options.items() if key not in _OPENING}
-
-
 def _opened(model: Model | Source, options: Any) -> Model:
-    for keyword in options.keys() - _OPENING:
-        raise TypeError(f"unexpected keyword {keyword!r}; the options are {', '.join(_OPENING)}")
+    _options.require_known(options, ModelOptions)
     if not isinstance(model, Model):
         return Model(model, **options)
     for keyword in (key for key, value in options.items() if value is not None):
@@ -144,7 +135,7 @@ def plan(
     """
     if destination is not None and name is not None:
         raise ValueError("the destination's last part is the name; pass one of them")
-    opening, placement = _split(options)
+    opening, placement = _options.split(options)
     with Job(progress) as job:
         plan_options, opened = job.plan_options(placement, name), _opened(model, opening)
         if destination is None:
@@ -177,7 +168,7 @@ def save(
     direct:   where renaming is impossible, write each file in place; a crash leaves it broken.
     progress: True shows a bar. A callable gets (done, total) in bytes, and cancels by raising.
     """
-    opening, placement = _split(options)
+    opening, placement = _options.split(options)
     with Job(progress) as job:
         plan_options = job.plan_options(placement)
         if isinstance(destination, (str, os.PathLike)):

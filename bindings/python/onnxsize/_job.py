@@ -28,7 +28,7 @@ from ._native import lib
 from ._results import Difference, File, Problem, Table, file_of, tensor_of
 from ._spellings import SPELLINGS
 from ._streams import Sink
-from ._types import ModelOptions, PlanOptions, Progress, Size
+from ._types import Progress, Size
 
 _EXTERNAL = {
     "auto": _native.EXTERNAL_AUTO,
@@ -98,9 +98,6 @@ class Job:
     def plan_options(
         self, keywords: Mapping[str, Any], name: str | None = None
     ) -> _native.PlanOptions:
-        for keyword in keywords.keys() - PlanOptions.__annotations__.keys():
-            known = ", ".join([*ModelOptions.__annotations__, *PlanOptions.__annotations__])
-            raise TypeError(f"unexpected keyword {keyword!r}; the options are {known}")
         options = _native.PlanOptions()
         self._attach(options, lib.onnxsize_plan_options_init)
         options.external = c_choice(keywords.get("external", "auto"), "external", _EXTERNAL)

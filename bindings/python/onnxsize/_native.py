@@ -23,14 +23,18 @@ from ctypes import (
 )
 from typing import Any
 
-VERSION = 10100  # the release of the header that this file mirrors
+VERSION = 10200  # the release of the header that this file mirrors
 
 LIMIT = 2147483631
 NONE = 2**64 - 1
 ERROR_TOO_LARGE = 8
 ROOT_MODEL, ROOT_GRAPH, ROOT_TENSOR = 0, 1, 2
-OPEN_TRUST_ADDRESSES = 1
+OPEN_TRUST_ADDRESSES, OPEN_THREAD_SAFE = 1, 2
+SOURCE_THREAD_SAFE, SOURCE_CHEAP = 1, 8
 PAYLOAD_LITTLE_ENDIAN, PAYLOAD_BIG_ENDIAN, PAYLOAD_UNPACKED, PAYLOAD_FLAT = 1, 2, 4, 16
+PAYLOAD_THREAD_SAFE, PAYLOAD_CAST, PAYLOAD_SATURATE = 8, 64, 128
+STORAGE_MISSING, STORAGE_RAW, STORAGE_TYPED, STORAGE_EXTERNAL = 0, 1, 2, 3
+FILE_DATA, FILE_MODEL = 0, 1
 EXTERNAL_AUTO, EXTERNAL_ALWAYS, EXTERNAL_NEVER, EXTERNAL_IF_ASKED = 0, 1, 2, 3
 TARGET_DEFAULT, TARGET_WEB, TARGET_BUFFERS = 0, 1, 2
 PLAN_LAST_RESORT, PLAN_KEEP_REFS, PLAN_DEDUP = 1, 2, 4
@@ -38,7 +42,9 @@ PLAN_NO_SHARING, PLAN_FILE_PER_TENSOR, PLAN_ADDRESSES, PLAN_NO_COPY = 8, 16, 32,
 PLACEMENT_INLINE, PLACEMENT_EXTERNAL = 0, 1
 REASON_NOT_LOADED, REASON_ATTRIBUTE = 7, 11
 SYNC_AUTO, SYNC_ALWAYS, SYNC_NEVER = 0, 1, 2
-WRITE_FORCE, WRITE_DIRECT = 1, 2
+WRITE_FORCE, WRITE_DIRECT, WRITE_PRUNE = 1, 2, 4
+DETACH_TO_LOAD = 1
+ATTACH_EDITED, ATTACH_CAST, ATTACH_SATURATE = 1, 2, 4
 NAMES_STATUS, NAMES_TYPE, NAMES_KIND, NAMES_STORAGE = 0, 1, 2, 3
 NAMES_PLACEMENT, NAMES_REASON, NAMES_SEVERITY, NAMES_FILE, NAMES_DIFFERENCE = 4, 5, 6, 7, 9
 
@@ -116,6 +122,10 @@ class Diff(Sized):
     )
 
 
+class Mapping(Sized):
+    _fields_ = (*_fields(c_uint32, "struct_size copied"), ("size", c_uint64), ("data", c_void_p))
+
+
 class Source(Sized):
     pass
 
@@ -137,6 +147,8 @@ place_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), POINTER(c_int32))
 locate_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), c_uint64, POINTER(c_void_p))
 refer_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), POINTER(c_void_p), POINTER(c_uint64))
 difference_fn = CFUNCTYPE(c_int32, py_object, c_int32, POINTER(Tensor), POINTER(Tensor))
+output_fn = CFUNCTYPE(c_int32, py_object, c_char_p, c_void_p, c_size_t)
+found_fn = CFUNCTYPE(c_int32, py_object, POINTER(File))
 
 Source._fields_ = (
     *_fields(c_uint32, "struct_size flags"),
@@ -257,6 +269,10 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "model_add": _fallible(_handle, c_char_p, _payload),
     "model_plan": _fallible(_handle, c_char_p, _plan, _new),
     "model_save": _fallible(_handle, c_char_p, _plan, _write, _new),
+    "model_write": _fallible(_handle, sink_fn, py_object, _plan, _write, _new),
+    "model_map": _fallible(_handle, c_uint64, c_uint64, POINTER(Mapping)),
+    "model_detach": _fallible(_handle, c_char_p, c_uint32, sink_fn, py_object),
+    "model_attach": _fallible(_handle, _handle, c_char_p, c_uint32),
     "plan_options_init": (None, _plan, c_size_t),
     "plan_create": _fallible(_handle, _plan, _new),
     "plan_free": (None, _handle),
@@ -273,6 +289,12 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
         _handle, c_uint64, c_uint64, c_uint64, sink_fn, py_object, _write
     ),
     "plan_save": _fallible(_handle, c_char_p, _write),
+    "writer_open": _fallible(output_fn, py_object, _plan, _write, _new),
+    "writer_open_file": _fallible(c_char_p, _plan, _write, _new),
+    "writer_add": _fallible(_handle, c_char_p, c_int32, _payload, POINTER(Placement)),
+    "writer_commit": _fallible(_handle, _handle, _new),
+    "writer_free": (None, _handle),
+    "survey": _fallible(c_char_p, _open, found_fn, py_object),
     "recover": _fallible(c_char_p, c_void_p),
     "reader_open_output": _fallible(_handle, c_uint64, _new),
     "reader_open_tensor": _fallible(_handle, c_uint64, _new),
@@ -285,8 +307,15 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "stream_read": _fallible(c_int32, c_void_p, c_uint64, read_fn, py_object, _write),
     "name": (c_char_p, c_int32, c_int32),
     "type_bits": (c_uint32, c_int32),
+    "parse_size": _fallible(c_char_p, _count),
     "version": (c_uint32,),
 }
+
+# The header declares these, and the library may not define them yet.
+_DECLARED_ONLY = (
+    *("model_write", "model_map", "model_detach", "model_attach"),
+    *("writer_", "survey", "parse_size"),
+)
 
 
 def _load() -> ctypes.CDLL:
@@ -306,6 +335,8 @@ def _load() -> ctypes.CDLL:
         raise ImportError(f"{path} is release {found} of libonnxsize, and {VERSION} is needed")
     for name, (result, *arguments) in FUNCTIONS.items():
         function = getattr(library, "onnxsize_" + name, None)
+        if function is None and name.startswith(_DECLARED_ONLY):
+            continue
         if function is None:
             raise ImportError(f"{path} lacks onnxsize_{name}; build it with -Dos=true")
         function.restype, function.argtypes = result, arguments

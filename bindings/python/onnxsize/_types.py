@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Optional, Protocol, TypedDict, Union
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Optional, Protocol, TypedDict, Union
 
 from ._results import Tensor
-
-if TYPE_CHECKING:
-    from ._weights import Weights
 
 
 class _Message(Protocol):
@@ -75,18 +72,8 @@ Value = Union[ArrayLike, _Convertible]
 # By name or index; a union of keys would reject a dict[str, ...].
 Tensors = Mapping[Any, Union[Value, Callable[[], Value]]]
 Progress = Union[bool, Callable[[int, int], object], None]
+Cast = Union[bool, Literal["saturate"]]
 Target = Optional[Literal["default", "web", "buffers"]]
-
-
-class ModelOptions(TypedDict, total=False):
-    """How the functions open a model, which `Model` describes."""
-
-    tensors: Tensors | None
-    strict: bool
-    weights: Weights | Iterable[Weights] | None
-    base_dir: Path | None
-    allowed_dir: Path | None
-    resolve: Callable[[str], Data] | None
 
 
 class PlanOptions(TypedDict, total=False):
@@ -109,7 +96,3 @@ class PlanOptions(TypedDict, total=False):
     target: Target
     place: Callable[[Tensor], Literal["inline", "external"] | None] | None
     locate: Callable[[Tensor, int], str | None] | None
-
-
-class Options(ModelOptions, PlanOptions, total=False):
-    pass

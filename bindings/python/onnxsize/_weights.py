@@ -22,6 +22,7 @@ from ._job import Job, files_of
 from ._native import lib, name_of
 from ._proto import is_message, tensors_in
 from ._tensors import each_tensor, range_of, reader_of, tensor_at
+from ._types import Cast
 
 PREFIX = "#onnxsize-"
 _ALIGN = 64
@@ -165,11 +166,18 @@ def _as_list(given: Weights | Iterable[Weights] | None) -> list[Weights]:
     return found
 
 
-def rejoin(model: Handle, given: Weights | Iterable[Weights] | None) -> None:
+def rejoin(
+    model: Handle,
+    given: Weights | Iterable[Weights] | None,
+    *,
+    root: int = _native.ROOT_MODEL,
+    strict: bool = True,
+    cast: Cast = False,
+) -> Handle:
     """Binds each tensor that is still detached. One whose weights are not given is an error."""
     by_location = {one._location: one for one in _as_list(given)}
     if not _is_detached(model):
-        return
+        return model
     origins: dict[str, Handle] = {}
     for tensor in each_tensor(model):
         location = text(tensor.location or b"")
@@ -189,3 +197,4 @@ def rejoin(model: Handle, given: Weights | Iterable[Weights] | None) -> None:
             model.borrow(origins[location])
         there = origins[location], weights._index_at(tensor.offset, name)
         call(lib.onnxsize_model_bind_from, model, tensor.index, *there)
+    return model
