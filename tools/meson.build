@@ -9,6 +9,7 @@ command_sources = files(
   'command/job.c',
   'command/main.c',
   'command/model_loop.c',
+  'command/option_values.c',
   'command/options.c',
   'command/plan_report.c',
   'command/print.c',
@@ -17,7 +18,6 @@ command_sources = files(
   'command/size.c',
   'command/size_text.c',
   'command/survey.c',
-  'command/values.c',
 )
 if host_machine.system() == 'windows'
   command_sources += files('command/system_windows.c')

@@ -21,16 +21,36 @@ void onnxsize_plan_options_init(onnxsize_plan_options *options, size_t size)
     ons_struct_init(options, size, &defaults, sizeof defaults);
 }
 
-static onnxsize_status apply_web_target(onnxsize_plan_options *options, onnxsize_error *error)
+/* The term for an option that names a data file or refers to one, or NULL if none is set. */
+static const char *naming_option(const onnxsize_plan_options *options)
 {
-    options->limit = ons_min(options->limit, ONS_WEB_BYTES);
-    if (options->location || options->locate || options->refer ||
-        ons_options_need_folder(options) ||
-        options->flags & (ONNXSIZE_PLAN_KEEP_REFS | ONNXSIZE_PLAN_FILE_PER_TENSOR))
+    const uint32_t flags = options->flags;
+    const struct {
+        bool set;
+        const char *term;
+    } rows[] = {{options->location != NULL, "location"},
+                {options->locate != NULL, "locate"},
+                {options->refer != NULL, "refer"},
+                {options->share && *options->share, "share"},
+                {(flags & ONNXSIZE_PLAN_NO_COPY) != 0, "ONNXSIZE_PLAN_NO_COPY"},
+                {(flags & ONNXSIZE_PLAN_KEEP_REFS) != 0, "ONNXSIZE_PLAN_KEEP_REFS"},
+                {(flags & ONNXSIZE_PLAN_FILE_PER_TENSOR) != 0, "ONNXSIZE_PLAN_FILE_PER_TENSOR"}};
+    for (size_t i = 0; i < ONS_LENGTH(rows); i++)
+        if (rows[i].set)
+            return rows[i].term;
+    return NULL;
+}
+
+onnxsize_status ons_plan_options_agree(const onnxsize_plan_options *options,
+                                       const onnxsize_spelling *spellings, onnxsize_error *error)
+{
+    if (options->align > LARGEST_ALIGNMENT)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "%s is %s, and may be at most 1 GiB",
+                        ons_spell(spellings, "align"), ONS_COUNT(options->align));
+    if (options->target == ONNXSIZE_TARGET_WEB && naming_option(options))
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "the web target writes and names every data file; leave out any option "
-                        "that names or refers to one (--location, "
-                        "--file-per-tensor, --keep-refs, --no-copy, --share)");
+                        "the web target writes and names every data file; leave out %s",
+                        ons_spell(spellings, naming_option(options)));
     return ONNXSIZE_OK;
 }
 
@@ -44,7 +64,6 @@ onnxsize_status ons_plan_options_in(onnxsize_plan_options *ours,
     const char *wrong = ours->flags >= 2 * ONNXSIZE_PLAN_NO_COPY                ? "flags"
                         : (uint32_t)ours->external > ONNXSIZE_EXTERNAL_IF_ASKED ? "external"
                         : ours->reserved                                        ? "reserved"
-                        : ours->align > LARGEST_ALIGNMENT                       ? "align (--align)"
                         : (uint64_t)ours->target > ONNXSIZE_TARGET_BUFFERS      ? "target"
                                                                                 : NULL;
     ONS_TRY(ons_check_option(!wrong, wrong, error));
@@ -53,7 +72,8 @@ onnxsize_status ons_plan_options_in(onnxsize_plan_options *ours,
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
                         "the model cannot be named %s; give a file's name, with no slash in it",
                         ONS_PATH(ours->name));
-    return ours->target == ONNXSIZE_TARGET_WEB ? apply_web_target(ours, error) : ONNXSIZE_OK;
+    ours->limit = ons_target_limit((int32_t)ours->target, ours->limit);
+    return ONNXSIZE_OK;
 }
 
 /* Fails unless every tensor is sound, and notes where long runs of typed values lie. */
@@ -152,6 +172,13 @@ onnxsize_status ons_plan_make(const onnxsize_model *model, const onnxsize_plan_o
                               const ons_destination *destination, onnxsize_plan **plan,
                               onnxsize_error *error)
 {
+    ONS_TRY(ons_plan_options_agree(options, model->index.options.spellings, error));
+    if (ons_options_need_folder(options) && !destination->refer)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                        "%s refers to files in the new model's folder, so plan or save for a path",
+                        ons_model_spell(model, options->flags & ONNXSIZE_PLAN_NO_COPY
+                                                   ? "ONNXSIZE_PLAN_NO_COPY"
+                                                   : "share"));
     const ons_request request = {.model = model,
                                  .heap = &model->heap,
                                  .tensors = model->tensors.items,
@@ -184,9 +211,5 @@ onnxsize_status onnxsize_plan_create(const onnxsize_model *model,
         return ONS_NULL_ARGUMENT(error);
     onnxsize_plan_options checked;
     ONS_TRY(ons_plan_options_in(&checked, options, NULL, __func__, error));
-    if (ons_options_need_folder(&checked))
-        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "no_copy (--no-copy) and share (--share) refer to files in the new "
-                        "model's folder, so plan or save for a path");
     return ons_plan_make(model, &checked, &(ons_destination){0}, plan, error);
 }

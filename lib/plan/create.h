@@ -10,6 +10,10 @@ onnxsize_status ons_plan_options_in(onnxsize_plan_options *ours,
                                     const onnxsize_plan_options *theirs, const char *name,
                                     const char *call, onnxsize_error *error);
 
+/* Fails if checked options cannot be used together. Making a plan begins with this. */
+onnxsize_status ons_plan_options_agree(const onnxsize_plan_options *options,
+                                       const onnxsize_spelling *spellings, onnxsize_error *error);
+
 /* Whether these options need a destination that can refer. */
 static inline bool ons_options_need_folder(const onnxsize_plan_options *options)
 {

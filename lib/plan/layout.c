@@ -289,6 +289,14 @@ static onnxsize_status pack_safetensors(ons_layout *layout)
     return status;
 }
 
+/* The most bytes in a shard, or 0 if there are no shards. */
+static uint64_t shard_limit(const onnxsize_plan_options *options)
+{
+    if (options->target != ONNXSIZE_TARGET_WEB)
+        return ons_min(options->shard_size, ONS_MAX_BYTES);
+    return options->shard_size ? ons_min(options->shard_size, ONS_WEB_BYTES) : ONS_WEB_BYTES;
+}
+
 onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
 {
     const ons_request *r = layout->request;
@@ -303,10 +311,8 @@ onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
               .current = {.output = ONS_NONE},
               .next = {.output = ONS_NONE},
               .named = UINT64_MAX,
-              .shard_size = ons_min(r->options.shard_size, ONS_MAX_BYTES),
+              .shard_size = shard_limit(&r->options),
               .safetensors = r->options.shard_size && ons_is_safetensors_name(r->options.location)};
-    if (r->options.target == ONNXSIZE_TARGET_WEB && (!p.shard_size || p.shard_size > ONS_WEB_BYTES))
-        p.shard_size = ONS_WEB_BYTES;
     for (size_t i = 0; i < r->count; i++)
         ONS_TRY(lay_out_tensor(&p, i));
     ons_output *outputs = layout->namer.outputs.items;
@@ -338,6 +344,13 @@ static bool publish_file(const ons_layout *layout, onnxsize_plan *plan, uint32_t
     return copy_name(layout->request->heap, plan, &copy->name);
 }
 
+/* A tensor that is larger than a shard is allowed a file of its own size. */
+static uint64_t data_limit(const ons_request *r, const ons_output *output)
+{
+    const uint64_t limit = shard_limit(&r->options);
+    return limit ? ons_max(limit, output->bytes) : ONNXSIZE_NONE;
+}
+
 onnxsize_status ons_layout_publish(const ons_layout *layout, onnxsize_plan *plan)
 {
     const ons_request *r = layout->request;
@@ -350,8 +363,10 @@ onnxsize_status ons_layout_publish(const ons_layout *layout, onnxsize_plan *plan
     if (done)
         memset(numbers, 0xff, files->count * sizeof *numbers);
     for (size_t i = 0; done && i < outputs->count; i++) {
-        plan->outputs.items[plan->outputs.count++] = outputs->items[i];
-        done = copy_name(r->heap, plan, &plan->outputs.items[i].name);
+        ons_output *output = &plan->outputs.items[plan->outputs.count++];
+        *output = outputs->items[i];
+        output->limit = i ? data_limit(r, output) : r->options.limit;
+        done = copy_name(r->heap, plan, &output->name);
     }
     for (size_t i = 0; done && files->count && i < r->count; i++) {
         ons_slot *slot = &plan->slots[i];

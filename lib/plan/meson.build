@@ -4,10 +4,13 @@ sources += files(
   'dedup.c',
   'fit.c',
   'layout.c',
+  'model_write.c',
   'naming.c',
+  'parse_size.c',
   'plan.c',
   'safetensors.c',
   'splice.c',
+  'stream.c',
   'too_large.c',
   'warnings.c',
 )

@@ -53,7 +53,8 @@ onnxsize_status onnxsize_plan_output(const onnxsize_plan *plan, uint64_t output,
     ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
     const onnxsize_file ours = {.bytes = plan->outputs.items[output].bytes,
                                 .name = plan->outputs.items[output].name,
-                                .kind = output ? ONNXSIZE_FILE_DATA : ONNXSIZE_FILE_MODEL};
+                                .kind = output ? ONNXSIZE_FILE_DATA : ONNXSIZE_FILE_MODEL,
+                                .limit = plan->outputs.items[output].limit};
     return ONS_STRUCT_OUT(onnxsize_file, file, &ours, error);
 }
 
@@ -69,7 +70,8 @@ onnxsize_status onnxsize_plan_file(const onnxsize_plan *plan, uint64_t index, on
         return ONS_NULL_ARGUMENT(error);
     ONS_TRY(ons_check_index(index, plan->files.count, "file", error));
     const ons_needed_file *needed = &plan->files.items[index];
-    const onnxsize_file ours = {.bytes = needed->bytes, .name = needed->name, .kind = needed->kind};
+    const onnxsize_file ours = {
+        .bytes = needed->bytes, .name = needed->name, .kind = needed->kind, .limit = ONNXSIZE_NONE};
     return ONS_STRUCT_OUT(onnxsize_file, file, &ours, error);
 }
 

@@ -19,7 +19,8 @@ typedef struct ons_extent {
 typedef struct ons_output {
     const char *name;
     uint64_t bytes;
-    size_t first; /* of its extents */
+    uint64_t limit; /* the most that it was allowed, or ONNXSIZE_NONE; set when it is published */
+    size_t first;   /* of its extents */
     size_t count;
     bool safetensors;
 } ons_output;

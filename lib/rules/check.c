@@ -394,7 +394,7 @@ onnxsize_status onnxsize_model_check_for(const onnxsize_model *model, int32_t ta
     ONS_TRY(ons_check_option((uint32_t)target <= ONNXSIZE_TARGET_BUFFERS, "target", error));
     checker c = {.model = model,
                  .target = target,
-                 .limit = target == ONNXSIZE_TARGET_WEB ? ons_min(limit, ONS_WEB_BYTES) : limit,
+                 .limit = ons_target_limit(target, limit),
                  .report = report,
                  .user = user,
                  .error = error,

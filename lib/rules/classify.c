@@ -12,38 +12,6 @@ enum {
     MERGED_ELEMENTS = 8            /* ONNX Runtime merges equal constants up to this long */
 };
 
-const char *ons_class_text(uint8_t class_)
-{
-    switch (class_) {
-    case ONNXSIZE_REASON_NOT_LOADED:
-        return "onnx.load would leave it unloaded";
-    case ONNXSIZE_REASON_SHAPE_OPERAND:
-        return "shape inference reads it";
-    case ONNXSIZE_REASON_SMALL_INTEGERS:
-        return "shape arithmetic may read it";
-    case ONNXSIZE_REASON_SPARSE_INDICES:
-        return "it holds a sparse tensor's indices";
-    case ONNXSIZE_REASON_ATTRIBUTE:
-        return "ONNX Runtime before 1.28 needs an operator's attribute inline";
-    case ONNXSIZE_REASON_STRINGS:
-        return "it holds strings";
-    case ONNXSIZE_REASON_EMPTY:
-        return "it is empty";
-    case ONNXSIZE_REASON_OPAQUE:
-        return "its raw bytes cannot be told";
-    case ONNXSIZE_REASON_TOO_DEEP:
-        return "it is nested too deeply for a reference";
-    case ONNXSIZE_REASON_TINY:
-        return "a reference would be larger";
-    case ONNXSIZE_REASON_LIKE_OPERAND:
-        return "ONNX Runtime may merge it with an equal shape operand";
-    case ONNXSIZE_REASON_TARGET:
-        return "the target needs all but the main graph's dense initializers and Constants inline";
-    default:
-        return "the caller keeps it inline";
-    }
-}
-
 static bool is_sparse_part(const ons_index *index, const ons_tensor *tensor)
 {
     return index->frames.items[ons_index_frame(index, tensor->frame).parent].kind == ONS_SPARSE;

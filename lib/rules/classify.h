@@ -14,7 +14,10 @@ onnxsize_status ons_classify(const onnxsize_model *model, int32_t target, uint8_
                              onnxsize_error *error);
 
 /* Why a tensor of this class is better off inline, as a clause. */
-const char *ons_class_text(uint8_t class_);
+static inline const char *ons_class_text(uint8_t class_)
+{
+    return onnxsize_name(ONNXSIZE_NAMES_REASON_TEXT, class_);
+}
 
 /* Whether the format could hold a tensor of this class outside, whatever readers make of that. */
 static inline bool ons_class_can_move(uint8_t class_)

@@ -2,7 +2,7 @@
  * scope; the readers in subgraphs are then credited to the definitions that their names mean. */
 #include "model/model.h"
 #include "rules/node_walk.h"
-#include "rules/values.h"
+#include "rules/scoped_values.h"
 
 /* A node that is the first to read some name in its scope. */
 typedef struct reading_node {

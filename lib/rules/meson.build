@@ -5,6 +5,6 @@ sources += files(
   'first_use.c',
   'node_walk.c',
   'operands.c',
+  'scoped_values.c',
   'uses.c',
-  'values.c',
 )

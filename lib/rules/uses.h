@@ -4,7 +4,7 @@
 #define ONS_RULES_USES_H
 
 #include "model/model.h"
-#include "rules/values.h"
+#include "rules/scoped_values.h"
 
 /* If the value that has this edge must be inline, so must `to`. */
 typedef struct ons_edge {

@@ -37,6 +37,8 @@ def model(tmp_path):
         (["4.35GB"], 4_350_000_000),  # a double gives one less
         (["1." + "9" * 40 + "T"], 2**41 - 1),
         (["12B"], 12),
+        (["4096", "bytes"], 4096),
+        (["\ufeff2\N{NARROW NO-BREAK SPACE}GB\N{IDEOGRAPHIC SPACE}\v"], 2 * 10**9),
         (["2,147,483,631 bytes"], 2**31 - 17),
         ([str(2**64 - 1)], 2**64 - 1),
     ],
@@ -54,7 +56,7 @@ def test_a_size_is_read_exactly(cli, model, words, expected):
 )
 def test_a_size_that_is_wrong_or_ambiguous_is_refused(cli, model, text):
     done = cli.run("size", model, "--limit", text, status=2)
-    assert f'--limit cannot be "{text}"'.encode() in done.stderr
+    assert f'--limit: "{text}" is not a size'.encode() in done.stderr
 
 
 @pytest.mark.parametrize(

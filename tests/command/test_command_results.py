@@ -1,6 +1,7 @@
 """What each subcommand prints, as text and as JSON."""
 
 import collections
+import ctypes
 import json
 import os
 import random
@@ -235,16 +236,24 @@ def test_plan_writes_nothing_and_foretells_the_save(cli, model):
 
 def test_plan_sums_up_the_reasons_and_lists_them_when_asked(cli, model):
     line = ["plan", model, "--external", "always"]
-    assert re.search(r"40.0 KiB +2 external +as large as the threshold", text(cli, *line))
-    assert re.search(r"16 B +1 inline +shape inference reads them", text(cli, *line))
+    assert re.search(r"40.0 KiB +2 external +it is as large as the threshold", text(cli, *line))
+    assert re.search(r"16 B +1 inline +shape inference reads it", text(cli, *line))
     assert re.search(r"external +threshold +large +at 8192 of model", text(cli, *line, "-v"))
     assert text(cli, *line, "-q") == ""
 
 
-def test_every_reason_has_words_of_its_own(root):
+def test_every_reason_has_words_of_its_own(root, build):
     reasons = re.findall(r"ONNXSIZE_REASON_\w+(?= =)", (root / "include/onnxsize.h").read_text())
-    source = (root / "tools/command/plan_report.c").read_text()
-    assert re.findall(r"\[(ONNXSIZE_REASON_\w+)\] =", source) == reasons
+    name = ctypes.CDLL(build / "libonnxsize.so").onnxsize_name
+    name.restype = ctypes.c_char_p
+    texts = [name(10, number) for number in range(len(reasons) + 1)]  # ONNXSIZE_NAMES_REASON_TEXT
+    assert texts.pop() is None
+    assert len(set(filter(None, texts))) == len(reasons)
+
+
+def test_the_room_to_spare_is_under_the_limit_of_the_target(cli, model):
+    assert "2.00 GiB to spare" in text(cli, "plan", model, "--target", "web", "--limit", "10GB")
+    assert "9.31 GiB to spare" in text(cli, "plan", model, "--limit", "10GB")
 
 
 def test_a_long_list_of_files_is_cut_short(cli, tmp_path):

@@ -36,7 +36,7 @@ def test_a_split_model_becomes_one_file_on_a_pipe(cli, tmp_path):
     assert done.stderr.startswith(b"Saved to standard output")
     refused = cli.run("save", path, "-o", "-", "--limit", "1KB", status=1)
     assert not refused.stdout
-    assert b"give -o a path" in refused.stderr
+    assert b"save to a path" in refused.stderr
 
 
 def test_a_redirected_file_is_read_in_place_or_from_where_it_stands(cli, model, tmp_path):

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "help.h"
+#include "option_values.h"
 #include "spellings.h"
-#include "values.h"
 
 enum { MAX_COMPLAINT = 1024 }; /* a sentence that quotes an argument or two */
 enum { MIN_LIKENESS = 3 };     /* letters that a misspelt option must share with the real one */
@@ -103,22 +103,28 @@ static bool is_option_not_value(const char *argument, const option *after)
            find_name(argument + 1, &value) || (found && found != after);
 }
 
-static bool take_number(parser *p, const option *o, const char *value, void *field)
+static bool take_size(parser *p, const option *o, const char *value, uint64_t *field)
 {
     char joined[MAX_COMPLAINT];
     /* The shell makes two arguments of an unquoted 1.5 GB. */
-    if (o->kind == OPTION_SIZE && *p->next && is_size_unit(*p->next) &&
+    if (*p->next && is_size_unit(*p->next) &&
         snprintf(joined, sizeof joined, "%s %s", value, *p->next) < (int)sizeof joined) {
         value = joined;
         p->next++;
     }
+    onnxsize_error error;
+    return !onnxsize_parse_size(value, field, &error) ||
+           refuse(p, "--%s: %.900s", o->name, error.message);
+}
+
+static bool take_count(parser *p, const option *o, const char *value, void *field)
+{
+    bool narrow = o->kind == OPTION_COUNT_32;
     uint64_t number = 0;
-    const char *fault = (o->kind == OPTION_SIZE ? parse_size : parse_count)(value, &number);
-    if (!fault && o->kind == OPTION_COUNT_32 && number > UINT32_MAX)
-        fault = "it is too large";
+    const char *fault = parse_count(value, narrow ? UINT32_MAX : UINT64_MAX, &number);
     if (fault)
         return refuse(p, "--%s cannot be \"%s\": %s", o->name, value, fault);
-    if (o->kind == OPTION_COUNT_32)
+    if (narrow)
         *(uint32_t *)field = (uint32_t)number;
     else
         *(uint64_t *)field = number;
@@ -157,8 +163,10 @@ static bool take_option(parser *p, const char *argument)
     if (o->kind == OPTION_CHOICE)
         return parse_choice(value, o->value, field) ||
                refuse(p, "--%s takes %s, not \"%s\"", o->name, o->value, value);
+    if (o->kind == OPTION_SIZE)
+        return take_size(p, o, value, field);
     if (!is_path)
-        return take_number(p, o, value, field);
+        return take_count(p, o, value, field);
     if (o->kind == OPTION_LIST)
         append(field, value);
     else

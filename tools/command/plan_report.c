@@ -6,28 +6,7 @@
 #include "describe.h"
 
 enum { REASON_COLUMNS = 15, PLACEMENT_COLUMNS = 8 }; /* the longest of their names */
-
-static const char *const reason_texts[] = {
-    [ONNXSIZE_REASON_SINGLE_FILE] = "the model is a single file",
-    [ONNXSIZE_REASON_BELOW_THRESHOLD] = "smaller than the threshold",
-    [ONNXSIZE_REASON_THRESHOLD] = "as large as the threshold, or larger",
-    [ONNXSIZE_REASON_TO_FIT] = "small, but the model would not fit",
-    [ONNXSIZE_REASON_LAST_RESORT] = "last resort: some readers will not load them",
-    [ONNXSIZE_REASON_CALLER] = "as requested",
-    [ONNXSIZE_REASON_KEPT_REFERENCE] = "references kept as they are",
-    [ONNXSIZE_REASON_NOT_LOADED] = "onnx.load would not load them from a file",
-    [ONNXSIZE_REASON_SHAPE_OPERAND] = "shape inference reads them",
-    [ONNXSIZE_REASON_SMALL_INTEGERS] = "small integers, which shapes may depend on",
-    [ONNXSIZE_REASON_SPARSE_INDICES] = "sparse indices, which runtimes need inline",
-    [ONNXSIZE_REASON_ATTRIBUTE] = "attributes, which runtimes need inline",
-    [ONNXSIZE_REASON_STRINGS] = "strings, which a data file cannot hold",
-    [ONNXSIZE_REASON_EMPTY] = "empty",
-    [ONNXSIZE_REASON_OPAQUE] = "of an unknown type or form",
-    [ONNXSIZE_REASON_TOO_DEEP] = "nested too deep to take a reference",
-    [ONNXSIZE_REASON_TINY] = "smaller than a reference would be",
-    [ONNXSIZE_REASON_LIKE_OPERAND] = "ONNX Runtime may merge them with an operand",
-    [ONNXSIZE_REASON_TARGET] = "the target cannot load them from a data file",
-    [ONNXSIZE_REASON_REFERRED] = "referred to where they lie, and not written"};
+enum { REASONS = ONNXSIZE_REASON_REFERRED + 1 };
 
 typedef struct placed {
     onnxsize_tensor tensor;
@@ -165,25 +144,25 @@ void print_needed_files(const request *asked, printer *out, const onnxsize_plan 
 /* A line for each placement and reason, with what moves first. */
 static void print_reasons(printer *out, const onnxsize_plan *plan)
 {
-    tally tallies[ONNXSIZE_PLACEMENT_MEMORY + 1][LENGTH(reason_texts)] = {{{0}}};
+    tally tallies[ONNXSIZE_PLACEMENT_MEMORY + 1][REASONS] = {{{0}}};
     uint64_t count = onnxsize_plan_tensor_count(plan);
     for (uint64_t i = 0; i < count; i++) {
         placed one = placed_at(plan, i);
-        if (one.at.placement >= LENGTH(tallies) || one.at.reason >= LENGTH(reason_texts))
+        if (one.at.placement >= LENGTH(tallies) || one.at.reason >= REASONS)
             continue;
         tallies[one.at.placement][one.at.reason].count++;
         tallies[one.at.placement][one.at.reason].bytes += one.tensor.bytes;
     }
     int columns = (int)strlen(count_phrase(count).text);
-    print_styled(out, BOLD, "\nTensors\n");
+    print_styled(out, BOLD, "\nTensors, and why each is where it is\n");
     for (int32_t placement = ONNXSIZE_PLACEMENT_MEMORY; placement >= 0; placement--)
-        for (size_t reason = 0; reason < LENGTH(reason_texts); reason++) {
+        for (int32_t reason = 0; reason < REASONS; reason++) {
             const tally *sum = &tallies[placement][reason];
             if (sum->count)
                 print_format(out, "  %*s  %*s %-*s  %s\n", SIZE_COLUMNS,
                              size_phrase(sum->bytes).text, columns, count_phrase(sum->count).text,
                              PLACEMENT_COLUMNS, onnxsize_name(ONNXSIZE_NAMES_PLACEMENT, placement),
-                             reason_texts[reason]);
+                             onnxsize_name(ONNXSIZE_NAMES_REASON_TEXT, reason));
         }
 }
 
@@ -218,7 +197,7 @@ void print_plan(const request *asked, printer *out, const onnxsize_plan *plan)
     print_styled(out, saved ? GOOD : BOLD, saved ? "Saved " : "Would save ");
     print_text(out, is_dash(name) ? "to standard output" : name);
     print_format(out, ": %s, %s to spare\n", size_phrase(model.bytes).text,
-                 size_phrase(asked->plan.limit - model.bytes).text);
+                 size_phrase(model.limit - model.bytes).text);
     if (!asked->output && asked->plan.flags & ONNXSIZE_PLAN_NO_COPY)
         print(out,
               "Without -o this is a save in place, which cannot refer to the old model file.\n");

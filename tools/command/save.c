@@ -1,6 +1,4 @@
 /* onnxsize plan and onnxsize save: the same decision, shown or carried out. */
-#include <stdio.h>
-
 #include "input.h"
 #include "plan_report.h"
 #include "subcommands.h"
@@ -34,28 +32,11 @@ static void connect_callbacks(job *work)
     job_enable_progress(work);
 }
 
-/* Plans a model that is to be the only file. */
-static bool plan_for_pipe(job *work, const input *in, onnxsize_plan **plan)
-{
-    onnxsize_plan_options *wishes = &work->asked.plan;
-    if (wishes->external == ONNXSIZE_EXTERNAL_AUTO)
-        wishes->external = ONNXSIZE_EXTERNAL_IF_ASKED;
-    if (onnxsize_plan_create(in->model, wishes, plan, &work->error))
-        return false;
-    if (onnxsize_plan_output_count(*plan) == 1)
-        return true;
-    work->error.status = ONNXSIZE_ERROR_ARGUMENT;
-    (void)snprintf(work->error.message, sizeof work->error.message,
-                   "standard output takes a single file, and the options ask for data files; for "
-                   "those, give -o a path");
-    return false;
-}
-
 static bool make_plan(job *work, const input *in, onnxsize_plan **plan)
 {
     const request *asked = &work->asked;
     if (is_dash(asked->output))
-        return plan_for_pipe(work, in, plan);
+        return !onnxsize_model_write(in->model, NULL, NULL, &asked->plan, NULL, plan, &work->error);
     const char *path = asked->output ? asked->output : in->path;
     return !(path ? onnxsize_model_plan(in->model, path, &asked->plan, plan, &work->error)
                   : onnxsize_plan_create(in->model, &asked->plan, plan, &work->error));
@@ -63,8 +44,9 @@ static bool make_plan(job *work, const input *in, onnxsize_plan **plan)
 
 static bool save_to_pipe(job *work, input *in, onnxsize_plan **plan)
 {
-    return input_open(work, 0, in) && plan_for_pipe(work, in, plan) &&
-           !onnxsize_plan_write(*plan, 0, write_output, work, &work->asked.write, &work->error);
+    return input_open(work, 0, in) &&
+           !onnxsize_model_write(in->model, write_output, work, &work->asked.plan,
+                                 &work->asked.write, plan, &work->error);
 }
 
 static bool save_to_path(job *work, input *in, onnxsize_plan **plan)
@@ -92,11 +74,7 @@ static int report_failure(job *work)
                                     : "Cancelled; what was written so far is incomplete.\n");
         return STATUS_FAILED;
     }
-    int status = job_fail(work);
-    if (work->error.status == ONNXSIZE_ERROR_TOO_LARGE &&
-        (asked->to_standard_output || is_dash(asked->output)))
-        print(&work->errors, "A pipe carries a single file. For data files, give -o a path.\n");
-    return status;
+    return job_fail(work);
 }
 
 static void report_success(job *work, const onnxsize_plan *plan)

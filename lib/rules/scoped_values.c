@@ -1,6 +1,6 @@
 /* Resolving visits the subgraphs depth first, and keeps a stack of definitions for each name, so a
  * name costs the same at any depth. */
-#include "rules/values.h"
+#include "rules/scoped_values.h"
 
 uint32_t ons_values_find(const ons_values *values, unsigned space, uint64_t owner, ons_text name)
 {

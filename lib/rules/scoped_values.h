@@ -1,7 +1,7 @@
 /* A table of named values, each in its scope, that finds which definition a subgraph's name means.
  * The caller adds the values, marks the definitions, and then resolves them all in linear time. */
-#ifndef ONS_RULES_VALUES_H
-#define ONS_RULES_VALUES_H
+#ifndef ONS_RULES_SCOPED_VALUES_H
+#define ONS_RULES_SCOPED_VALUES_H
 
 #include "index/records.h"
 
