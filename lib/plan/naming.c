@@ -173,7 +173,12 @@ onnxsize_status ons_namer_name(ons_namer *namer, size_t tensor, uint64_t shard, 
             ONS_TRY(ask_for_name(namer, tensor, shard));
         ONS_TRY(check_name(namer));
         ONS_TRY(look_up_name(namer, output));
-        if (*output != NEEDED_FILE || !ons_names_are_ours(r))
+        if (!ons_names_are_ours(r))
+            break;
+        bool free = *output != NEEDED_FILE;
+        if (*output == ONS_NONE && namer->name_is_free)
+            ONS_TRY(namer->name_is_free(namer->user, namer->name.items, &free, r->error));
+        if (free)
             break;
     }
     if (*output == THE_MODEL)
@@ -203,13 +208,51 @@ onnxsize_status ons_namer_add(ons_namer *namer, uint32_t *output)
     return add_output(namer, namer->name.items);
 }
 
+/* Begins with the data files that a writer has begun, as large as they are. */
+static onnxsize_status add_earlier(ons_namer *n)
+{
+    const ons_outputs *earlier = &n->earlier->outputs;
+    n->series = n->earlier->series;
+    if (!reserve_names(n))
+        return ONS_NO_MEMORY(n->request->error);
+    for (size_t i = 1; i < earlier->count; i++) {
+        uint32_t output = ONS_NONE;
+        n->name.count = 0;
+        if (!finish(n, earlier->items[i].name))
+            return ONS_NO_MEMORY(n->request->error);
+        ONS_TRY(look_up_name(n, &output));
+        if (output != ONS_NONE)
+            return refuse_name(n, "the new model goes on referring to");
+        ONS_TRY(ons_namer_add(n, &output));
+        n->outputs.items[output] = earlier->items[i];
+    }
+    return ONNXSIZE_OK;
+}
+
 onnxsize_status ons_namer_restart(ons_namer *namer)
 {
     namer->outputs.count = 0;
     namer->series = namer->first_series;
     ons_arena_free(namer->request->heap, &namer->names);
     ons_map_free(namer->request->heap, &namer->taken);
-    return add_output(namer, namer->request->options.name);
+    ONS_TRY(add_output(namer, namer->request->options.name));
+    return namer->earlier ? add_earlier(namer) : ONNXSIZE_OK;
+}
+
+bool ons_namer_names_each_tensor(const ons_namer *namer)
+{
+    return namer->request->options.locate;
+}
+
+onnxsize_status ons_namer_settle(ons_namer *namer, const onnxsize_plan *plan, bool *settled)
+{
+    const ons_request *r = namer->request;
+    *settled = true;
+    if (r->destination.names_are_free && plan->outputs.count > 1 && ons_names_are_ours(r))
+        ONS_TRY(r->destination.names_are_free(r->destination.user, plan, settled, r->error));
+    if (!*settled)
+        ons_namer_skip(namer);
+    return ONNXSIZE_OK;
 }
 
 void ons_namer_free(ons_namer *namer)

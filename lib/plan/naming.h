@@ -12,6 +12,12 @@ typedef struct ons_namer {
     ons_outputs outputs;            /* the model, then the data files */
     ons_bytes name;                 /* the last that was made */
     ons_bytes key;
+    /* For a writer, and else NULL: the namer whose data files every layout begins with, and what
+     * to ask before a default name is taken. */
+    const struct ons_namer *earlier;
+    onnxsize_status (*name_is_free)(void *user, const char *name, bool *free,
+                                    onnxsize_error *error);
+    void *user;
     /* Default names come in series: "m.onnx.data" is 0, "m.onnx.2.data" is 1, and so on. */
     uint64_t first_series;
     uint64_t series;
@@ -25,7 +31,7 @@ bool ons_names_are_ours(const ons_request *request);
 /* Whether every reader can open a normalized location, given that the file is there. */
 bool ons_name_is_usable(const char *name);
 
-/* Forgets every data file, for a new layout. */
+/* Forgets every data file but those of `earlier`, for a new layout. */
 onnxsize_status ons_namer_restart(ons_namer *namer);
 
 /* Sets `name` to the location for a tensor in this shard, and `*output` to the output that has it
@@ -34,6 +40,13 @@ onnxsize_status ons_namer_name(ons_namer *namer, size_t tensor, uint64_t shard, 
 
 /* Adds an output for the name that was last made. */
 onnxsize_status ons_namer_add(ons_namer *namer, uint32_t *output);
+
+/* Whether tensors of one shard can have different names. */
+bool ons_namer_names_each_tensor(const ons_namer *namer);
+
+/* `plan` is finished, and has the names of the last layout. Sets `*settled` if they can stay. If
+ * not, the next layout gets names that the destination has found free. */
+onnxsize_status ons_namer_settle(ons_namer *namer, const onnxsize_plan *plan, bool *settled);
 
 /* Gives up the default names of the last layout. */
 static inline void ons_namer_skip(ons_namer *namer)
