@@ -27,6 +27,7 @@ add_project_arguments(
 
 # A wheel holds only the Python package, and a parent project installs only what it needs to run.
 installing = not get_option('python') and not meson.is_subproject()
+complete = get_option('os') and get_option('builder') and get_option('graph')
 soversion = meson.project_version().split('.')[0]
 windows = host_machine.system() in ['windows', 'cygwin']
 # WebAssembly has no shared libraries, and has threads only if the whole program asks for them.
@@ -40,6 +41,9 @@ pic = (get_option('b_staticpic') and not wasm) or has_shared
 section_args = cc.get_supported_arguments(
   cc.get_argument_syntax() == 'msvc' ? ['/Gy', '/Gw'] : ['-ffunction-sections', '-fdata-sections'],
 )
+
+# Files may use the same private names, so a unity build must leave them apart.
+separate_files = ['unity=off']
 
 subdir('tools/packaging/nanopb')
 subdir('lib')
@@ -55,6 +59,7 @@ library_settings = {
   'include_directories': [public_include, private_include],
   'dependencies': library_deps,
   'gnu_symbol_visibility': 'hidden',
+  'override_options': separate_files,
 }
 
 # ONNXSIZE_API marks what is exported. Everything else is hidden.
@@ -74,7 +79,7 @@ libonnxsize = libonnxsize_static
 
 if has_shared
   version_map = meson.current_source_dir() / 'tools/packaging/onnxsize.map'
-  # The map also names the functions that -Dos=false and -Dbuilder=false leave out.
+  # The map also names the functions that the options os, builder and graph can leave out.
   map_args = cc.get_supported_link_arguments('-Wl,--undefined-version')
   map_args += '-Wl,--version-script=' + version_map
   if windows or not cc.has_multi_link_arguments(map_args)
@@ -111,12 +116,15 @@ meson.override_dependency('onnxsize', onnxsize_dep)
 if installing
   subdir('tools/packaging')
 endif
+if not meson.is_subproject()
+  meson.add_dist_script('tools/amalgamate.py', 'vendor')
+endif
 if get_option('command') and get_option('os') and not meson.is_subproject()
   subdir('tools')
 endif
 if get_option('python')
   subdir('bindings/python')
-elif get_option('os') and get_option('builder') and not meson.is_subproject()
+elif complete and not meson.is_subproject()
   if get_option('examples') and not wasm # which cannot map files
     subdir('examples')
   endif

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -33,12 +32,8 @@ def test_clang_format():
 
 
 @pytest.mark.parametrize("name", files(".c", ".cc", ".cpp"))
-def test_clang_tidy(name, build, toolchains, tmp_path):
-    # clang rejects some of gcc's options for generating code, and needs none of them.
-    text = (build / "compile_commands.json").read_text()
-    text = re.sub(r" -(fno-|-param|m(align|stringop))[\w=-]+", "", text)
-    (tmp_path / "compile_commands.json").write_text(text)
-    commands = json.loads(text)
+def test_clang_tidy(name, build, toolchains):
+    commands = json.loads((build / "compile_commands.json").read_text())
     built = {(Path(entry["directory"]) / entry["file"]).resolve() for entry in commands}
     tidy = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
     if name.startswith("tests/"):  # following every call of a test takes most of the time
@@ -48,10 +43,10 @@ def test_clang_tidy(name, build, toolchains, tmp_path):
     flags = ["--", "-Iinclude", "-Ilib"]
     flags += ["-isystem", toolchains / "onnxruntime/include/onnxruntime/core/session"]
     flags += [] if name.endswith(".c") else ["-std=c++17", "-DONNX_ML", "-DONNX_NAMESPACE=onnx"]
-    if name.endswith("windows.c"):
+    if "windows" in Path(name).stem:
         lint(tidy, [name], [*flags, "--target=x86_64-w64-mingw32"])
     elif ROOT / name in built:
-        lint([*tidy, "-p", tmp_path], [name])
+        lint([*tidy, "-p", build], [name])
     else:
         lint(tidy, [name], flags)
 
@@ -64,6 +59,10 @@ def test_ruff(arguments):
 def test_mypy(build):
     sources = [name for name in files(".py") if not name.startswith("tests/")]
     lint([sys.executable, "-m", "mypy", "--strict", "--cache-dir", build / "mypy"], sources)
+
+
+def test_actionlint(toolchains):
+    lint([toolchains / "actionlint/bin/actionlint"], files(".yml"))
 
 
 def test_shellcheck():

@@ -19,8 +19,8 @@ trap 'rm -rf "$work"' EXIT
 # Constants are compiled into callers, so the library's debug information does not show them.
 {
     printf '#include <onnxsize.h>\n#include <stdio.h>\nint main(void) {\n'
-    grep -oP '\bONNXSIZE_\w+(?= = )|^#define \KONNXSIZE_(?!VERSION)\w+(?= )' \
-        "$root/include/onnxsize.h" | LC_ALL=C sort -u |
+    grep -rhoP --include='*.h' '\bONNXSIZE_\w+(?= = )|^#define \KONNXSIZE_(?!VERSION)\w+(?= )' \
+        "$root/include" | LC_ALL=C sort -u |
         sed 's/.*/printf("& %llu\\n", (unsigned long long)&);/'
     printf '}\n'
 } | gcc -x c -I "$root/include" -o "$work/constants" -

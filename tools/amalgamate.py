@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import configparser
+import os
 import re
 import subprocess
 from collections import Counter
@@ -19,9 +20,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADER = ROOT / "include" / "onnxsize.h"
-HOT_FILES = (ROOT / "lib" / "hot_files.txt").read_text().split()
 NANOPB_SOURCES = ("pb_common.c", "pb_encode.c")
-OPTIONAL_FOLDERS = {"builder": "BUILDER", "platform": "OS", "files": "OS"}
+OPTIONAL_FOLDERS = {
+    "builder": "BUILDER",
+    "graph": "GRAPH",
+    "detach": "GRAPH",
+    "platform": "OS",
+    "disk": "OS",
+    "files": "OS",
+}
 
 TOKEN = re.compile(
     r"""(?P<comment>/\*.*?\*/|//[^\n]*)
@@ -52,7 +59,7 @@ PREFIX_BLOCK = """
 
 BANNER = """/* libonnxsize {version} in one file, written by tools/amalgamate.py. Do not edit it.
  *
- * Compile it as C11. Define ONNXSIZE_NO_OS or ONNXSIZE_NO_BUILDER to leave those parts out.
+ * Compile it as C11. ONNXSIZE_NO_OS, ONNXSIZE_NO_BUILDER and ONNXSIZE_NO_GRAPH leave parts out.
  *
 {licence} *
  * It holds nanopb's encoder, altered by renaming what is private and making the rest static:
@@ -71,22 +78,8 @@ PROLOGUE = """
 /* A host may set this for its own nanopb, but sizes here need 64 bits. */
 #undef PB_WITHOUT_64BIT
 
-/* In a build for speed, gcc compiles only the hot files that way. Before version 12 this pragma
- * would also discard the options of the command line. */
-#if defined(__GNUC__) && __GNUC__ >= 12 && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
-#define ONS_MIXED_OPTIMIZATION
-#endif
-
 #include "onnxsize.h"
 """
-
-FOR_SIZE = """#ifdef ONS_MIXED_OPTIMIZATION
-#pragma GCC push_options
-#pragma GCC optimize("Os")
-#endif"""
-END_FOR_SIZE = """#ifdef ONS_MIXED_OPTIMIZATION
-#pragma GCC pop_options
-#endif"""
 
 
 @dataclass(frozen=True)
@@ -221,22 +214,6 @@ def privatize(text: str, prefix: str, headers: str) -> str:
     return splice(text, edits)
 
 
-def for_size(text: str) -> str:
-    """Marks what follows a file's includes, so that a header's inline functions stay fast."""
-    lines = text.splitlines()
-    start = max(i for i, line in enumerate(lines) if INCLUDE.match(line))
-    # The last include may stand in an #if. The mark ends where that branch does.
-    end, depth = len(lines), 0
-    for i in range(start, len(lines)):
-        if conditional := CONDITIONAL.match(lines[i]):
-            if not depth and conditional[1] != "if":
-                end = i
-                break
-            depth += {"if": 1, "el": 0, "endif": -1}[conditional[1]]
-    marked = [FOR_SIZE, *lines[start + 1 : end], END_FOR_SIZE]
-    return "\n".join([*lines[: start + 1], *marked, *lines[end:]])
-
-
 def renames(names: list[str]) -> str:
     return "".join(f"#define {name} ONNXSIZE_JOIN(ONNXSIZE_PREFIX, {name})\n" for name in names)
 
@@ -258,10 +235,7 @@ class Unit:
         self.stems[path.stem] += 1
         count = self.stems[path.stem]
         prefix = f"{path.stem}{count if count > 1 else ''}__"
-        text = privatize(path.read_text("utf-8"), prefix, self.headers)
-        if f"{path.parent.name}/{path.name}" not in HOT_FILES:
-            text = for_size(text)
-        self.add(path, text)
+        self.add(path, privatize(path.read_text("utf-8"), prefix, self.headers))
 
     def add_header(self, path: Path) -> None:
         """Makes its functions static, and notes its objects."""
@@ -304,7 +278,9 @@ class Unit:
         path = next((path for path in paths if path.exists()), None)
         if not path:
             self.lines.append(line)
-        elif path != HEADER and not any(path in scope for scope in self.included):
+        elif HEADER.parent not in path.parents and not any(
+            path in scope for scope in self.included
+        ):
             self.add_header(path)
 
 
@@ -315,7 +291,7 @@ def as_comment(path: Path) -> str:
 
 def make_source(nanopb: Path) -> str:
     lib = ROOT / "lib"
-    headers = [HEADER, *lib.glob("*/*.h"), *nanopb.glob("pb*.h")]
+    headers = [*HEADER.parent.rglob("*.h"), *lib.glob("*/*.h"), *nanopb.glob("pb*.h")]
     unit = Unit([lib, nanopb, HEADER.parent], "".join(path.read_text("utf-8") for path in headers))
     for name in NANOPB_SOURCES:
         unit.add_source(nanopb / name)
@@ -343,8 +319,21 @@ def make_source(nanopb: Path) -> str:
     return "".join([banner, features, PROLOGUE, code, "\n"])
 
 
+def joined(header: Path, seen: set[Path]) -> str:
+    """A public header, with the text of each one in its language that it includes, once."""
+    seen.add(header)
+
+    def replacement(include: re.Match[str]) -> str:
+        path = (header.parent / include[1]).resolve()
+        if path.suffix != header.suffix:
+            return f'#include "{HEADER.name}"\n'
+        return "" if path in seen else joined(path, seen)
+
+    return re.sub(r'(?m)^#include "(.+)"\n', replacement, header.read_text("utf-8"))
+
+
 def make_header() -> str:
-    text = HEADER.read_text("utf-8")
+    text = joined(HEADER, set())
     functions = re.findall(r"^ONNXSIZE_API [^(]*?(\w+)\(", text, re.MULTILINE)
     guard = "#define ONNXSIZE_H\n"
     return text.replace(guard, guard + PREFIX_BLOCK.format(renames=renames(functions)), 1)
@@ -364,14 +353,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where to write the files")
     parser.add_argument("--nanopb", type=Path, help="nanopb's source; by default, the wrap's")
     arguments = parser.parse_args()
+    # `meson dist` runs this too, and tells where the archive's files are.
+    folder = os.environ.get("MESON_PROJECT_DIST_ROOT", "") / arguments.folder
     try:
         source = make_source(arguments.nanopb or nanopb_from_wrap())
     except FileNotFoundError as error:
         parser.exit(1, f"error: {error}; give the folder of nanopb's source with --nanopb\n")
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    (arguments.folder / "onnxsize.c").write_bytes(source.encode())
-    (arguments.folder / "onnxsize.h").write_bytes(make_header().encode())
-    (arguments.folder / "onnxsize.hpp").write_bytes(HEADER.with_suffix(".hpp").read_bytes())
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "onnxsize.c").write_bytes(source.encode())
+    (folder / "onnxsize.h").write_bytes(make_header().encode())
+    (folder / "onnxsize.hpp").write_bytes(joined(HEADER.with_suffix(".hpp"), set()).encode())
 
 
 if __name__ == "__main__":

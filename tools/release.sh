@@ -47,7 +47,7 @@ quietly python -m build --sdist --no-isolation --skip-dependency-check -o "$made
 name=$(basename "$made"/*.tar.xz .tar.xz)
 tar -xf "$made/$name.tar.xz" -C "$work"
 source=$work/$name
-quietly python "$source/tools/amalgamate.py" "$made"
+cp "$source"/vendor/* "$made"
 
 # make_wheel PLATFORM_TAG LIBRARY COMMAND: the layout that `pip install .` gives.
 make_wheel() {

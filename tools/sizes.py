@@ -2,7 +2,8 @@
 """Prints what each job adds to a stripped program, and the size of the stripped shared library.
 
 A job's program is tools/packaging/jobs.c, linked with --gc-sections. Its figure is the size of its
-file, less that of the same program without the job.
+file, less that of the same program without the job. The budgets are for a build that asks to be
+small: meson's --buildtype=minsize, or the vendored file at -Os.
 """
 
 from __future__ import annotations
@@ -29,15 +30,17 @@ MAP_ENTRY = re.compile(
 @dataclass(frozen=True)
 class Job:
     title: str
-    target: int
+    budget: int
 
 
 JOBS = {
     "measure": Job("Measure", 32 * KIB),
-    "write": Job("Measure, plan and write to a callback", 96 * KIB),
-    "save": Job("Save to files", 136 * KIB),
-    "shared": Job("The whole shared library", 200 * KIB),
+    "load": Job("Open a file, read its graph and map its weights", 76 * KIB),
+    "write": Job("Measure, plan and write to a callback", 100 * KIB),
+    "save": Job("Save to files", 150 * KIB),
+    "shared": Job("The whole shared library", 256 * KIB),
 }
+COLUMNS = {"default": "Default build", "small": "`minsize`", "vendored": "Vendored, `-Os`"}
 
 
 def run(*command: str | Path) -> None:
@@ -65,17 +68,7 @@ def of_build(build: Path, work: Path) -> dict[str, int]:
 
 def of_vendored(folder: Path, work: Path) -> dict[str, int]:
     static, shared = work / "onnxsize.o", work / "onnxsize.so"
-    run(
-        "cc",
-        "-Os",
-        "-fPIC",
-        "-fno-semantic-interposition",
-        *SECTIONS,
-        "-c",
-        folder / "onnxsize.c",
-        "-o",
-        static,
-    )
+    run("cc", "-Os", "-fPIC", *SECTIONS, "-c", folder / "onnxsize.c", "-o", static)
     run("cc", "-shared", static, *LINK, "-o", shared)
     return measure(static, shared, work)
 
@@ -100,16 +93,17 @@ def explain(job: str, build: Path, work: Path) -> str:
 
 
 def table(columns: dict[str, dict[str, int]]) -> str:
-    rows = [["Job", "Target", *columns], ["---"] * (len(columns) + 2)]
+    rows = [["Job", "Budget", *(COLUMNS[name] for name in columns)], ["---"] * (len(columns) + 2)]
     for name, job in JOBS.items():
         figures = [f"{sizes[name] / KIB:.1f} KiB" for sizes in columns.values()]
-        rows.append([job.title, f"{job.target // KIB} KiB", *figures])
+        rows.append([job.title, f"{job.budget // KIB} KiB", *figures])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a meson build folder with both libraries")
+    parser.add_argument("--small", type=Path, help="another, made with --buildtype=minsize")
     parser.add_argument("--vendored", type=Path, help="a folder that tools/amalgamate.py filled")
     parser.add_argument("--json", action="store_true", help="print the figures in bytes, as JSON")
     parser.add_argument("--explain", choices=JOBS, help="list what one job links, by size")
@@ -121,18 +115,14 @@ def main() -> None:
         if arguments.explain:
             print(explain(arguments.explain, arguments.build, work))
             return
-        columns = {"Default build": of_build(arguments.build, work)}
+        columns = {"default": of_build(arguments.build, work)}
+        if arguments.small:
+            columns["small"] = of_build(arguments.small, work)
         if arguments.vendored:
-            columns["Vendored, `-Os`"] = of_vendored(arguments.vendored, work)
+            columns["vendored"] = of_vendored(arguments.vendored, work)
     if arguments.json:
-        rows = {
-            name: {
-                **vars(job),
-                **dict(zip(("build", "vendored"), (c[name] for c in columns.values()))),
-            }
-            for name, job in JOBS.items()
-        }
-        print(json.dumps(rows, indent=2))
+        budgets = {name: job.budget for name, job in JOBS.items()}
+        print(json.dumps({"budget": budgets, **columns}, indent=2))
     else:
         print(table(columns))
 

@@ -1,5 +1,6 @@
 """Running tools, and the model that every consumer must make fit."""
 
+import json
 import os
 import re
 import subprocess
@@ -60,6 +61,29 @@ def symbols(path, *options):
 
 def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def public_headers():
+    return {name: text for name, text in contents(ROOT / "include").items() if name[0] != "."}
+
+
+def move_package_to_share(prefix):
+    """As vcpkg does."""
+    (prefix / "share").mkdir(exist_ok=True)
+    next(prefix.rglob("onnxsize-config.cmake")).parent.rename(prefix / "share" / "onnxsize")
+
+
+def code_flags(build):
+    """For each file of lib, the flags that shape its code, but for those that every build needs."""
+    needed_always = re.compile(r"-f(PIC|visibility=|diagnostics-|(function|data)-sections)")
+    found = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        path = Path(entry["directory"], entry["file"]).resolve()
+        if path.is_relative_to(ROOT / "lib") and "tests/" not in entry.get("output", ""):
+            assert path not in found, f"{path} is compiled twice"
+            flags = re.findall(r" (-[Ofm]\S*|--param\S*)", entry["command"])
+            found[path] = tuple(flag for flag in flags if not needed_always.match(flag))
+    return found
 
 
 def needed(path):

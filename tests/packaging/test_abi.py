@@ -61,7 +61,7 @@ def test_no_public_struct_has_implicit_padding(target, tmp_path):
 def test_each_release_has_a_baseline_with_the_functions_of_its_node():
     version_map = (ROOT / "tools" / "packaging" / "onnxsize.map").read_text()
     nodes = dict(re.findall(r"ONNXSIZE_([\d.]+) \{(.*?)\}", version_map, re.S))
-    assert {path.stem for path in BASELINES.glob("*.abi")} == set(nodes) >= {"1.0", RELEASE}
+    assert {path.stem for path in BASELINES.glob("*.abi")} == set(nodes) >= {"1.0", "1.1", RELEASE}
     so_far = set()
     for release, node in nodes.items():
         so_far |= set(re.findall(r"(onnxsize_\w+);", node))

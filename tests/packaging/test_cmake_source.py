@@ -1,14 +1,36 @@
 """CMake projects build the library from a copy of its source, with no meson and no Python."""
 
-import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
-from packaging_kit import CONSUMERS, FUNCTIONS, ROOT, fit, needed, run, symbols
+from packaging_kit import (
+    CONSUMERS,
+    FUNCTIONS,
+    ROOT,
+    code_flags,
+    contents,
+    fit,
+    move_package_to_share,
+    needed,
+    public_headers,
+    run,
+    symbols,
+)
 
-TOOLS = ["cmake", "ninja", "cc", "as", "ld", "ar", "ranlib", "objcopy", "git", "git-upload-pack"]
+TOOLS = [
+    "cmake",
+    "ninja",
+    "cc",
+    "as",
+    "ld",
+    "ar",
+    "ranlib",
+    "objcopy",
+    "c++",
+    "git",
+    "git-upload-pack",
+]
 SHELL_TOOLS = ["basename", "sed", "uname"]  # for `git submodule`
 
 # The host's nanopb has other stream callbacks and no 64-bit numbers, so it cannot replace ours.
@@ -97,25 +119,75 @@ def test_the_core_alone_with_a_downloaded_nanopb(cmake, checkout, archives, tmp_
     )
     lines = subdirectory(source) + "add_executable(fit fit_core.c)\n"
     lines += "target_link_libraries(fit PRIVATE onnxsize::onnxsize)\n"
-    cmake(lines, "-DONNXSIZE_OS=OFF", "-DONNXSIZE_BUILDER=OFF", "-DCMAKE_IGNORE_PATH=/usr/include")
+    parts = [f"-DONNXSIZE_{part}=OFF" for part in ("OS", "BUILDER", "GRAPH")]
+    cmake(lines, *parts, "-DCMAKE_IGNORE_PATH=/usr/include")
     assert list(tmp_path.glob("_deps/*/pb_encode.c"))
     defined = symbols(tmp_path / "onnxsize/libonnxsize.a")
-    assert not defined & {"onnxsize_save", "onnxsize_builder_create", "pb_write"}
+    assert not defined & {
+        "onnxsize_save",
+        "onnxsize_builder_create",
+        "onnxsize_model_attach",
+        "pb_write",
+    }
     fit(tmp_path / "fit", tmp_path / "core")
 
 
-def test_a_release_compiles_mesons_sources_with_the_hot_ones_for_speed(cmake, build, tmp_path):
-    options = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+def test_mesons_sources_are_compiled_with_the_flags_that_are_given(cmake, build, tmp_path):
+    options = ["-DCMAKE_C_FLAGS=-O3 -fstack-protector-strong", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
     cmake(subdirectory(ROOT), *options, build=False)
+    assert code_flags(tmp_path).keys() == code_flags(build).keys()
+    assert set(code_flags(tmp_path).values()) == {("-O3", "-fstack-protector-strong")}
 
-    def levels(folder):
-        entries = json.loads((folder / "compile_commands.json").read_text())
-        commands = {Path(e["directory"], e["file"]).resolve(): e["command"] for e in entries}
-        ours = (item for item in commands.items() if item[0].is_relative_to(ROOT / "lib"))
-        return {path: re.findall(r" -O(\w)", command)[-1] for path, command in ours}
 
-    assert levels(tmp_path) == levels(build)
-    assert set(levels(tmp_path).values()) in ({"2", "s"}, {"2", "z"})
+EXPORTING_PARENT = """
+add_library(fitter STATIC fit.c)
+target_link_libraries(fitter PRIVATE onnxsize::static)
+install(TARGETS fitter EXPORT parent)
+install(EXPORT parent DESTINATION lib/cmake/parent FILE parent-config.cmake)
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 11)
+file(WRITE "${CMAKE_BINARY_DIR}/user.cpp" "#include <onnxsize.hpp>\\n")
+add_library(user OBJECT "${CMAKE_BINARY_DIR}/user.cpp")
+target_link_libraries(user PRIVATE onnxsize::onnxsize)
+"""
+PARENTS_USER = """cmake_minimum_required(VERSION 3.18)
+project(user C)
+find_package(onnxsize 1.2 REQUIRED)
+find_package(parent REQUIRED)
+file(WRITE "${CMAKE_BINARY_DIR}/empty.c" "")
+add_executable(fit "${CMAKE_BINARY_DIR}/empty.c")
+target_link_libraries(fit PRIVATE fitter)
+"""
+
+
+def test_a_parent_exports_a_target_that_links_ours_and_gets_cxx17(cmake, tmp_path):
+    cmake(subdirectory(ROOT) + EXPORTING_PARENT)
+    run("cmake", "--install", tmp_path, "--prefix", tmp_path / "installed")
+    prefix = (tmp_path / "installed").rename(tmp_path / "moved")
+    assert contents(prefix / "include") == public_headers()
+    move_package_to_share(prefix)
+    user = tmp_path / "parents user"
+    user.mkdir()
+    (user / "CMakeLists.txt").write_text(PARENTS_USER)
+    run("cmake", "-GNinja", "-S", user, "-B", user, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", user)
+    fit(user / "fit", tmp_path / "work")
+
+
+@pytest.mark.slow
+def test_a_hosts_nanopb_may_define_functions_that_ours_does_not_know(cmake, nanopb, tmp_path):
+    """As 0.3.9 does, and as PB_VALIDATE_UTF8 makes any release do."""
+    theirs = shutil.copytree(nanopb, tmp_path / "their nanopb")
+    with open(theirs / "pb_encode.h", "a") as header, open(theirs / "pb_encode.c", "a") as source:
+        header.write("bool pb_encode_otherwise(void);\n")
+        source.write("bool pb_encode_otherwise(void) { return true; }\n")
+    lines = "add_compile_definitions(PB_VALIDATE_UTF8 PB_CONVERT_DOUBLE_FLOAT)\n"
+    lines += hosts_nanopb("nanopb", theirs).replace(" PB_WITHOUT_64BIT", "") + subdirectory(ROOT)
+    cmake(lines + "add_library(hosts_nanopb ALIAS nanopb)\n" + HOST)
+    ours = symbols(tmp_path / "onnxsize/libonnxsize.a")
+    assert {"ons_pb_validate_utf8", "ons_pb_encode_otherwise"} <= ours
+    assert not [name for name in ours if name.startswith("pb_")]
+    fit(tmp_path / "host", tmp_path / "hosted", "second.onnx")
 
 
 def test_a_folder_without_nanopb_is_explained(cmake, tmp_path):

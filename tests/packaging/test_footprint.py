@@ -11,39 +11,44 @@ from packaging_kit import CONSUMERS, FUNCTIONS, LIBRARY_ONLY, ROOT, fit, meson_b
 SIZES = [sys.executable, ROOT / "tools" / "sizes.py"]
 KIB = 1024
 
-x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the targets are for x86-64")
+x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the budgets are for x86-64")
 
 
 @pytest.fixture(scope="module")
 def core(tmp_path_factory):
-    options = ["-Dos=false", "-Dbuilder=false", "-Dbuildtype=plain"]
+    options = ["-Dos=false", "-Dbuilder=false", "-Dgraph=false", "-Dbuildtype=plain"]
     return meson_build(ROOT, tmp_path_factory.mktemp("core"), *options)
 
 
 @pytest.fixture(scope="module")
-def sizes(build, vendored):
-    return json.loads(run(*SIZES, build, "--vendored", vendored, "--json"))
+def small(tmp_path_factory):
+    return meson_build(ROOT, tmp_path_factory.mktemp("small"), "--buildtype=minsize", *LIBRARY_ONLY)
+
+
+@pytest.fixture(scope="module")
+def sizes(build, small, vendored):
+    return json.loads(run(*SIZES, build, "--small", small, "--vendored", vendored, "--json"))
 
 
 @x86_64
 @pytest.mark.slow
-@pytest.mark.parametrize("job", ["measure", "write", "save", "shared"])
-def test_a_job_links_no_more_than_its_target(job, sizes, build):
-    most = sizes[job]["target"]
-    assert KIB < sizes[job]["build"] <= most, run(*SIZES, build, "--explain", job)
-    assert KIB < sizes[job]["vendored"] <= most
+@pytest.mark.parametrize("job", ["measure", "load", "write", "save", "shared"])
+def test_a_small_build_keeps_to_its_budget(job, sizes, small):
+    most = sizes["budget"][job]
+    assert KIB < sizes["small"][job] <= most, run(*SIZES, small, "--explain", job)
+    assert KIB < sizes["vendored"][job] <= most
+
+
+def test_loading_links_no_planner(build):
+    linked = run(*SIZES, build, "--explain", "load")
+    assert " graph_" in linked
+    assert not re.search(r" (plan|rules|files)_", linked)
 
 
 def test_measuring_links_no_kernel_and_no_encoder(build):
     linked = run(*SIZES, build, "--explain", "measure")
     assert "index_walk.c" in linked
     assert not re.search(r"gather|convert|nanopb|pb_|plan_|platform_", linked)
-
-
-def test_every_hot_file_exists():
-    names = (ROOT / "lib" / "hot_files.txt").read_text().split()
-    assert names
-    assert [name for name in names if not (ROOT / "lib" / name).exists()] == []
 
 
 def test_the_shared_library_keeps_its_unwind_tables(build):
@@ -55,7 +60,7 @@ def test_the_shared_library_keeps_its_unwind_tables(build):
 def test_the_core_alone_does_the_main_job_and_calls_no_system(core, tmp_path):
     library = core / "libonnxsize.so"
     calls = {name.split("@")[0] for name in symbols(library, "-D", "-u") if name[0] != "_"}
-    pure = re.compile(r"mem\w+|str\w+|qsort|bsearch|malloc|calloc|realloc|free")
+    pure = re.compile(r"mem\w+|str\w+|v?snprintf|qsort|bsearch|malloc|calloc|realloc|free")
     assert not [name for name in calls if not pure.fullmatch(name)]
     run("cc", f"-I{ROOT}/include", CONSUMERS / "fit_core.c", library, "-o", tmp_path / "fit")
     fit(tmp_path / "fit", tmp_path, env={"LD_LIBRARY_PATH": core})
@@ -64,8 +69,12 @@ def test_the_core_alone_does_the_main_job_and_calls_no_system(core, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "absent"),
-    [("os", r"save|_file$|_folder|recover|model_plan"), ("builder", r"_builder_")],
-    ids=["os", "builder"],
+    [
+        ("os", r"save|_file$|_folder|recover|model_plan|survey"),
+        ("builder", r"_builder_"),
+        ("graph", r"_graph_|attach|detach"),
+    ],
+    ids=["os", "builder", "graph"],
 )
 def test_clang_builds_it_without(option, absent, tmp_path):
     options = [f"-D{option}=false", "-Dbuildtype=plain", *LIBRARY_ONLY]

@@ -6,10 +6,9 @@ import re
 import pytest
 from packaging_kit import ROOT
 
-CORE = ["base", "wire", "schema", "index", "data", "model", "graph", "rules", "plan", "write"]
-CORE += ["detach", "writer"]
-# The builder and the file layer can each be left out, so neither may need the other.
-ORDERS = [[*CORE, "builder"], [*CORE, "platform", "disk", "files"]]
+CORE = ["base", "wire", "schema", "index", "data", "model", "rules", "plan", "write", "writer"]
+# The builder, the graph reader and the file layer can each be left out, so none may need another.
+ORDERS = [[*CORE, "builder"], [*CORE, "graph", "detach"], [*CORE, "platform", "disk", "files"]]
 FOLDERS = {folder for order in ORDERS for folder in order}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.M)
 

@@ -128,6 +128,13 @@ def test_the_source_archive_builds_and_tests_offline_with_its_wraps(files, nanop
     assert "[  PASSED  ]" in run("meson", "test", "-C", build, "--verbose", "-t10", "core_open")
 
 
+@pytest.mark.parametrize("archive", [f"{NAME}.tar.xz", f"{NAME}.tar.gz"])
+def test_both_source_archives_hold_the_vendored_files(archive, files):
+    with tarfile.open(files / archive) as packed:
+        for name in ("onnxsize.c", "onnxsize.h", "onnxsize.hpp"):
+            assert packed.extractfile(f"{NAME}/vendor/{name}").read() == (files / name).read_bytes()
+
+
 def test_the_vendored_files_need_nothing_else(files, tmp_path):
     run(
         "cc", *STRICT, f"-I{files}", CONSUMERS / "fit.c", files / "onnxsize.c", "-o", tmp_path / "a"

@@ -32,6 +32,10 @@ int twin@(void)
     return same->link(own.count) + (int)sizeof own.room + (int)offsetof(pair, count) + steps[1];
 }
 """
+HOSTS_NANOPB_OPTIONS = [
+    f"-DPB_{option}"
+    for option in ("BUFFER_ONLY", "WITHOUT_64BIT", "VALIDATE_UTF8", "CONVERT_DOUBLE_FLOAT")
+]
 
 
 def compile_(vendored, output, *command):
@@ -61,7 +65,7 @@ def test_two_prefixed_copies_and_a_hosts_nanopb_link_into_one_program(vendored, 
     users = []
     for prefix, compiler in {"one_": "gcc", "two_": "clang"}.items():
         flags = [f"-I{vendored}", f"-DONNXSIZE_PREFIX={prefix}"]
-        strict = [compiler, "-std=c11", *STRICT, "-DPB_BUFFER_ONLY", "-DPB_WITHOUT_64BIT"]
+        strict = [compiler, "-std=c11", *STRICT, *HOSTS_NANOPB_OPTIONS]
         library = compile_(vendored, tmp_path / f"{prefix}.o", *strict, *flags)
         assert symbols(library) == {prefix + name for name in FUNCTIONS}
         users.append((flags, library))
@@ -74,7 +78,7 @@ def test_two_prefixed_copies_and_a_hosts_nanopb_link_into_one_program(vendored, 
     [
         "gcc -O2",
         "clang -DONNXSIZE_NO_OS",
-        "clang -DONNXSIZE_NO_BUILDER",
+        "clang -DONNXSIZE_NO_BUILDER -DONNXSIZE_NO_GRAPH",
         "i686-linux-gnu-gcc",
         "x86_64-w64-mingw32-gcc",
         "arm-none-eabi-gcc -DONNXSIZE_NO_OS -DONNXSIZE_NO_BUILDER",
@@ -84,6 +88,7 @@ def test_it_compiles_without_a_strict_warning(command, vendored, tmp_path):
     library = compile_(vendored, tmp_path / "onnxsize.o", *command.split(), *STRICT)
     assert ("onnxsize_save" in symbols(library)) != ("NO_OS" in command)
     assert ("onnxsize_builder_create" in symbols(library)) != ("NO_BUILDER" in command)
+    assert ("onnxsize_model_attach" in symbols(library)) != ("NO_GRAPH" in command)
 
 
 @pytest.mark.slow

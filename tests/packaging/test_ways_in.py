@@ -1,5 +1,6 @@
 """Each way to get the library, proved by a consumer outside the checkout that does the main job."""
 
+import os
 import re
 import shutil
 
@@ -9,11 +10,15 @@ from packaging_kit import (
     ROOT,
     STRICT,
     VERSION,
+    code_flags,
+    contents,
     fit,
     fit_with_command,
     link_host,
     meson_build,
+    move_package_to_share,
     needed,
+    public_headers,
     run,
     symbols,
 )
@@ -53,7 +58,8 @@ def test_the_installed_command_stands_alone(prefix, tmp_path):
     assert (prefix / "share" / "man" / "man1" / "onnxsize.1").exists()
 
 
-def test_the_installed_cxx_header_compiles(prefix):
+def test_the_headers_are_installed_and_compile(prefix):
+    assert contents(prefix / "include") == public_headers()
     run("c++", "-std=c++17", "-fsyntax-only", "-xc++", prefix / "include" / "onnxsize.hpp")
 
 
@@ -67,6 +73,55 @@ def test_cmake_finds_both_libraries_and_checks_the_version(prefix, tmp_path):
     assert SONAME not in needed(tmp_path / "fit_static")
     fit(tmp_path / "fit", tmp_path / "shared")
     fit(tmp_path / "fit_static", tmp_path / "static")
+
+
+CXX_USER = """cmake_minimum_required(VERSION 3.13)
+project(user C CXX)
+set(CMAKE_CXX_STANDARD 11)
+find_package(onnxsize 1.2 REQUIRED)
+add_executable(fit fit.c user.cpp)
+target_link_libraries(fit PRIVATE onnxsize::onnxsize)
+"""
+
+
+def test_cmakes_files_may_move_to_share_and_ask_for_cxx17(prefix, tmp_path):
+    moved = shutil.copytree(prefix, tmp_path / "vcpkg", symlinks=True)
+    move_package_to_share(moved)
+    user = shutil.copytree(CONSUMERS, tmp_path / "user")
+    (user / "CMakeLists.txt").write_text(CXX_USER)
+    (user / "user.cpp").write_text("#include <onnxsize.hpp>\n")
+    run("cmake", "-GNinja", "-S", user, "-B", user, f"-DCMAKE_PREFIX_PATH={moved}")
+    run("cmake", "--build", user)
+    fit(user / "fit", tmp_path / "work")
+
+
+@pytest.mark.slow
+def test_a_rust_program_uses_the_header_through_bindgen(prefix, toolchains, tmp_path):
+    run("bindgen", prefix / "include" / "onnxsize.h", "-o", tmp_path / "onnxsize.rs")
+    shutil.copy(CONSUMERS / "fit.rs", tmp_path)
+    folder = next(prefix.rglob("libonnxsize.a")).parent
+    path = {"PATH": f"{os.environ['PATH']}:{toolchains}/rust/bin"}
+    run(
+        "rustc",
+        "--edition=2021",
+        "fit.rs",
+        "-L",
+        folder,
+        "-lstatic=onnxsize",
+        cwd=tmp_path,
+        env=path,
+    )
+    fit(tmp_path / "fit", tmp_path / "work")
+
+
+@pytest.mark.slow
+def test_a_packagers_flags_are_kept_in_a_unity_build_too(tmp_path):
+    flags = {"CFLAGS": "-O1 -fstack-protector-strong", "LDFLAGS": "-Wl,-z,separate-code"}
+    meson_build(ROOT, tmp_path, "--unity=on", "--buildtype=plain", "-Dtests=enabled", env=flags)
+    assert set(code_flags(tmp_path).values()) == {tuple(flags["CFLAGS"].split())}
+    segments = run("readelf", "--segments", "--wide", tmp_path / "libonnxsize.so")
+    assert not re.search(r"\.text .*\.rodata", segments), "read-only data is executable"
+    fit_with_command(tmp_path / "tools" / "onnxsize", tmp_path / "work")
 
 
 def test_the_static_library_links_beside_a_hosts_nanopb(prefix, nanopb, tmp_path):

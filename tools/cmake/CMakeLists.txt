@@ -4,7 +4,7 @@
 #   onnxsize::onnxsize  shared if BUILD_SHARED_LIBS is on, or else static
 #   onnxsize::static    always static
 #
-# Meson is the project's own build. Every list here is read from the files that meson reads.
+# Meson is the project's own build, and the only one that makes the command.
 cmake_minimum_required(VERSION 3.18...3.31)
 
 get_filename_component(root "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
@@ -15,47 +15,27 @@ project(onnxsize VERSION ${version} LANGUAGES C)
 
 option(ONNXSIZE_OS "Files, threads and saving" ON)
 option(ONNXSIZE_BUILDER "Models from scratch" ON)
+option(ONNXSIZE_GRAPH "The graph reader, detach and attach" ON)
+option(ONNXSIZE_INSTALL "Install the headers, the static library and the package files" ON)
 
 file(GLOB sources CONFIGURE_DEPENDS "${root}/lib/*/*.c")
 if(NOT ONNXSIZE_OS)
-  list(FILTER sources EXCLUDE REGEX "/lib/(platform|files)/[^/]+$")
+  list(FILTER sources EXCLUDE REGEX "/lib/(platform|disk|files)/[^/]+$")
 endif()
 if(NOT ONNXSIZE_BUILDER)
   list(FILTER sources EXCLUDE REGEX "/lib/builder/[^/]+$")
 endif()
-
-set(gnu_like FALSE)
-if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC)
-  set(gnu_like TRUE)
+if(NOT ONNXSIZE_GRAPH)
+  list(FILTER sources EXCLUDE REGEX "/lib/(graph|detach)/[^/]+$")
 endif()
 
-# A build for speed compiles only the files of lib/hot_files.txt that way, and the rest for size.
-if(gnu_like)
-  file(STRINGS "${root}/lib/hot_files.txt" hot)
-  list(TRANSFORM hot PREPEND "${root}/lib/")
-  set(others ${sources})
-  list(REMOVE_ITEM others ${hot})
-  set(for_speed "$<OR:$<CONFIG:Release>,$<CONFIG:RelWithDebInfo>>")
-  set(for_size "$<${for_speed}:-Os>")
-  if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
-    include(CheckCCompilerFlag)
-    set(CMAKE_REQUIRED_QUIET ON)
-    file(READ "${root}/meson.build" flags)
-    string(REGEX MATCH "size_args = cc[^)]*" flags "${flags}")
-    string(REGEX MATCHALL "'-[^']+" flags "${flags}")
-    list(TRANSFORM flags REPLACE "'" "")
-    foreach(flag ${flags})
-      string(MAKE_C_IDENTIFIER "ONNXSIZE_HAS${flag}" supported)
-      check_c_compiler_flag(${flag} ${supported})
-      if(${supported})
-        list(APPEND for_size "$<${for_speed}:${flag}>")
-      endif()
-    endforeach()
-  endif()
-  set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS "$<${for_speed}:-O2>")
-  set_source_files_properties(${others} PROPERTIES COMPILE_OPTIONS "${for_size}")
+set(thread_flags "")
+if(ONNXSIZE_OS AND NOT WIN32)
+  find_package(Threads REQUIRED)
+  set(thread_flags "${CMAKE_THREAD_LIBS_INIT}")
 endif()
 
+include(GNUInstallDirs)
 include("${CMAKE_CURRENT_LIST_DIR}/nanopb.cmake")
 
 function(onnxsize_library name kind)
@@ -71,47 +51,53 @@ function(onnxsize_library name kind)
   target_include_directories(${name} BEFORE PRIVATE "${root}/lib" ${nanopb_include})
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${root}/include>")
   target_compile_options(${name} PRIVATE ${nanopb_options})
-  target_link_libraries(${name} PRIVATE ${nanopb_library})
-  if(gnu_like)
-    target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
-  elseif(MSVC)
+  # onnxsize.hpp needs C++17. A project with no C++ compiler must not be asked for it.
+  target_compile_features(${name} INTERFACE "$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>")
+  target_link_libraries(${name} PRIVATE $<BUILD_INTERFACE:${nanopb_library}> ${thread_flags})
+  if(MSVC)
     target_compile_options(${name} PRIVATE /Gy /Gw)
-  endif()
-  if(ONNXSIZE_OS AND NOT WIN32)
-    find_package(Threads REQUIRED)
-    target_link_libraries(${name} PRIVATE ${CMAKE_THREAD_LIBS_INIT})
+  elseif(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
+    target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
   endif()
 endfunction()
 
 onnxsize_library(onnxsize_static STATIC)
 add_library(onnxsize::static ALIAS onnxsize_static)
-if(NOT BUILD_SHARED_LIBS)
+set_target_properties(onnxsize_static PROPERTIES EXPORT_NAME static)
+# With MSVC's names, a DLL's import library is onnxsize.lib already.
+if(NOT (MSVC AND BUILD_SHARED_LIBS))
   set_target_properties(onnxsize_static PROPERTIES OUTPUT_NAME onnxsize)
-  add_library(onnxsize::onnxsize ALIAS onnxsize_static)
-  return()
 endif()
 
-set_target_properties(onnxsize_static PROPERTIES EXCLUDE_FROM_ALL ON)
-onnxsize_library(onnxsize_shared SHARED)
-add_library(onnxsize::onnxsize ALIAS onnxsize_shared)
-set_target_properties(onnxsize_shared PROPERTIES
-  OUTPUT_NAME onnxsize
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR})
-if(WIN32)
-  set(export "__declspec(dllexport)")
+if(BUILD_SHARED_LIBS)
+  onnxsize_library(onnxsize_shared SHARED)
+  add_library(onnxsize::onnxsize ALIAS onnxsize_shared)
+  set_target_properties(onnxsize_shared PROPERTIES
+    EXPORT_NAME onnxsize
+    OUTPUT_NAME onnxsize
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR})
+  if(WIN32)
+    set(export "__declspec(dllexport)")
+  else()
+    set(export "__attribute__((visibility(\"default\")))")
+  endif()
+  target_compile_definitions(onnxsize_shared PRIVATE "ONNXSIZE_API=${export}")
+
+  # The map gives symbols the versions of an installed library. It names optional functions too.
+  include(CheckLinkerFlag)
+  set(map "LINKER:--undefined-version,--version-script=${root}/tools/packaging/onnxsize.map")
+  check_linker_flag(C "${map}" ONNXSIZE_HAS_VERSION_MAP)
+  if(ONNXSIZE_HAS_VERSION_MAP AND NOT WIN32)
+    target_link_options(onnxsize_shared PRIVATE "${map}" LINKER:--gc-sections)
+  endif()
 else()
-  set(export "__attribute__((visibility(\"default\")))")
-endif()
-target_compile_definitions(onnxsize_shared PRIVATE "ONNXSIZE_API=${export}")
-
-# The map gives symbols the versions of an installed library. It names optional functions too.
-include(CheckLinkerFlag)
-set(map "LINKER:--undefined-version,--version-script=${root}/tools/packaging/onnxsize.map")
-check_linker_flag(C "${map}" ONNXSIZE_HAS_VERSION_MAP)
-if(ONNXSIZE_HAS_VERSION_MAP AND NOT WIN32)
-  target_link_options(onnxsize_shared PRIVATE "${map}" LINKER:--gc-sections)
+  add_library(onnxsize::onnxsize ALIAS onnxsize_static)
 endif()
 
-# A parent installs only what it needs to run.
-install(TARGETS onnxsize_shared LIBRARY NAMELINK_SKIP)
+if(ONNXSIZE_INSTALL)
+  include("${CMAKE_CURRENT_LIST_DIR}/install.cmake")
+elseif(BUILD_SHARED_LIBS) # only what the parent needs to run
+  set_target_properties(onnxsize_static PROPERTIES EXCLUDE_FROM_ALL ON)
+  install(TARGETS onnxsize_shared LIBRARY NAMELINK_SKIP)
+endif()

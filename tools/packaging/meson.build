@@ -1,6 +1,12 @@
 # What an installation holds beside the libraries: the headers, and files for pkg-config and CMake.
 
-install_headers('../../include/onnxsize.h', '../../include/onnxsize.hpp')
+install_subdir(
+  '../../include',
+  exclude_files: ['.clang-format'],
+  strip_directory: true,
+  install_dir: get_option('includedir'),
+  install_tag: 'devel',
+)
 
 static_link_flags = []
 if has_pthreads
@@ -17,13 +23,12 @@ import('pkgconfig').generate(
   libraries_private: static_link_flags,
 )
 
-# The CMake files find everything from where they lie, so an installation can be moved.
-cmake_dir = get_option('prefix') / get_option('libdir') / 'cmake/onnxsize'
+# tools/cmake/install.cmake fills in the same files.
 cmake_values = {
   'VERSION': meson.project_version(),
   'MAJOR': soversion,
   'POINTER_SIZE': cc.sizeof('void *'),
-  'CMAKE_DIR': cmake_dir,
+  'PREFIX': get_option('prefix'),
   'INCLUDE_DIR': get_option('prefix') / get_option('includedir'),
   'LIB_DIR': get_option('prefix') / get_option('libdir'),
   'BIN_DIR': get_option('prefix') / get_option('bindir'),

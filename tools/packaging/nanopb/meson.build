@@ -11,6 +11,7 @@ nanopb_symbols = [
   'pb_encode_ex',
   'pb_encode_fixed32',
   'pb_encode_fixed64',
+  'pb_encode_float_as_double',
   'pb_encode_string',
   'pb_encode_submessage',
   'pb_encode_svarint',
@@ -26,6 +27,7 @@ nanopb_symbols = [
   'pb_field_iter_next',
   'pb_get_encoded_size',
   'pb_ostream_from_buffer',
+  'pb_validate_utf8',
   'pb_write',
 ]
 rename_in_source = []
@@ -58,6 +60,7 @@ if not nanopb.found()
       c_args: section_args + cc.get_supported_arguments('-w'),
       dependencies: nanopb,
       gnu_symbol_visibility: 'hidden',
+      override_options: separate_files,
       pic: pic,
     ).extract_all_objects(recursive: false)
   endif
@@ -71,15 +74,8 @@ elif not windows and cc.get_linker_id() in ['ld.bfd', 'ld.gold', 'ld.lld', 'ld.m
   foreach flag : get_option('c_link_args')
     redirected = redirected or flag.startswith('-L') or flag.startswith('--sysroot') or flag == '-m32'
   endforeach
-  if import('fs').is_absolute(archive) and objcopy.found() and not redirected
-    # An archive's encoder is one piece, and would bring pb_common.c along. Only pb_encode and its
-    # kin call that, and the library uses none of them, so any symbol can stand in for it.
+  if fs.is_absolute(archive) and objcopy.found() and not redirected
     encoder_only = ['-r', '-nostdlib', '-Wl,-u,pb_write']
-    foreach symbol : nanopb_symbols
-      if cc.get_linker_id() == 'ld.bfd' and symbol.contains('_field_')
-        encoder_only += f'-Wl,--defsym=@symbol@=pb_write'
-      endif
-    endforeach
     encoder = custom_target(
       input: archive,
       output: 'encoder.o',

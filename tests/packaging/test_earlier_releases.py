@@ -1,4 +1,4 @@
-"""This build beside a build of release 1.0: the same bytes, and 1.0's programs on this library."""
+"""This build beside each earlier release: the same bytes, and its programs on this library."""
 
 import json
 import pickle
@@ -15,17 +15,18 @@ from test_any_model import Case
 
 pytestmark = pytest.mark.slow
 
-RELEASE_1_0 = "c3a69f1"
+RELEASES = {"1.0": "c3a69f1", "1.1": "3ae4cf1"}
 SEEDS = range(400)
 
 
-@pytest.fixture(scope="module")
-def old(tmp_path_factory):
-    """1.0's source, with its build in `build`."""
-    if subprocess.run(["git", "cat-file", "-e", RELEASE_1_0], cwd=ROOT).returncode:
-        pytest.skip("this copy of the project lacks the history that holds 1.0")
-    folder = tmp_path_factory.mktemp("1.0")
-    run("git", "archive", RELEASE_1_0, "-o", folder / "source.tar", cwd=ROOT)
+@pytest.fixture(scope="module", params=RELEASES)
+def old(request, tmp_path_factory):
+    """An earlier release's source, with its build in `build`."""
+    commit = RELEASES[request.param]
+    if subprocess.run(["git", "cat-file", "-e", commit], cwd=ROOT).returncode:
+        pytest.skip(f"this copy of the project lacks the history that holds {request.param}")
+    folder = tmp_path_factory.mktemp(request.param)
+    run("git", "archive", commit, "-o", folder / "source.tar", cwd=ROOT)
     run("tar", "-xf", "source.tar", cwd=folder)
     options = ["-Dbuildtype=plain", "-Dexamples=false", "-Dtests=disabled"]
     meson_build(folder, folder / "build", *options)
@@ -34,7 +35,7 @@ def old(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def relinked(old, build):
-    """1.0's command, compiled against 1.0's header, which loads this library when it starts."""
+    """Its command, compiled against its header, which loads this library when it starts."""
     program = old / "relinked"
     objects = (old / "build" / "tools" / "onnxsize.p").glob("*.o")
     run("cc", *objects, old / "build" / "libonnxsize.so", f"-Wl,-rpath,{build}", "-o", program)
@@ -51,7 +52,7 @@ def keys(value, prefix=""):
     return {prefix}.union(*(keys(each, f"{prefix}/{key}") for key, each in pairs))
 
 
-def test_onnxs_models_get_the_same_bytes_through_the_python_package_of_1_0(old, build, tmp_path):
+def test_onnxs_models_get_the_same_bytes_through_the_old_python_package(old, build, tmp_path):
     models = [(name, model) for name, model, _ in corpus.node_tests(build)]
     models += corpus.installed(corpus.SHIPPED) + corpus.installed(corpus.DEBIAN)
     assert len(models) > 2000
@@ -85,7 +86,7 @@ def test_random_models_get_the_same_bytes_from_each_command(old, relinked, cli, 
         folder = tmp_path / str(seed)
         folder.mkdir()
         arguments = Case(seed, folder).arguments()
-        # What 1.0 refused, a later release may save.
+        # What it refused, a later release may save.
         if expected := save(old / "build" / "tools" / "onnxsize", folder, arguments):
             compared += 1
             for program in (cli.path, relinked):
