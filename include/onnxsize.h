@@ -514,7 +514,8 @@ enum {
     ONNXSIZE_PLAN_DEDUP = 4,       /* store equal contents once; reads the payloads */
     ONNXSIZE_PLAN_NO_SHARING = 8,  /* ignore shared ranges and pointers: shapes alone decide */
     ONNXSIZE_PLAN_FILE_PER_TENSOR = 16, /* one data file for each tensor, named after it */
-    /* Refer to tensors in memory by address, for a back end in this process. Not for saving. */
+    /* Refer to tensors in memory by address, for a back end in this process. Not for saving.
+     * No data file is planned unless another option asks for one. */
     ONNXSIZE_PLAN_ADDRESSES = 32,
     /* Refer to raw bytes that already lie in a file under the destination's folder, and write only
      * the rest. Like `share`, it needs a destination: see onnxsize_model_plan. */
@@ -589,9 +590,11 @@ struct onnxsize_plan_options {
     uint32_t flags;   /* ONNXSIZE_PLAN_* */
     int32_t external; /* ONNXSIZE_EXTERNAL_* */
     uint32_t reserved;
-    uint64_t threshold;  /* 1,024 */
-    uint64_t limit;      /* of the model file: ONNXSIZE_LIMIT */
-    uint64_t align;      /* of offsets, up to 1 GiB; 0: 64, and 64 KiB for tensors from 1 MiB */
+    uint64_t threshold; /* 1,024 */
+    uint64_t limit;     /* of the model file: ONNXSIZE_LIMIT */
+    /* Of offsets in data files, up to 1 GiB; 0: 64, and 64 KiB for tensors from 1 MiB. If it is set
+     * and the plan is one file, it aligns the weights inside that file, and is at most 64 KiB. */
+    uint64_t align;
     uint64_t shard_size; /* most bytes in a data file; 0: no shards */
     const char *name;    /* of the model file, without a folder; NULL: "model.onnx" */
     /* Of the first data file; NULL: the name and ".data", or a free name if that one is in use.
@@ -678,7 +681,8 @@ struct onnxsize_write_options {
 ONNXSIZE_API void onnxsize_write_options_init(onnxsize_write_options *options, size_t size);
 
 /* Plans a model as one file and pushes it to a sink. Options that need a second file are refused
- * before the first byte. Unless `plan` is NULL it receives the plan, to inspect and free. */
+ * before the first byte, with ONNXSIZE_ERROR_ARGUMENT. Unless `plan` is NULL it receives the plan,
+ * to inspect and free. With no `sink`, that is all that it does. */
 ONNXSIZE_API onnxsize_status onnxsize_model_write(const onnxsize_model *model,
                                                   onnxsize_sink_fn sink, void *user,
                                                   const onnxsize_plan_options *plan_options,

@@ -6,7 +6,8 @@ import re
 import pytest
 from packaging_kit import ROOT
 
-CORE = ["base", "wire", "schema", "index", "data", "model", "rules", "plan", "write", "writer"]
+CORE = ["base", "wire", "schema", "index", "data", "model", "rules", "plan", "check"]
+CORE += ["write", "writer"]
 # The builder, the graph reader and the file layer can each be left out, so none may need another.
 ORDERS = [[*CORE, "builder"], [*CORE, "graph", "detach"], [*CORE, "platform", "disk", "files"]]
 FOLDERS = {folder for order in ORDERS for folder in order}

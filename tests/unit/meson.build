@@ -52,6 +52,7 @@ foreach name, test_files : unit_tests
     executable(
       'test_' + name,
       test_files,
+      override_options: separate_files,
       link_with: harness,
       dependencies: [onnxsize_internal_dep, doubles_dep, cmocka, library_deps],
     ),
