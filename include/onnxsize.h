@@ -85,11 +85,11 @@ typedef struct onnxsize_spelling {
 
 /* The largest model that every protobuf reader accepts: no field may pass INT32_MAX - 16. The
  * constant repeats the macro for binding generators, which pass over such macros. */
-static const uint64_t ONNXSIZE_LIMIT = UINT64_C(2147483631);
+static const uint64_t ONNXSIZE_LIMIT = 2147483631;
 #define ONNXSIZE_LIMIT UINT64_C(2147483631)
 
 /* Stands for an index, offset or size that does not apply or is not known. */
-static const uint64_t ONNXSIZE_NONE = UINT64_MAX;
+static const uint64_t ONNXSIZE_NONE = 0xffffffffffffffffU;
 #define ONNXSIZE_NONE UINT64_MAX
 
 /* Where a model's bytes are. Sizes are exact, and finding them reads no weights. */

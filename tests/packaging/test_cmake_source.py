@@ -1,5 +1,6 @@
 """CMake projects build the library from a copy of its source, with no meson and no Python."""
 
+import os
 import re
 import shutil
 
@@ -32,6 +33,8 @@ TOOLS = [
     "git-upload-pack",
 ]
 SHELL_TOOLS = ["basename", "sed", "uname"]  # for `git submodule`
+# A compiler cache needs the whole PATH, which these tests cut down.
+PLAIN_PATH = os.pathsep.join(each for each in os.get_exec_path() if "ccache" not in each)
 
 # The host's nanopb has other stream callbacks and no 64-bit numbers, so it cannot replace ours.
 HOST = """
@@ -59,7 +62,7 @@ def cmake(tmp_path):
     parent = shutil.copytree(CONSUMERS, tmp_path / "a parent")
     (tmp_path / "bin").mkdir()
     for tool in TOOLS + SHELL_TOOLS:
-        (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
+        (tmp_path / "bin" / tool).symlink_to(shutil.which(tool, path=PLAIN_PATH))
     env = {"PATH": tmp_path / "bin"}
 
     def configure(lines, *options, build=True, ok=True):
