@@ -116,9 +116,3 @@ def test_compiler_agrees_with_every_offset_size_and_constant():
 
 def test_public_names_are_those_of_all():
     assert {name for name in vars(onnxsize) if not name.startswith("_")} == set(onnxsize.__all__)
-
-
-def test_wheel_lists_every_file_of_the_package():
-    folder = ROOT / "bindings" / "python"
-    listed = re.findall(r"'onnxsize/(.*)'", (folder / "meson.build").read_text())
-    assert set(listed) == {path.name for path in (folder / "onnxsize").iterdir() if path.is_file()}

@@ -11,9 +11,9 @@ generator consists of built-in callables only.
 from __future__ import annotations
 
 import ctypes
+import functools
 import operator
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable, Generator
@@ -21,6 +21,7 @@ from typing import Any
 
 from . import _native
 from ._errors import Error, TooLargeError
+from ._memory import python_function
 
 _Reply = Callable[[], int]
 _GO_ON: _Reply = (0).__index__
@@ -64,6 +65,8 @@ PLACE = _callback(_native.place_fn, "place")
 LOCATE = _callback(_native.locate_fn, "locate")
 REFER = _callback(_native.refer_fn, "refer")
 DIFFERENCE = _callback(_native.difference_fn, "difference")
+OUTPUT = _callback(_native.output_fn, "output")
+FOUND = _callback(_native.found_fn, "found")
 
 
 def _serve(failures: list[BaseException]) -> Generator[_Reply, _Request, None]:
@@ -124,45 +127,103 @@ def listing(count: int, function: Any, handle: Handle, *results: Any) -> Generat
         yield index
 
 
-class Handle:
-    """Owns a model, plan or reader, and `kept`: the Python objects that it borrows.
+_raise_in_thread = python_function(
+    "PyThreadState_SetAsyncExc", ctypes.c_int, ctypes.c_ulong, ctypes.py_object
+)
 
-    It is freed once Python has dropped it and its children are freed. Nothing else frees it, so a
-    call that is running on another thread, and therefore refers to it, is always safe.
+
+class _Owned:
+    """What a `Handle` owns. It lives on until the handles that borrow it are gone too."""
+
+    def __init__(self, free: Any) -> None:
+        self.free = free
+        self._as_parameter_ = self.pointer = ctypes.c_void_p()
+        self.kept: list[object] = []
+        self.parents: list[_Owned] = []
+        # The collector finalizes a cycle in any order, so references alone would let a model go
+        # before its plan. This list counts atomically with no lock: whoever pops True is the last.
+        self.holds = [True]
+
+    def drop(self) -> None:
+        if self.holds.pop():
+            pointer = self.pointer
+            self._as_parameter_ = self.pointer = ctypes.c_void_p()
+            try:
+                if self.free:
+                    _serving(self.free, pointer.value)
+            finally:
+                for parent in self.parents:
+                    parent.drop()
+                self.kept.clear()
+
+
+def _raises_when_dropped(failure: BaseException) -> object:
+    """An object whose end makes `failure` come out of the next Python code that this thread runs.
+
+    CPython takes only a class for that, so it gets one whose "new" instance is `failure`.
+    """
+    kind = type(type(failure).__name__, (type(failure),), {"__new__": lambda *_: failure})
+    arrange = functools.partial(_raise_in_thread, threading.get_ident(), kind)
+    return type("Pending", (), {"__del__": staticmethod(arrange)})()
+
+
+def _finalizer(owned: _Owned, exiting: Callable[[], bool]) -> Generator[None, None, object]:
+    """Drops `owned` when this generator is collected.
+
+    Python discards an exception that leaves a finalizer, and a pending Ctrl-C is raised on entry to
+    a `__del__`, before any `try`. A generator resumes inside its `try`, so it can catch the
+    interrupt and have it raised again once the finalizer has ended.
+    """
+    interrupts: list[BaseException] = []
+    try:
+        try:
+            yield
+        except GeneratorExit:
+            _run_signal_handlers()
+    except BaseException as interrupt:
+        interrupt.__context__ = None
+        interrupts.append(interrupt)
+    try:
+        if not exiting():
+            owned.drop()
+    except (KeyboardInterrupt, SystemExit) as interrupt:
+        interrupts.append(interrupt)
+    return _raises_when_dropped(interrupts.pop()) if interrupts else None
+
+
+def _run_signal_handlers() -> None:
+    """Python runs those that are due whenever it enters a function."""
+
+
+class Handle:
+    """Owns a model, plan, reader or writer, and `kept`: the Python objects that it borrows.
+
+    It is freed once Python has dropped it and its children are freed. A call that is running on
+    another thread refers to it, and is therefore always safe.
     """
 
     def __init__(self, free: Any, parent: Handle | None = None) -> None:
-        self._as_parameter_ = self.pointer = ctypes.c_void_p()
-        self.kept: list[object] = []
+        self._as_parameter_ = self._owned = _Owned(free)
+        self.kept = self._owned.kept
         self.lock = threading.Lock()
-        self._free = free
-        self._parents: list[Handle] = []
-        # The collector finalizes a cycle in any order, so references alone would let a model go
-        # before its plan. This list counts atomically with no lock: whoever pops True is the last.
-        self._holds = [True]
+        self._finalizer = _finalizer(self._owned, sys.is_finalizing)
+        next(self._finalizer, None)  # an interrupt may end it already, and is raised here
         if parent:
             self.borrow(parent)
 
+    @property
+    def pointer(self) -> ctypes.c_void_p:
+        """For the call that makes the handle to fill in."""
+        return self._owned.pointer
+
     def borrow(self, parent: Handle) -> None:
         """Keeps `parent` from being freed before this."""
-        parent._holds.append(False)
-        self._parents.append(parent)
+        parent._owned.holds.append(False)
+        self._owned.parents.append(parent._owned)
 
-    def _drop(self) -> None:
-        if self._holds.pop():
-            address = self.pointer.value
-            self._as_parameter_ = self.pointer = ctypes.c_void_p()
-            try:
-                if self._free:
-                    _serving(self._free, address)
-            finally:
-                self.kept.clear()
-                for parent in self._parents:
-                    parent._drop()
-
-    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not exiting():
-            self._drop()
+    def drop(self) -> None:
+        """Lets go now, though a traceback may still refer to it. No thread may be using it."""
+        self._finalizer.close()
 
     def __reduce__(self) -> Any:
         raise TypeError("an open model or plan cannot be pickled; open it in the other process")
@@ -177,7 +238,7 @@ class ListedHandle(Handle):
     def __init__(self, close: Any, free: Any, parent: Handle | None = None) -> None:
         self.listed = Handle(free)
         super().__init__(close, parent)
-        self._as_parameter_ = self.pointer = self.listed.pointer
+        self._owned._as_parameter_ = self._owned.pointer = self.listed.pointer
         super().borrow(self.listed)
 
     def borrow(self, parent: Handle) -> None:
@@ -223,12 +284,6 @@ def c_count(value: Any, what: str, bits: int = 64) -> int:
     return count
 
 
-# As the command reads a size: GB is decimal, and GiB and a bare G are binary.
-_SIZE = (
-    r"(\d*|[1-9]\d{0,2}(?:,\d{3})+(?=\s*b?$))(?:\.(\d*)(?=\s*[kmgt]))?\s*(?:([kmgt])(i?b|i)?|b)?"
-)
-
-
 def c_size(value: Any, what: str) -> int:
     """A count of bytes: an integer, a whole float such as 2e9, or text such as "1.5GB"."""
     if isinstance(value, float):
@@ -236,12 +291,12 @@ def c_size(value: Any, what: str) -> int:
             raise ValueError(f"{what} must be a whole number of bytes, not {value!r}")
         value = int(value)
     elif isinstance(value, str):
-        found = re.fullmatch(_SIZE, value.strip().lower())
-        if not (found and (found[1] or found[2])):
-            raise ValueError(f"{what} must be a size such as 4096, '64KiB' or '1.5GB': {value!r}")
-        whole, fraction, letter, ending = found.groups("")
-        unit = (1000 if ending == "b" else 1024) ** ("kmgt".index(letter) + 1) if letter else 1
-        value = int(whole.replace(",", "") + fraction) * unit // 10 ** len(fraction)
+        count = ctypes.c_uint64()
+        try:
+            call(_native.lib.onnxsize_parse_size, c_text(value, what), count)
+        except Error as error:
+            raise ValueError(f"{what} must be a size, and {error}") from None
+        value = count.value
     return c_count(value, what)
 
 

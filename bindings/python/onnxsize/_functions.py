@@ -154,6 +154,7 @@ def save(
     sync: bool | None = None,
     force: bool = False,
     direct: bool = False,
+    prune: bool = False,
     progress: Progress = False,
     **options: Unpack[Options],
 ) -> Plan:
@@ -166,6 +167,7 @@ def save(
     sync:     whether to flush to the disk; by default, when something is replaced.
     force:    replace files even if another model in the folder uses them.
     direct:   where renaming is impossible, write each file in place; a crash leaves it broken.
+    prune:    afterwards, remove the data files that the replaced model used and none uses now.
     progress: True shows a bar. A callable gets (done, total) in bytes, and cancels by raising.
     """
     opening, placement = _options.split(options)
@@ -173,24 +175,16 @@ def save(
         plan_options = job.plan_options(placement)
         if isinstance(destination, (str, os.PathLike)):
             path = _sources.local_path(destination, _SAVE_HINT)
-            structs = plan_options, job.write_options(None, threads, sync, force, direct)
+            structs = plan_options, job.write_options(None, threads, sync, force, direct, prune)
             if _sources.path_of(model) is not None:  # it may be what a killed save left there
                 call(lib.onnxsize_recover, path, None)
             opened = _opened(model, opening)
             handle = job.plan(opened._use(), path, *structs, function=lib.onnxsize_model_save)
         else:
-            if plan_options.external == _native.EXTERNAL_AUTO:
-                plan_options.external = _native.EXTERNAL_IF_ASKED
-            opened = _opened(model, opening)
-            handle = job.plan(opened._use(), plan_options)
+            structs = plan_options, job.write_options()
+            opened, sink = _opened(model, opening), (_calls.SINK, Sink(destination))
+            handle = job.plan(opened._use(), *sink, *structs, function=lib.onnxsize_model_write)
     with Plan(handle, opened.warnings + job.warnings) as saved:
-        if not isinstance(destination, (str, os.PathLike)):
-            if len(saved.files) > 1:
-                raise Error(
-                    f"one stream cannot take {len(saved.files)} files; save to a path, or call "
-                    "onnxsize.plan and write each of its files to a stream of its own"
-                )
-            saved.write(0, destination, progress=progress)
         return saved
 
 

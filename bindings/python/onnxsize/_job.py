@@ -148,12 +148,18 @@ class Job:
         sync: bool | None = None,
         force: bool = False,
         direct: bool = False,
+        prune: bool = False,
     ) -> _native.WriteOptions:
         options = _native.WriteOptions()
         self._attach(options, lib.onnxsize_write_options_init)
         options.spellings = SPELLINGS
         options.sync = c_choice(sync, "sync", _SYNC)
-        options.flags = _native.WRITE_FORCE * bool(force) | _native.WRITE_DIRECT * bool(direct)
+        flags = {
+            _native.WRITE_FORCE: force,
+            _native.WRITE_DIRECT: direct,
+            _native.WRITE_PRUNE: prune,
+        }
+        options.flags = sum(flag for flag, wanted in flags.items() if wanted)
         if threads is not None:
             options.threads = c_count(threads, "threads", bits=32)
         if chunk_size is not None:

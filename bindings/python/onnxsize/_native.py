@@ -313,8 +313,8 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
 
 # The header declares these, and the library may not define them yet.
 _DECLARED_ONLY = (
-    *("model_write", "model_map", "model_detach", "model_attach"),
-    *("writer_", "survey", "parse_size"),
+    *("model_map", "model_detach", "model_attach"),
+    *("writer_", "survey"),
 )
 
 

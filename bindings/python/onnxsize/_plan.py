@@ -13,7 +13,7 @@ from ._errors import Error
 from ._job import Job, files_of
 from ._native import lib
 from ._reader import Reader
-from ._results import File, PlannedTensor, Table, planned_tensor_of, section
+from ._results import File, PlannedTensor, Table, count_data_files, planned_tensor_of, section
 from ._streams import Sink
 from ._types import Path, Progress, Size, Writable
 
@@ -35,6 +35,11 @@ class Plan(Shown):
         self._outputs = {output.name: index for index, output in enumerate(self.files)}
         self._tensors: Handle | Table[PlannedTensor] = handle.listed
         self._handle: Handle | None = handle
+
+    @property
+    def use_external_data_format(self) -> int:
+        """The number of data files, which transformers.js must be told under this name."""
+        return count_data_files(self.files + self.needs)
 
     @property
     def tensors(self) -> Table[PlannedTensor]:
@@ -119,11 +124,12 @@ class Plan(Shown):
         sync: bool | None = None,
         force: bool = False,
         direct: bool = False,
+        prune: bool = False,
         progress: Progress = False,
     ) -> tuple[str, ...]:
         """Saves all of `files` in a folder, as `onnxsize.save` does, and returns any warnings."""
         with Job(progress) as job:
-            options = job.write_options(threads=threads, sync=sync, force=force, direct=direct)
+            options = job.write_options(None, threads, sync, force, direct, prune)
             call(lib.onnxsize_plan_save, self._use(), c_path(folder, "the folder") or b".", options)
         return job.warnings
 

@@ -18,6 +18,9 @@ class Reader(io.BufferedIOBase):
 
     mode = "rb"
     _handle: Handle | None = None
+    # The base class's finalizer would call `close` and discard a Ctrl-C that arrives in it. This
+    # one does nothing and runs no Python, and the handle frees itself.
+    __del__: Any = staticmethod(int)
 
     def __init__(self, function: Any, parent: Handle, index: int, name: str, size: int) -> None:
         handle = Handle(lib.onnxsize_reader_free, parent)

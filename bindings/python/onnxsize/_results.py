@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import heapq
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, SupportsIndex, TypeVar, overload
 
@@ -33,6 +34,7 @@ class Sizes(Shown):
     other_tensor_bytes: int  #: sparse initializers, other attributes, function defaults
     external_bytes: int  #: the part of tensor_bytes that is only referred to
     missing_bytes: int  #: the part that has no data yet
+    mappable_bytes: int  #: the part that lies raw and aligned, to be used in place
 
     def _sections(self) -> list[Section]:
         def verdict(size: int) -> str:
@@ -101,6 +103,10 @@ class File:
     unused_bytes: int | None = dataclasses.field(default=None, compare=False)
 
 
+def count_data_files(files: Iterable[File]) -> int:
+    return sum(file.kind == "data" for file in files)
+
+
 @dataclass(frozen=True)
 class Bulk:
     """A large piece of a model that is not a tensor, and so can never move."""
@@ -122,20 +128,30 @@ class Problem:
 
 @dataclass(frozen=True, repr=False)
 class Check(Shown):
-    """Whether a model will load. It is true if `ok` is."""
+    """Whether a model will load, or every model under a folder. It is true if `ok` is."""
 
     ok: bool
     problems: tuple[Problem, ...]
     files: tuple[File, ...]  #: the data files and side files that the model needs
+    #: Of a folder: the result for each model, by its path from there.
+    models: Mapping[str, Check] = dataclasses.field(default_factory=dict, hash=False)
+    #: Of a folder: the files that are named like data, and that no model uses.
+    unused: tuple[File, ...] = ()
+
+    @property
+    def use_external_data_format(self) -> int:
+        """The number of data files, which transformers.js must be told under this name."""
+        return count_data_files(self.files)
 
     def __bool__(self) -> bool:
         return self.ok
 
     def _sections(self) -> list[Section]:
-        title = "The model will not load."
+        title = f"{'A' if self.models else 'The'} model will not load."
         if self.ok:
             title = "The encoding, tensors and files are sound. Operators were not checked."
-        return [Section(title, [dataclasses.astuple(problem) for problem in self.problems])]
+        problems = Section(title, [dataclasses.astuple(problem) for problem in self.problems])
+        return [problems, section("unused file", self.unused)] if self.unused else [problems]
 
 
 @dataclass(frozen=True)
