@@ -94,6 +94,9 @@ static onnxsize_status set_rule(ons_candidates *c, const ons_request *r, size_t 
         candidate->reason = ONNXSIZE_REASON_KEPT_REFERENCE;
         candidate->offset = tensor->offset;
         return external ? keep_file(c, r, tensor, candidate) : ONNXSIZE_OK;
+    } else if (class_ == ONS_SAFE && ons_request_written(r, index)) {
+        candidate->rule = ONS_MOVES;
+        candidate->reason = ONNXSIZE_REASON_CALLER;
     } else if (class_ == ONS_SAFE) {
         candidate->offset = aligned_address(r, tensor);
         candidate->rule = candidate->offset ? ONS_ADDRESSED : ONS_MAY_MOVE;
@@ -154,7 +157,8 @@ static onnxsize_status ask_all(ons_candidates *c, const ons_request *r, bool *wr
         const ons_candidate *candidate = &c->items[i];
         const bool tier = candidate->rule >= ONS_MAY_MOVE && candidate->rule < ONS_MOVES;
         const bool may_move =
-            candidate->rule == ONS_MOVES || (tier && r->tensors[i].bytes >= c->least);
+            !ons_request_written(r, i) &&
+            (candidate->rule == ONS_MOVES || (tier && r->tensors[i].bytes >= c->least));
         const bool allowed = candidate->rule == ONS_MOVES || candidate->rule == ONS_MAY_MOVE ||
                              r->options.flags & ONNXSIZE_PLAN_LAST_RESORT;
         if (may_move && allowed && !candidate->asked && ons_request_refers(r))

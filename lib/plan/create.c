@@ -121,19 +121,15 @@ static void summarize(onnxsize_plan *plan)
 /* Makes the plan, and again under the next default names for as long as its own are taken. */
 static onnxsize_status fit_free_names(ons_layout *layout, onnxsize_plan *plan)
 {
-    const ons_request *r = layout->request;
-    const ons_destination *destination = &r->destination;
     for (;;) {
         ONS_TRY(ons_fit(layout));
         ONS_TRY(ons_layout_publish(layout, plan));
         ONS_TRY(ons_splice(layout, plan));
         summarize(plan);
-        bool names_free = true;
-        if (destination->names_are_free && plan->outputs.count > 1 && ons_names_are_ours(r))
-            ONS_TRY(destination->names_are_free(destination->user, plan, &names_free, r->error));
-        if (names_free)
+        bool settled = false;
+        ONS_TRY(ons_namer_settle(&layout->namer, plan, &settled));
+        if (settled)
             return ONNXSIZE_OK;
-        ons_namer_skip(&layout->namer);
     }
 }
 

@@ -10,20 +10,11 @@
 /* A cache line for any tensor; for a large one, a boundary that every system can map. */
 enum { SMALL_ALIGNMENT = 64, LARGE_ALIGNMENT = 64 * 1024, LARGE_TENSOR = 1024 * 1024 };
 
-/* The shard being filled. */
-typedef struct shard {
-    uint64_t number;
-    uint64_t bytes;
-    uint64_t header;  /* of a safetensors file: no less than its entries will take */
-    uint64_t padding; /* and what the header will be a multiple of */
-    uint32_t output;  /* if all of its tensors share one, and it has one yet */
-} shard;
-
 typedef struct pass {
     ons_layout *layout;
     const ons_request *request;
-    shard current;
-    shard next;     /* what it becomes if the tensor at hand moves; without shards, the only one */
+    ons_shard current;
+    ons_shard next; /* what it becomes if the tensor at hand moves; without shards, the only one */
     uint64_t named; /* the shard that the namer last made a name for */
     uint64_t shard_size; /* or 0 */
     bool safetensors;    /* by the option; a callback's names do not bear on shards */
@@ -33,7 +24,15 @@ void ons_layout_init(ons_layout *layout, const ons_request *request)
 {
     *layout = (ons_layout){.request = request,
                            .namer = {.request = request, .needed = &layout->candidates.files},
-                           .safetensors = {.request = request, .text = {.heap = request->heap}}};
+                           .safetensors = {.request = request, .text = {.heap = request->heap}},
+                           .appending = {.output = ONS_NONE}};
+    const ons_layout *appended = request->destination.appended;
+    if (appended) {
+        layout->appending = appended->appending;
+        layout->namer.earlier = &appended->namer;
+        layout->namer.name_is_free = appended->namer.name_is_free;
+        layout->namer.user = appended->namer.user;
+    }
 }
 
 onnxsize_status ons_layout_begin(ons_layout *layout, ons_slot *slots)
@@ -81,7 +80,7 @@ static uint64_t packed_alignment(const ons_request *r, const ons_tensor *tensor)
 
 /* Adds a tensor to a shard of a safetensors file, and sets `*size` to the most that the file would
  * then take. */
-static onnxsize_status add_entry(const pass *p, size_t index, shard *to, uint64_t *size)
+static onnxsize_status add_entry(const pass *p, size_t index, ons_shard *to, uint64_t *size)
 {
     const ons_tensor *tensor = &p->request->tensors[index];
     ONS_TRY(ons_safetensors_entry_size(&p->layout->safetensors, index, p->shard_size, size));
@@ -97,8 +96,8 @@ static onnxsize_status add_entry(const pass *p, size_t index, shard *to, uint64_
 static onnxsize_status find_shard(pass *p, size_t index, bool alone)
 {
     const ons_tensor *tensor = &p->request->tensors[index];
-    shard *next = &p->next;
-    for (*next = p->current;; *next = (shard){.number = next->number + 1, .output = ONS_NONE}) {
+    ons_shard *next = &p->next;
+    for (*next = p->current;; *next = (ons_shard){.number = next->number + 1, .output = ONS_NONE}) {
         const bool empty = !next->bytes;
         uint64_t size = 0;
         if (p->safetensors)
@@ -115,11 +114,12 @@ static onnxsize_status find_room(pass *p, size_t index, ons_slot *slot)
 {
     const onnxsize_plan_options *options = &p->request->options;
     const bool alone = options->flags & ONNXSIZE_PLAN_FILE_PER_TENSOR;
-    shard *next = &p->next;
+    ons_shard *next = &p->next;
     if (alone || p->shard_size)
         ONS_TRY(find_shard(p, index, alone));
     ons_namer *namer = &p->layout->namer;
-    if (alone || options->locate || (next->output == ONS_NONE && next->number != p->named)) {
+    if (alone || ons_namer_names_each_tensor(namer) ||
+        (next->output == ONS_NONE && next->number != p->named)) {
         ONS_TRY(ons_namer_name(namer, index, next->number, &next->output));
         p->named = next->number;
     }
@@ -127,6 +127,19 @@ static onnxsize_status find_room(pass *p, size_t index, ons_slot *slot)
     slot->offset = slot->output == ONS_NONE ? 0
                                             : aligned(p->request, &p->request->tensors[index],
                                                       namer->outputs.items[slot->output].bytes);
+    return ONNXSIZE_OK;
+}
+
+/* Takes the place that find_room found. */
+static onnxsize_status take_room(pass *p, size_t index, ons_slot *slot)
+{
+    ons_namer *namer = &p->layout->namer;
+    if (slot->output == ONS_NONE)
+        ONS_TRY(ons_namer_add(namer, &p->next.output));
+    slot->output = p->next.output;
+    if (p->next.bytes)
+        p->current = p->next;
+    namer->outputs.items[slot->output].bytes = slot->offset + p->request->tensors[index].bytes;
     return ONNXSIZE_OK;
 }
 
@@ -145,12 +158,15 @@ static uint64_t size_outside(const ons_layout *layout, size_t index, const ons_s
 static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
 {
     ons_layout *layout = p->layout;
-    const ons_tensor *tensor = &p->request->tensors[index];
     const ons_candidate *candidate = &layout->candidates.items[index];
     uint32_t *home = layout->homes ? &layout->homes[layout->candidates.equals[index]] : NULL;
     ons_slot slot = layout->slots[index];
     slot.placement = ONNXSIZE_PLACEMENT_EXTERNAL;
-    if (candidate->file != ONS_NONE) {
+    const ons_slot *written = ons_request_written(p->request, index);
+    if (written) {
+        slot.output = written->output;
+        slot.offset = written->offset;
+    } else if (candidate->file != ONS_NONE) {
         slot.file = candidate->file;
         slot.offset = candidate->offset;
     } else if (home && *home != ONS_NONE) {
@@ -164,18 +180,13 @@ static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
     if (size >= bound)
         return ONNXSIZE_OK;
 
-    if (slot.file == ONS_NONE && slot.shares == ONS_NONE) {
-        if (slot.output == ONS_NONE)
-            ONS_TRY(ons_namer_add(&layout->namer, &p->next.output));
-        slot.output = p->next.output;
-        if (p->next.bytes)
-            p->current = p->next;
-        layout->namer.outputs.items[slot.output].bytes = slot.offset + tensor->bytes;
+    if (!written && slot.file == ONS_NONE && slot.shares == ONS_NONE) {
+        ONS_TRY(take_room(p, index, &slot));
         if (home)
             *home = (uint32_t)index;
     }
     layout->slots[index] = slot;
-    layout->sizes[tensor->frame] = size;
+    layout->sizes[p->request->tensors[index].frame] = size;
     return ONNXSIZE_OK;
 }
 
@@ -247,7 +258,7 @@ static bool is_in_safetensors(const ons_layout *layout, const ons_slot *slot)
 
 /* Gives the tensors of safetensors files their offsets after the header, and each of `files` its
  * sizes. */
-static onnxsize_status pack_tensors(ons_layout *layout, shard *files)
+static onnxsize_status pack_tensors(ons_layout *layout, ons_shard *files)
 {
     const ons_request *r = layout->request;
     for (uint64_t unit = LARGE_ALIGNMENT; unit; unit /= 2) {
@@ -256,7 +267,7 @@ static onnxsize_status pack_tensors(ons_layout *layout, shard *files)
             if (!is_in_safetensors(layout, slot) || slot->shares != ONS_NONE ||
                 packed_alignment(r, &r->tensors[i]) != unit)
                 continue;
-            shard *file = &files[slot->output];
+            ons_shard *file = &files[slot->output];
             uint64_t entry = 0;
             ONS_TRY(ons_safetensors_entry_size(&layout->safetensors, i, file->bytes, &entry));
             slot->offset = file->bytes;
@@ -272,13 +283,13 @@ static onnxsize_status pack_tensors(ons_layout *layout, shard *files)
 static onnxsize_status pack_safetensors(ons_layout *layout)
 {
     const ons_request *r = layout->request;
-    shard *files = ons_allocate_zeroed(r->heap, layout->namer.outputs.count, sizeof *files);
+    ons_shard *files = ons_allocate_zeroed(r->heap, layout->namer.outputs.count, sizeof *files);
     const onnxsize_status status = files ? pack_tensors(layout, files) : ONS_NO_MEMORY(r->error);
     for (size_t i = 0; status == ONNXSIZE_OK && i < r->count; i++) {
         ons_slot *slot = &layout->slots[i];
         if (!is_in_safetensors(layout, slot))
             continue;
-        const shard *file = &files[slot->output];
+        const ons_shard *file = &files[slot->output];
         const uint64_t start = ons_round_up(ONS_SAFETENSORS_START + file->header, file->padding);
         layout->namer.outputs.items[slot->output].bytes = start + file->bytes;
         slot->offset =
@@ -297,6 +308,32 @@ static uint64_t shard_limit(const onnxsize_plan_options *options)
     return options->shard_size ? ons_min(options->shard_size, ONS_WEB_BYTES) : ONS_WEB_BYTES;
 }
 
+/* A pass begins where a writer left off, if one has appended anything. */
+static pass begin_pass(ons_layout *layout)
+{
+    const onnxsize_plan_options *options = &layout->request->options;
+    return (pass){.layout = layout,
+                  .request = layout->request,
+                  .current = layout->appending,
+                  .next = layout->appending,
+                  .named = UINT64_MAX,
+                  .shard_size = shard_limit(options),
+                  .safetensors = options->shard_size && ons_is_safetensors_name(options->location)};
+}
+
+onnxsize_status ons_layout_append(ons_layout *layout, size_t index, ons_slot *slot)
+{
+    if (!layout->namer.outputs.count)
+        ONS_TRY(ons_namer_restart(&layout->namer));
+    pass p = begin_pass(layout);
+    ONS_TRY(find_room(&p, index, slot));
+    ONS_TRY(take_room(&p, index, slot));
+    layout->appending = p.next;
+    ons_output *output = &layout->namer.outputs.items[slot->output];
+    output->written = output->bytes;
+    return ONNXSIZE_OK;
+}
+
 onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
 {
     const ons_request *r = layout->request;
@@ -306,13 +343,7 @@ onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
     layout->choice = *choice;
     ONS_TRY(ons_namer_restart(&layout->namer));
     ons_sizes_clear(r->model, layout->sizes);
-    pass p = {.layout = layout,
-              .request = r,
-              .current = {.output = ONS_NONE},
-              .next = {.output = ONS_NONE},
-              .named = UINT64_MAX,
-              .shard_size = shard_limit(&r->options),
-              .safetensors = r->options.shard_size && ons_is_safetensors_name(r->options.location)};
+    pass p = begin_pass(layout);
     for (size_t i = 0; i < r->count; i++)
         ONS_TRY(lay_out_tensor(&p, i));
     ons_output *outputs = layout->namer.outputs.items;

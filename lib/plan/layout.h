@@ -20,6 +20,15 @@ typedef struct ons_choice {
     bool single_file; /* none is selected, since one file is wanted */
 } ons_choice;
 
+/* The shard being filled. */
+typedef struct ons_shard {
+    uint64_t number;
+    uint64_t bytes;
+    uint64_t header;  /* of a safetensors file: no less than its entries will take */
+    uint64_t padding; /* and what the header will be a multiple of */
+    uint32_t output;  /* if all of its tensors share one, and it has one yet */
+} ons_shard;
+
 /* It must not move. Only layout.c writes it, but for the candidates and the namer, which their own
  * functions change. */
 typedef struct ons_layout {
@@ -31,6 +40,7 @@ typedef struct ons_layout {
     ons_namer namer; /* has the outputs */
     ons_safetensors safetensors;
     ons_choice choice;
+    ons_shard appending; /* as ons_layout_append left it */
 } ons_layout;
 
 void ons_layout_init(ons_layout *layout, const ons_request *request);
@@ -41,6 +51,10 @@ void ons_layout_free(ons_layout *layout);
 
 /* Replaces the last layout. */
 onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice);
+
+/* For a writer, on a layout that is only initialized: gives a tensor, which has bytes, the place
+ * after those of earlier calls, and counts it as written. Sets the slot's `output` and `offset`. */
+onnxsize_status ons_layout_append(ons_layout *layout, size_t index, ons_slot *slot);
 
 static inline uint64_t ons_layout_model_bytes(const ons_layout *layout)
 {

@@ -19,6 +19,9 @@ typedef struct ons_extent {
 typedef struct ons_output {
     const char *name;
     uint64_t bytes;
+    /* Of those bytes, the first ones that a writer had written before the plan was made. No extent
+     * covers them. */
+    uint64_t written;
     uint64_t limit; /* the most that it was allowed, or ONNXSIZE_NONE; set when it is published */
     size_t first;   /* of its extents */
     size_t count;

@@ -22,6 +22,11 @@ typedef struct ons_destination {
     onnxsize_status (*names_are_free)(void *user, const onnxsize_plan *plan, bool *free,
                                       onnxsize_error *error);
     void *user;
+    const struct ons_folder_names *names; /* see plan/naming.h; NULL if every name is free */
+    /* For a writer's commit, and else NULL: the layout that it has appended tensors to, and by
+     * tensor, where the bytes were written (`output` is ONS_NONE if they were not). */
+    const struct ons_layout *appended;
+    const ons_slot *written;
 } ons_destination;
 
 typedef struct ons_request {
@@ -33,6 +38,13 @@ typedef struct ons_request {
     onnxsize_plan_options options; /* checked, with `name` set and the target's limit applied */
     ons_destination destination;
 } ons_request;
+
+/* Where a writer has put a tensor's bytes, or NULL. */
+static inline const ons_slot *ons_request_written(const ons_request *request, size_t index)
+{
+    const ons_slot *written = request->destination.written;
+    return written && written[index].output != ONS_NONE ? &written[index] : NULL;
+}
 
 static inline bool ons_request_refers(const ons_request *request)
 {

@@ -175,9 +175,10 @@ static onnxsize_status splice_model(splicer *s)
     return ONNXSIZE_OK;
 }
 
-static bool is_stored_in_file(const ons_slot *slot)
+static bool is_stored_in_file(const onnxsize_plan *plan, const ons_slot *slot)
 {
-    return slot->output && slot->output != ONS_NONE && slot->shares == ONS_NONE;
+    return slot->output && slot->output != ONS_NONE && slot->shares == ONS_NONE &&
+           slot->offset >= plan->outputs.items[slot->output].written;
 }
 
 static int by_start(const void *first, const void *second)
@@ -204,7 +205,7 @@ static onnxsize_status list_data(splicer *s)
     if (plan->outputs.count == 1)
         return ONNXSIZE_OK;
     for (size_t i = 0; i < plan->count; i++)
-        if (is_stored_in_file(&plan->slots[i]))
+        if (is_stored_in_file(plan, &plan->slots[i]))
             outputs[plan->slots[i].output].count++;
     size_t total = plan->extents.count;
     for (size_t i = 1; i < plan->outputs.count; i++) {
@@ -217,7 +218,7 @@ static onnxsize_status list_data(splicer *s)
     plan->extents.count = total;
     for (size_t i = 0; i < plan->count; i++) {
         const ons_slot *slot = &plan->slots[i];
-        if (is_stored_in_file(slot))
+        if (is_stored_in_file(plan, slot))
             plan->extents.items[outputs[slot->output].first + outputs[slot->output].count++] =
                 (ons_extent){slot->offset, plan->tensors[i].bytes, i, ONS_FROM_TENSOR};
     }
