@@ -17,9 +17,10 @@ typedef enum ons_part {
     ONS_PART_COUNT
 } ons_part;
 
-/* What a caller can add to them. The first ones are the ONNXSIZE_TEXT_* fields. */
+/* What a caller can add to them. Each ONNXSIZE_TEXT_* field is an item too, so these follow them.
+ */
 typedef enum ons_item {
-    ONS_ITEM_INPUT = ONNXSIZE_TEXT_TYPE + 1, /* these three are in the order of ONNXSIZE_VALUE_* */
+    ONS_ITEM_INPUT = ONNXSIZE_TEXT_TYPE + 1,
     ONS_ITEM_OUTPUT,
     ONS_ITEM_VALUE_INFO,
     ONS_ITEM_VERSION,

@@ -36,7 +36,7 @@ typedef struct ons_message {
     uint32_t fields; /* a bit for each that has a buffer */
     uint8_t buffer_of[ONS_DRAFT_FIELDS];
     uint8_t field; /* its own, in its parent */
-    /* The caller's, and zero at first. */
+    /* For the builder's own use, and zero at first. */
     uint8_t part;
     uint8_t attribute_type;
     uint64_t strings_due;
@@ -46,8 +46,8 @@ typedef struct ons_message {
 typedef struct ons_draft {
     const onnxsize_allocator *heap;
     ONS_ARRAY(ons_message) open;
-    ONS_ARRAY(ons_field_buffer)
-    buffers; /* of the open messages; then spare ones, which keep their memory */
+    /* Those of the open messages, and then spare ones, which keep their memory. */
+    ONS_ARRAY(ons_field_buffer) buffers;
     size_t buffers_in_use;
     ons_arena arena;            /* also for the caller's marks */
     ons_field_buffer discarded; /* takes what is written after a failure */
@@ -55,8 +55,9 @@ typedef struct ons_draft {
      * arrays of that size by copying, which would double the cost of indexing. */
     ons_field_buffer whole;
     bool failed;
-    /* nanopb's encoding of each two-byte number field [0] and head [1] that has occurred, or 0.
-     * Most of a graph is such, and a copy takes a tenth of the time of encoding it again. */
+    /* The two bytes that nanopb gave for a tag and a short number [0] or length [1], or 0 if it has
+     * not been asked yet. Most of a graph's fields are these. Without this cache, building and
+     * writing a graph of 500,000 nodes takes half as long again. */
     uint16_t encoded[2][ONS_SHORT_FIELDS][ONS_SHORT_VALUES];
 } ons_draft;
 

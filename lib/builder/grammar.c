@@ -10,7 +10,7 @@
 enum { PARTS_NAMED = 6 };
 
 static const struct {
-    char name[sizeof "sparse tensor"];
+    const char *name;
     uint8_t label;     /* the field that names one */
     uint32_t singular; /* the fields that take one value */
 } parts[ONS_PART_COUNT] = {
@@ -34,36 +34,49 @@ static const struct {
     [ONS_PART_STRINGS] = {"string tensor", ONS_TENSOR_NAME, 0},
 };
 
-/* The field that an item takes in each part, in the order of ons_part. */
+/* The field that an item takes in each part. */
 static const uint8_t fields[ONS_ITEM_COUNT][ONS_PART_COUNT] = {
     [ONNXSIZE_TEXT_NAME] = {[ONS_PART_NODE] = ONS_NODE_NAME},
-    [ONNXSIZE_TEXT_DOC] = {ONS_MODEL_DOC, ONS_GRAPH_DOC, ONS_FUNCTION_DOC, ONS_NODE_DOC,
-                           ONS_ATTRIBUTE_DOC},
-    [ONNXSIZE_TEXT_DOMAIN] = {ONS_MODEL_DOMAIN, [ONS_PART_NODE] = ONS_NODE_DOMAIN},
-    [ONNXSIZE_TEXT_OVERLOAD] = {[ONS_PART_FUNCTION] = ONS_FUNCTION_OVERLOAD, ONS_NODE_OVERLOAD},
-    [ONNXSIZE_TEXT_PRODUCER_NAME] = {ONS_MODEL_PRODUCER_NAME},
-    [ONNXSIZE_TEXT_PRODUCER_VERSION] = {ONS_MODEL_PRODUCER_VERSION},
+    [ONNXSIZE_TEXT_DOC] = {[ONS_PART_MODEL] = ONS_MODEL_DOC,
+                           [ONS_PART_GRAPH] = ONS_GRAPH_DOC,
+                           [ONS_PART_FUNCTION] = ONS_FUNCTION_DOC,
+                           [ONS_PART_NODE] = ONS_NODE_DOC,
+                           [ONS_PART_ATTRIBUTE] = ONS_ATTRIBUTE_DOC},
+    [ONNXSIZE_TEXT_DOMAIN] =
+        {[ONS_PART_MODEL] = ONS_MODEL_DOMAIN, [ONS_PART_NODE] = ONS_NODE_DOMAIN},
+    [ONNXSIZE_TEXT_OVERLOAD] =
+        {[ONS_PART_FUNCTION] = ONS_FUNCTION_OVERLOAD, [ONS_PART_NODE] = ONS_NODE_OVERLOAD},
+    [ONNXSIZE_TEXT_PRODUCER_NAME] = {[ONS_PART_MODEL] = ONS_MODEL_PRODUCER_NAME},
+    [ONNXSIZE_TEXT_PRODUCER_VERSION] = {[ONS_PART_MODEL] = ONS_MODEL_PRODUCER_VERSION},
     [ONNXSIZE_TEXT_PARAMETER] = {[ONS_PART_FUNCTION] = ONS_FUNCTION_PARAMETER},
     [ONNXSIZE_TEXT_REFERENCE] = {[ONS_PART_ATTRIBUTE] = ONS_ATTRIBUTE_REFERENCE},
-    [ONS_ITEM_INPUT] = {0, ONS_GRAPH_INPUT, ONS_FUNCTION_INPUT},
-    [ONS_ITEM_OUTPUT] = {0, ONS_GRAPH_OUTPUT, ONS_FUNCTION_OUTPUT},
-    [ONS_ITEM_VALUE_INFO] = {0, ONS_GRAPH_VALUE_INFO, ONS_FUNCTION_VALUE_INFO},
-    [ONS_ITEM_VERSION] = {ONS_MODEL_VERSION},
-    [ONS_ITEM_OPSET] = {ONS_MODEL_OPSET, 0, ONS_FUNCTION_OPSET},
-    [ONS_ITEM_METADATA] = {ONS_MODEL_METADATA, ONS_GRAPH_METADATA, ONS_FUNCTION_METADATA,
-                           ONS_NODE_METADATA},
-    [ONS_ITEM_GRAPH] = {ONS_MODEL_GRAPH},
-    [ONS_ITEM_FUNCTION] = {ONS_MODEL_FUNCTION},
-    [ONS_ITEM_NODE] = {0, ONS_GRAPH_NODE, ONS_FUNCTION_NODE},
-    [ONS_ITEM_ATTRIBUTE] = {[ONS_PART_FUNCTION] = ONS_FUNCTION_DEFAULT, ONS_NODE_ATTRIBUTE},
-    [ONS_ITEM_SPARSE] = {0, ONS_GRAPH_SPARSE_INITIALIZER},
-    [ONS_ITEM_TENSOR] = {0, ONS_GRAPH_INITIALIZER, [ONS_PART_SPARSE] = ONS_SPARSE_VALUES},
+    [ONS_ITEM_INPUT] =
+        {[ONS_PART_GRAPH] = ONS_GRAPH_INPUT, [ONS_PART_FUNCTION] = ONS_FUNCTION_INPUT},
+    [ONS_ITEM_OUTPUT] =
+        {[ONS_PART_GRAPH] = ONS_GRAPH_OUTPUT, [ONS_PART_FUNCTION] = ONS_FUNCTION_OUTPUT},
+    [ONS_ITEM_VALUE_INFO] =
+        {[ONS_PART_GRAPH] = ONS_GRAPH_VALUE_INFO, [ONS_PART_FUNCTION] = ONS_FUNCTION_VALUE_INFO},
+    [ONS_ITEM_VERSION] = {[ONS_PART_MODEL] = ONS_MODEL_VERSION},
+    [ONS_ITEM_OPSET] =
+        {[ONS_PART_MODEL] = ONS_MODEL_OPSET, [ONS_PART_FUNCTION] = ONS_FUNCTION_OPSET},
+    [ONS_ITEM_METADATA] = {[ONS_PART_MODEL] = ONS_MODEL_METADATA,
+                           [ONS_PART_GRAPH] = ONS_GRAPH_METADATA,
+                           [ONS_PART_FUNCTION] = ONS_FUNCTION_METADATA,
+                           [ONS_PART_NODE] = ONS_NODE_METADATA},
+    [ONS_ITEM_GRAPH] = {[ONS_PART_MODEL] = ONS_MODEL_GRAPH},
+    [ONS_ITEM_FUNCTION] = {[ONS_PART_MODEL] = ONS_MODEL_FUNCTION},
+    [ONS_ITEM_NODE] = {[ONS_PART_GRAPH] = ONS_GRAPH_NODE, [ONS_PART_FUNCTION] = ONS_FUNCTION_NODE},
+    [ONS_ITEM_ATTRIBUTE] =
+        {[ONS_PART_FUNCTION] = ONS_FUNCTION_DEFAULT, [ONS_PART_NODE] = ONS_NODE_ATTRIBUTE},
+    [ONS_ITEM_SPARSE] = {[ONS_PART_GRAPH] = ONS_GRAPH_SPARSE_INITIALIZER},
+    [ONS_ITEM_TENSOR] =
+        {[ONS_PART_GRAPH] = ONS_GRAPH_INITIALIZER, [ONS_PART_SPARSE] = ONS_SPARSE_VALUES},
     [ONS_ITEM_STRING] = {[ONS_PART_STRINGS] = ONS_TENSOR_STRINGS},
 };
 
 /* The item that is the value of each type of attribute, and its field. */
 static const struct {
-    char name[sizeof "SPARSE_TENSORS"];
+    const char *name;
     uint8_t item;
     uint8_t field;
 } values[] = {
@@ -93,7 +106,7 @@ void ons_builder_say_where(onnxsize_builder *builder)
     size_t level = draft->open.count - 1;
     for (unsigned named = 0; named < PARTS_NAMED && (level || !named); level -= level > 0) {
         const ons_message *message = &draft->open.items[level];
-        if (level && message->part == ONS_PART_MODEL) /* not a part, but something inside one */
+        if (level && message->part == ONS_PART_MODEL) /* a type or an opset, which is no part */
             continue;
         const ons_text label = ons_draft_peek(draft, message, parts[message->part].label);
         ons_error_prefix(error, "%s", separator);

@@ -1,6 +1,8 @@
 sources += files(
+  'builder.c',
   'draft.c',
   'grammar.c',
+  'marks.c',
   'notation.c',
   'structure.c',
   'tensors.c',

@@ -145,7 +145,7 @@ static void parse_shape(parser *in)
 static uint32_t parse_kind(parser *in)
 {
     static const struct {
-        char name[sizeof "sparse_tensor"];
+        const char *name;
         uint8_t field;
     } kinds[] = {{"seq", ONS_TYPE_SEQUENCE},
                  {"map", ONS_TYPE_MAP},
@@ -190,5 +190,5 @@ onnxsize_status ons_draft_type(ons_draft *draft, uint32_t field, const char *tex
         return ONNXSIZE_OK;
     mistake(&in, "the end");
     return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "the type %s needs %s after %s bytes",
-                    ONS_PATH(text), in.expected, ONS_COUNT((uint64_t)(in.at - text)));
+                    ONS_NAME(ons_text_of(text)), in.expected, ONS_COUNT((uint64_t)(in.at - text)));
 }

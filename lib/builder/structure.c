@@ -113,13 +113,16 @@ void onnxsize_builder_metadata(onnxsize_builder *builder, const char *key, const
 void onnxsize_builder_value(onnxsize_builder *builder, int32_t role, const char *name,
                             const char *type)
 {
+    static const ons_item items[] = {[ONNXSIZE_VALUE_INPUT] = ONS_ITEM_INPUT,
+                                     [ONNXSIZE_VALUE_OUTPUT] = ONS_ITEM_OUTPUT,
+                                     [ONNXSIZE_VALUE_INFO] = ONS_ITEM_VALUE_INFO};
     if (!ons_builder_enter(builder, __func__))
         return;
     if ((uint32_t)role > ONNXSIZE_VALUE_INFO) {
         ons_builder_fail(builder, "the role is no ONNXSIZE_VALUE_*");
         return;
     }
-    const uint32_t field = ons_builder_place(builder, __func__, ONS_ITEM_INPUT + role, 1, name);
+    const uint32_t field = ons_builder_place(builder, __func__, (int)items[role], 1, name);
     if (!field)
         return;
     ons_draft *draft = &builder->draft;
@@ -133,7 +136,7 @@ void onnxsize_builder_value(onnxsize_builder *builder, int32_t role, const char 
     ons_draft_open(draft, field);
     ons_draft_text(draft, ONS_VALUE_NAME, name);
     if (type && ons_draft_type(draft, ONS_VALUE_TYPE, type, &builder->error)) {
-        ons_error_prefix(&builder->error, "value %s: ", ONS_PATH(name));
+        ons_error_prefix(&builder->error, "value %s: ", ONS_NAME(ons_text_of(name)));
         ons_builder_say_where(builder);
     } else {
         ons_draft_close(&builder->draft);

@@ -1,46 +1,12 @@
-/* The builder's tensors, and creating and finishing a builder. Finishing opens the bytes that it
- * has written as a model, and binds the payloads that were not copied into them. */
+/* The builder's calls for tensors: dense, sparse and of strings. */
 #include "builder/builder.h"
 
 #include "base/abi.h"
+#include "builder/marks.h"
 #include "data/payload_reader.h"
-#include "model/model.h"
 #include "schema/fields.h"
 #include "schema/tensor_encode.h"
 #include "schema/types.h"
-
-/* What to bind at the end. Marks come out of the draft in the order of the model's tensors. */
-typedef struct mark {
-    ons_link link;
-    /* One tensor's raw bytes; with a `count` of 0, one tensor's payload; or NULL, for `count`
-     * tensors in a row that need no binding. */
-    const void *pointer;
-    size_t count;
-} mark;
-
-static void mark_tensor(ons_draft *draft, uint32_t field, const void *pointer, size_t count)
-{
-    ons_chain *marks = ons_draft_marks(draft, field);
-    mark *last = (mark *)marks->last;
-    if (!pointer && last && !last->pointer) {
-        last->count += count;
-        return;
-    }
-    last = ons_arena_allocate(draft->heap, &draft->arena, sizeof *last);
-    if (!last) {
-        draft->failed = true;
-        return;
-    }
-    *last = (mark){.pointer = pointer, .count = count};
-    ons_chain_append(marks, &last->link);
-}
-
-static void mark_payload(ons_draft *draft, uint32_t field, const onnxsize_payload *payload)
-{
-    const onnxsize_payload *kept = ons_payload_keep(draft->heap, &draft->arena, payload);
-    draft->failed |= !kept;
-    mark_tensor(draft, field, kept, 0);
-}
 
 /* Whether a tensor that is added now is a graph's initializer, or the values of one. */
 static bool needs_name(const ons_draft *draft)
@@ -106,11 +72,11 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
                           whole, error));
     payload.source = settled.payload.source; /* of this release's size, so it can be copied */
     if (whole || !has_bytes)
-        mark_tensor(draft, field, NULL, 1);
+        ons_mark_unbound(draft, field);
     else if (ons_type_of(payload.type)->bits && ons_payload_is_pointer(&settled.payload))
-        mark_tensor(draft, field, payload.data, 1);
+        ons_mark_raw(draft, field, payload.data);
     else
-        mark_payload(draft, field, &payload);
+        ons_mark_payload(draft, field, &payload);
     return ONNXSIZE_OK;
 }
 
@@ -150,113 +116,11 @@ void onnxsize_builder_begin_strings(onnxsize_builder *builder, const char *name,
 {
     const uint32_t field = place_tensor(builder, __func__, name, dims || !rank);
     if (field)
-        mark_tensor(&builder->draft, field, NULL, 1);
+        ons_mark_unbound(&builder->draft, field);
     ons_message *strings = ons_builder_begin(builder, field, ONS_PART_STRINGS);
     if (!strings)
         return;
     ons_draft_number(&builder->draft, ONS_TENSOR_TYPE, ONNXSIZE_TYPE_STRING);
     ons_draft_text(&builder->draft, ONS_TENSOR_NAME, name);
     strings->strings_due = add_dims(builder, ONS_TENSOR_DIMS, dims, rank);
-}
-
-onnxsize_status onnxsize_builder_create(int64_t ir_version, const onnxsize_allocator *allocator,
-                                        onnxsize_builder **builder, onnxsize_error *error)
-{
-    if (!builder)
-        return ONS_NULL_ARGUMENT(error);
-    *builder = NULL;
-    ONS_TRY(ons_check_option(ir_version > 0, "ir_version", error));
-    const onnxsize_allocator heap = ons_heap(allocator);
-    onnxsize_builder *made = ons_allocate_zeroed(&heap, 1, sizeof *made);
-    if (!made)
-        return ONS_NO_MEMORY(error);
-    made->heap = heap;
-    made->draft.heap = &made->heap;
-    if (!ons_draft_open(&made->draft, 0)) {
-        onnxsize_builder_free(made);
-        return ONS_NO_MEMORY(error);
-    }
-    ons_draft_number(&made->draft, ONS_MODEL_IR_VERSION, ir_version);
-    *builder = made;
-    return ONNXSIZE_OK;
-}
-
-/* Opens the skeleton, which then belongs to the model, or frees it. */
-static onnxsize_status open_skeleton(const onnxsize_allocator *heap, const ons_bytes *skeleton,
-                                     onnxsize_model **model, onnxsize_error *error)
-{
-    onnxsize_open_options options;
-    onnxsize_open_options_init(&options, sizeof options);
-    /* These limits are meant for untrusted input, and the caller made this model. */
-    options.max_depth = UINT32_MAX;
-    options.max_tensors = UINT64_MAX;
-    options.allocator = heap;
-    const onnxsize_status status =
-        onnxsize_model_open_memory(skeleton->items, skeleton->count, &options, model, error);
-    if (status == ONNXSIZE_OK)
-        ons_model_own_source(*model, skeleton->items, ons_free);
-    else
-        ons_free(heap, skeleton->items);
-    return status;
-}
-
-static onnxsize_status bind_marks(onnxsize_model *model, const ons_link *link,
-                                  onnxsize_error *error)
-{
-    for (size_t index = 0; link; link = link->next) {
-        const mark *tensor = (const mark *)link;
-        if (!tensor->count)
-            ONS_TRY(onnxsize_model_bind_at(model, index++, tensor->pointer, error));
-        else if (tensor->pointer)
-            ons_model_set_pointer(model, index, tensor->pointer);
-        index += tensor->count;
-    }
-    return ONNXSIZE_OK;
-}
-
-static onnxsize_status make_model(onnxsize_builder *builder, onnxsize_model **model)
-{
-    onnxsize_error *error = &builder->error;
-    if (!ons_builder_enter(builder, "onnxsize_builder_finish"))
-        return error->status ? error->status : ONS_NO_MEMORY(error);
-    if (builder->draft.open.count > 1)
-        ons_builder_fail(builder, "that is still open; each begin needs its onnxsize_builder_end");
-    if (error->status || !ons_builder_complete(builder))
-        return error->status;
-    ons_bytes skeleton;
-    ons_link *link = NULL;
-    if (!ons_draft_finish(&builder->draft, &skeleton, &link))
-        return ONS_NO_MEMORY(error);
-    ONS_TRY(open_skeleton(&builder->heap, &skeleton, model, error));
-    return bind_marks(*model, link, error);
-}
-
-onnxsize_status onnxsize_builder_finish(onnxsize_builder *builder, onnxsize_model **model,
-                                        onnxsize_error *error)
-{
-    if (model)
-        *model = NULL;
-    if (!builder || !model)
-        return ONS_NULL_ARGUMENT(error);
-    const onnxsize_status status = make_model(builder, model);
-    ons_draft_free(&builder->draft);
-    if (status == ONNXSIZE_OK) {
-        ons_error_set(&builder->error, ONNXSIZE_ERROR_ARGUMENT,
-                      "this builder has given its model; create another for the next");
-        return ONNXSIZE_OK;
-    }
-    onnxsize_model_free(*model);
-    *model = NULL;
-    if (error)
-        *error = builder->error;
-    return status;
-}
-
-void onnxsize_builder_free(onnxsize_builder *builder)
-{
-    if (!builder)
-        return;
-    const onnxsize_allocator heap = builder->heap;
-    ons_draft_free(&builder->draft);
-    ons_free(&heap, builder);
 }
