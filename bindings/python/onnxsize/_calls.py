@@ -174,21 +174,23 @@ def _finalizer(owned: _Owned, exiting: Callable[[], bool]) -> Generator[None, No
     a `__del__`, before any `try`. A generator resumes inside its `try`, so it can catch the
     interrupt and have it raised again once the finalizer has ended.
     """
-    interrupts: list[BaseException] = []
+    from_signal = True
     try:
         try:
-            yield
-        except GeneratorExit:
-            _run_signal_handlers()
-    except BaseException as interrupt:
-        interrupt.__context__ = None
-        interrupts.append(interrupt)
-    try:
-        if not exiting():
-            owned.drop()
-    except (KeyboardInterrupt, SystemExit) as interrupt:
-        interrupts.append(interrupt)
-    return _raises_when_dropped(interrupts.pop()) if interrupts else None
+            try:
+                yield
+            except GeneratorExit:
+                _run_signal_handlers()
+            from_signal = False
+        finally:
+            if not exiting():
+                owned.drop()
+        return None
+    except BaseException as failure:
+        if isinstance(failure, Exception) and not from_signal:
+            raise  # a callback's, which Python reports as it does for any finalizer
+        failure.__context__ = None
+        return _raises_when_dropped(failure)
 
 
 def _run_signal_handlers() -> None:
