@@ -19,6 +19,7 @@ NOT_NEEDED = {
     "builder_.*": "onnx.helper builds models",
     "measure|save|model_open_memory": "short forms of what is bound",
     "model_check": "model_check_for does the same",
+    "graph_(find|numbers)": "only names are read from the graph",
     "model_uses": "onnx tells which nodes read a tensor",
     "stream_.*proto.*": "a TensorProto is a root like any other",
 }
@@ -37,6 +38,7 @@ CALLBACKS = {name: value for name, value in vars(native).items() if name.endswit
 SCALARS = {
     "void": None,
     "onnxsize_status": ctypes.c_int32,
+    "float": ctypes.c_float,
     "size_t": ctypes.c_size_t,
     "intptr_t": ctypes.c_ssize_t,
     **{f"{s}int{n}_t": getattr(ctypes, f"c_{s}int{n}") for s in ("", "u") for n in (16, 32, 64)},
@@ -54,6 +56,8 @@ def allowed(declaration):
     if base == "char":
         text = ctypes.c_char_p, ctypes.POINTER(ctypes.c_char)
         return set(text) if stars else {ctypes.c_char * int(words[2])}
+    if "[" in declaration:
+        return {SCALARS[base] * int(words[2])}
     if not stars:
         return {SCALARS.get(base, ctypes.c_void_p)}  # a callback that is not used is a pointer
     if SCALARS.get(base):

@@ -74,6 +74,7 @@ class Job:
         self._progress = Bar() if progress is True else progress if callable(progress) else None
         self._quiet = quiet
         self._refer: Any = None
+        self._log: Any = None
         self._place: Any = None
         self._locate: Any = None
         self._location = ctypes.c_char_p()
@@ -129,6 +130,11 @@ class Job:
         self, options: _native.PlanOptions, refer: Callable[[_native.Tensor], tuple[str, int]]
     ) -> None:
         self._refer, options.refer = refer, _calls.REFER
+
+    def set_log(
+        self, options: _native.PlanOptions, log: Callable[[_native.Tensor, _native.Placement], None]
+    ) -> None:
+        self._log, options.log = log, _calls.LOG
 
     def plan(self, model: Handle, *arguments: Any, function: Any = None) -> ListedHandle:
         """The plan that `function` makes; by default, one for no destination."""
@@ -192,6 +198,9 @@ class Job:
         name = self._locate(tensor_of(tensor[0]), shard)
         if name is not None:
             location[0] = self._lend(c_text(os.fspath(name), "the result of locate"))
+
+    def log(self, tensor: Any, placement: Any) -> None:
+        self._log(tensor[0], placement[0])
 
     def refer(self, tensor: Any, location: Any, offset: Any) -> None:
         name, offset[0] = self._refer(tensor[0])

@@ -43,6 +43,7 @@ PLACEMENT_INLINE, PLACEMENT_EXTERNAL = 0, 1
 REASON_NOT_LOADED, REASON_ATTRIBUTE = 7, 11
 SYNC_AUTO, SYNC_ALWAYS, SYNC_NEVER = 0, 1, 2
 WRITE_FORCE, WRITE_DIRECT, WRITE_PRUNE = 1, 2, 4
+PART_METADATA, PART_GRAPH, PART_INPUT = 3, 5, 7
 DETACH_TO_LOAD = 1
 ATTACH_EDITED, ATTACH_CAST, ATTACH_SATURATE = 1, 2, 4
 NAMES_STATUS, NAMES_TYPE, NAMES_KIND, NAMES_STORAGE = 0, 1, 2, 3
@@ -126,6 +127,24 @@ class Mapping(Sized):
     _fields_ = (*_fields(c_uint32, "struct_size copied"), ("size", c_uint64), ("data", c_void_p))
 
 
+class String(ctypes.Structure):
+    _fields_ = (("data", POINTER(c_char)), ("size", c_size_t))
+
+
+class Part(Sized):
+    _fields_ = (
+        ("struct_size", c_uint32),
+        *_fields(c_int32, "kind type form"),
+        ("real", ctypes.c_float),
+        ("reserved", c_uint32),
+        *_fields(c_int64, "integer version ir_version"),
+        *_fields(c_uint64, "rank index"),
+        ("place", c_uint64 * 8),
+        *_fields(String, "name text op_type domain overload reference doc"),
+        *_fields(String, "producer_name producer_version"),
+    )
+
+
 class Source(Sized):
     pass
 
@@ -146,6 +165,7 @@ release_fn = CFUNCTYPE(None, py_object)
 place_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), POINTER(c_int32))
 locate_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), c_uint64, POINTER(c_void_p))
 refer_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), POINTER(c_void_p), POINTER(c_uint64))
+log_fn = CFUNCTYPE(c_int32, py_object, POINTER(Tensor), POINTER(Placement))
 difference_fn = CFUNCTYPE(c_int32, py_object, c_int32, POINTER(Tensor), POINTER(Tensor))
 output_fn = CFUNCTYPE(c_int32, py_object, c_char_p, c_void_p, c_size_t)
 found_fn = CFUNCTYPE(c_int32, py_object, POINTER(File))
@@ -208,7 +228,7 @@ class PlanOptions(Sized):
         *_fields(c_char_p, "name location"),
         ("place", place_fn),
         ("locate", locate_fn),
-        ("log", c_void_p),
+        ("log", log_fn),
         ("report", report_fn),
         ("progress", progress_fn),
         ("user", py_object),
@@ -289,6 +309,10 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
         _handle, c_uint64, c_uint64, c_uint64, sink_fn, py_object, _write
     ),
     "plan_save": _fallible(_handle, c_char_p, _write),
+    "graph_open": _fallible(_handle, _new),
+    "graph_next": (c_int32, _handle, POINTER(Part), c_int32, POINTER(Part)),
+    "graph_status": _fallible(_handle),
+    "graph_free": (None, _handle),
     "writer_open": _fallible(output_fn, py_object, _plan, _write, _new),
     "writer_open_file": _fallible(c_char_p, _plan, _write, _new),
     "writer_add": _fallible(_handle, c_char_p, c_int32, _payload, POINTER(Placement)),
@@ -314,7 +338,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
 # The header declares these, and the library may not define them yet.
 _DECLARED_ONLY = (
     *("model_map", "model_detach", "model_attach"),
-    *("writer_", "survey"),
+    *("writer_", "graph_", "survey"),
 )
 
 

@@ -170,6 +170,7 @@ def rejoin(
     model: Handle,
     given: Weights | Iterable[Weights] | None,
     *,
+    source: object = None,
     root: int = _native.ROOT_MODEL,
     strict: bool = True,
     cast: Cast = False,
