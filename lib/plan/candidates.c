@@ -19,8 +19,9 @@ static onnxsize_status list_file(ons_candidates *c, const ons_request *r, ons_ne
         if (!strcmp(file.name, r->options.name))
             return ONS_FAIL(r->error, ONNXSIZE_ERROR_REFUSED,
                             "the model cannot be named %s, a file that it goes on referring to; "
-                            "choose another name, or leave out keep_refs (--keep-refs)",
-                            ONS_PATH(file.name));
+                            "choose another name, or leave out %s",
+                            ONS_PATH(file.name),
+                            ons_model_spell(r->model, "ONNXSIZE_PLAN_KEEP_REFS"));
         file.name = entry->key;
         entry->value = (uint32_t)c->files.count;
         c->files.items[c->files.count++] = file;
@@ -33,7 +34,9 @@ static onnxsize_status list_own_file(ons_candidates *c, const ons_request *r, ui
                                      uint32_t *number)
 {
     const ons_file *file = &r->model->index.files.items[listed];
-    return list_file(c, r, (ons_needed_file){file->location, 0, 0, listed, file->kind}, number);
+    return list_file(
+        c, r, (ons_needed_file){.name = file->location, .listed = listed, .kind = file->kind},
+        number);
 }
 
 onnxsize_status ons_candidates_list_side_files(ons_candidates *candidates,
@@ -52,8 +55,9 @@ static onnxsize_status keep_file(ons_candidates *c, const ons_request *r, const 
     const ons_file *file = &r->model->index.files.items[tensor->file];
     if (r->options.external == ONNXSIZE_EXTERNAL_NEVER)
         return ONS_FAIL(r->error, ONNXSIZE_ERROR_ARGUMENT,
-                        "keep_refs (--keep-refs) keeps data files, and external (--external) is "
-                        "never; choose one");
+                        "%s keeps data files, and %s is never; choose one",
+                        ons_model_spell(r->model, "ONNXSIZE_PLAN_KEEP_REFS"),
+                        ons_model_spell(r->model, "external"));
     ONS_TRY(ons_file_allowed(r->model, file, r->error));
     return list_own_file(c, r, tensor->file, &candidate->file);
 }
@@ -83,7 +87,8 @@ static onnxsize_status set_rule(ons_candidates *c, const ons_request *r, size_t 
                                  "the place callback's choice", r->error));
     }
     ons_candidate *candidate = &c->items[index];
-    *candidate = (ons_candidate){0, ONS_NONE, ONS_STAYS, class_, class_, false};
+    *candidate =
+        (ons_candidate){.file = ONS_NONE, .rule = ONS_STAYS, .reason = class_, .class_ = class_};
     const bool external = tensor->storage == ONNXSIZE_STORAGE_EXTERNAL;
     if (wish >= 0) {
         candidate->rule = wish == ONNXSIZE_PLACEMENT_EXTERNAL ? ONS_MOVES : ONS_STAYS;
@@ -130,7 +135,7 @@ static onnxsize_status ask_where(ons_candidates *c, const ons_request *r, size_t
     const ons_tensor *tensor = &r->tensors[index];
     ons_candidate *candidate = &c->items[index];
     ons_referral referral = {NULL, 0, 0};
-    candidate->asked = true;
+    candidate->referral_asked = true;
     if (r->options.refer) {
         const onnxsize_tensor described = ons_tensor_describe(r->model, tensor, index);
         ONS_TRY(ons_callback(
@@ -145,9 +150,12 @@ static onnxsize_status ask_where(ons_candidates *c, const ons_request *r, size_t
     if (!referral.location)
         return ONNXSIZE_OK;
     candidate->offset = referral.offset;
-    return list_file(
-        c, r, (ons_needed_file){referral.location, 0, referral.stamp, ONS_NONE, ONNXSIZE_FILE_DATA},
-        &candidate->file);
+    return list_file(c, r,
+                     (ons_needed_file){.name = referral.location,
+                                       .stamp = referral.stamp,
+                                       .listed = ONS_NONE,
+                                       .kind = ONNXSIZE_FILE_DATA},
+                     &candidate->file);
 }
 
 /* Marks in `written` the tensors whose bytes a layout may have to write. */
@@ -161,7 +169,7 @@ static onnxsize_status ask_all(ons_candidates *c, const ons_request *r, bool *wr
             (candidate->rule == ONS_MOVES || (tier && r->tensors[i].bytes >= c->least));
         const bool allowed = candidate->rule == ONS_MOVES || candidate->rule == ONS_MAY_MOVE ||
                              r->options.flags & ONNXSIZE_PLAN_LAST_RESORT;
-        if (may_move && allowed && !candidate->asked && ons_request_refers(r))
+        if (may_move && allowed && !candidate->referral_asked && ons_request_refers(r))
             ONS_TRY(ask_where(c, r, i));
         written[i] = may_move && candidate->file == ONS_NONE &&
                      r->tensors[i].storage != ONNXSIZE_STORAGE_MISSING;

@@ -10,20 +10,20 @@ enum {
     ONS_MAY_MOVE,
     ONS_MAY_MOVE_UNLOADED,
     ONS_MAY_MOVE_ATTRIBUTE,
-    ONS_MOVES, /* the caller said so */
-    ONS_KEEPS, /* its reference */
-    ONS_ADDRESSED
+    ONS_MOVES,    /* the caller said so */
+    ONS_KEEPS,    /* it keeps the reference that it has */
+    ONS_ADDRESSED /* it is referred to by its address */
 };
 
 enum { ONS_TIERS = 3 };
 
 typedef struct ons_candidate {
-    uint64_t offset; /* in `file` */
+    uint64_t offset; /* in `file`, or its address */
     uint32_t file;   /* where its bytes can be referred to, or ONS_NONE */
     uint8_t rule;
-    uint8_t reason; /* unless the rule is a tier, and the layout moves it or sees no need to */
-    uint8_t class_;
-    bool asked; /* where its bytes lie */
+    uint8_t reason;      /* ONNXSIZE_REASON_*; if the rule is a tier, the layout may give another */
+    uint8_t class_;      /* see rules/classify.h */
+    bool referral_asked; /* the refer callback and the destination have been asked about it */
 } ons_candidate;
 
 /* Begins all zeros, which says that every tensor stays. */
@@ -31,9 +31,9 @@ typedef struct ons_candidates {
     ons_candidate *items;
     uint32_t *equals;       /* the first tensor with the same bytes as each; NULL if all differ */
     ons_needed_files files; /* that tensors may refer to, and the model's side files */
-    bool prepared;
-    uint64_t least; /* that it is prepared for */
-    ons_map known;  /* the names of `files`, to them */
+    bool prepared;          /* ons_candidates_prepare has run */
+    uint64_t least;         /* the `least` that it was last given */
+    ons_map known;          /* from a file's name to its number in `files` */
 } ons_candidates;
 
 /* Lists the side files, which the new model needs whatever becomes of its tensors. */

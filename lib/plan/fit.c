@@ -19,9 +19,9 @@ static bool has_size(const ons_request *r, uint64_t first, uint64_t end, uint64_
     return first < end;
 }
 
-/* `cutoff`, a part of `choice`, selects everything, and that fits. Narrows it to the fewest and
- * largest tensors that do, though never past those of `always` bytes or more. This takes a
- * logarithmic number of linear layouts, and so needs no sort. */
+/* On entry `cutoff`, which is one tier of `choice`, selects all of its tensors, and the model fits.
+ * Narrows it to the fewest and largest tensors with which the model still fits. Those of `always`
+ * bytes or more stay selected. It bisects, with a whole layout at each step, and needs no sort. */
 static onnxsize_status narrow(ons_layout *layout, ons_choice *choice, ons_cutoff *cutoff,
                               uint64_t always)
 {
@@ -34,12 +34,16 @@ static onnxsize_status narrow(ons_layout *layout, ons_choice *choice, ons_cutoff
     for (uint64_t too_few = ons_min(largest + 1, always); too_few > enough + 1;) {
         cutoff->bytes = enough + (too_few - enough) / 2;
         ONS_TRY(ons_lay_out(layout, choice));
-        *(fits(layout) ? &enough : &too_few) = cutoff->bytes;
+        if (fits(layout))
+            enough = cutoff->bytes;
+        else
+            too_few = cutoff->bytes;
     }
     cutoff->bytes = enough;
     if (cutoff->bytes + 1 >= always || cutoff->bytes == largest)
         return ONNXSIZE_OK;
-    /* Of those one byte larger, all together are enough, and none is not. */
+    /* Moving all of the tensors that are one byte larger is enough, and moving none of them is not.
+     * Find how many it takes. */
     cutoff->bytes++;
     enough = r->count;
     for (uint64_t too_few = 0; enough > too_few + 1;) {
@@ -50,18 +54,21 @@ static onnxsize_status narrow(ons_layout *layout, ons_choice *choice, ons_cutoff
             ONS_TRY(ons_lay_out(layout, choice));
             fitting = fits(layout);
         }
-        *(fitting ? &enough : &too_few) = ties;
+        if (fitting)
+            enough = ties;
+        else
+            too_few = ties;
     }
     cutoff->ties = enough;
     return ONNXSIZE_OK;
 }
 
-/* Moves whole tiers until the model fits, and then takes back what it can. */
+/* Moves whole tiers until the model fits, and then brings back inline what need not move. */
 static onnxsize_status escalate(ons_layout *layout, uint64_t smallest)
 {
     const onnxsize_plan_options *options = &layout->request->options;
     const bool last_resort = options->flags & ONNXSIZE_PLAN_LAST_RESORT;
-    const ons_choice safe = {{ALL_TENSORS, NO_TENSORS, NO_TENSORS}, true, false};
+    const ons_choice safe = {.tiers = {ALL_TENSORS, NO_TENSORS, NO_TENSORS}, .thrifty = true};
     ons_choice choice = safe;
     size_t tiers = 0;
     ONS_TRY(ons_candidates_prepare(&layout->candidates, layout->request, 0));
@@ -73,14 +80,12 @@ static onnxsize_status escalate(ons_layout *layout, uint64_t smallest)
     } while (!fits(layout) && tiers < ONS_TIERS);
 
     if (tiers > 1 && !last_resort) {
-        const char *advice =
-            fits(layout) ? "; with last_resort it fits (--last-resort), and ONNX Runtime loads it"
-                         : "; last_resort would not be enough";
+        const ons_advice advice = fits(layout) ? ONS_USE_LAST_RESORT : ONS_LAST_RESORT_FAILS;
         ONS_TRY(ons_lay_out(layout, &safe));
         return ons_too_large(layout, smallest, advice);
     }
     if (!fits(layout))
-        return ons_too_large(layout, smallest, "");
+        return ons_too_large(layout, smallest, ONS_NO_ADVICE);
     while (tiers--)
         ONS_TRY(
             narrow(layout, &choice, &choice.tiers[tiers], tiers ? UINT64_MAX : options->threshold));
@@ -111,9 +116,18 @@ static int32_t need_for_data_files(const ons_request *r)
         return external;
     if (asks_for_data_files(r))
         return ONNXSIZE_EXTERNAL_ALWAYS;
-    if (external == ONNXSIZE_EXTERNAL_IF_ASKED)
+    /* A message with addresses is handed to a back end, and nobody would write its data files. */
+    if (external == ONNXSIZE_EXTERNAL_IF_ASKED || r->options.flags & ONNXSIZE_PLAN_ADDRESSES)
         return ONNXSIZE_EXTERNAL_NEVER;
     return has_data_files(r) ? ONNXSIZE_EXTERNAL_ALWAYS : ONNXSIZE_EXTERNAL_AUTO;
+}
+
+static ons_advice one_file_advice(const onnxsize_plan_options *options)
+{
+    if (options->external == ONNXSIZE_EXTERNAL_NEVER)
+        return ONS_ALLOW_DATA_FILES;
+    return options->external == ONNXSIZE_EXTERNAL_IF_ASKED ? ONS_SAVE_TO_A_PATH
+                                                           : ONS_GIVE_ADDRESSES;
 }
 
 static onnxsize_status fit_model(ons_layout *layout)
@@ -121,7 +135,7 @@ static onnxsize_status fit_model(ons_layout *layout)
     const ons_request *r = layout->request;
     const onnxsize_plan_options *options = &r->options;
     const int32_t need = need_for_data_files(r);
-    ons_choice choice = {{NO_TENSORS, NO_TENSORS, NO_TENSORS}, false, true};
+    ons_choice choice = {.tiers = {NO_TENSORS, NO_TENSORS, NO_TENSORS}, .single_file = true};
     uint64_t smallest = UINT64_MAX;
     if (need != ONNXSIZE_EXTERNAL_ALWAYS) {
         /* Rules take a walk over the nodes, which a plain single file can do without. */
@@ -132,10 +146,7 @@ static onnxsize_status fit_model(ons_layout *layout)
             return ONNXSIZE_OK;
         smallest = ons_layout_model_bytes(layout);
         if (need == ONNXSIZE_EXTERNAL_NEVER)
-            return ons_too_large(layout, smallest,
-                                 options->external == need
-                                     ? "; external (--external) is never, so allow data files"
-                                     : "; one stream cannot take data files, so save to a path");
+            return ons_too_large(layout, smallest, one_file_advice(options));
     }
     choice.tiers[0] = (ons_cutoff){options->threshold, UINT64_MAX};
     choice.single_file = false;

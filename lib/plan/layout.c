@@ -3,6 +3,7 @@
 #include "plan/layout.h"
 
 #include "model/measure.h"
+#include "plan/padding.h"
 #include "rules/web.h"
 #include "schema/fields.h"
 #include "schema/tensor_encode.h"
@@ -68,8 +69,9 @@ static uint64_t aligned(const ons_request *r, const ons_tensor *tensor, uint64_t
     return unit & (unit - 1) ? ons_round_up(offset, unit) : (offset + unit - 1) & ~(unit - 1);
 }
 
-/* The power of two that a tensor's size keeps for the next one, up to the alignment that it wants.
- * In falling order of this, tensors with no gaps between them each start at a multiple of it. */
+/* The largest power of two that divides a tensor's size, capped at the alignment that it wants.
+ * If tensors lie end to end in falling order of this number, each starts at a multiple of its own.
+ */
 static uint64_t packed_alignment(const ons_request *r, const ons_tensor *tensor)
 {
     const uint64_t wanted = alignment(r, tensor);
@@ -154,7 +156,8 @@ static uint64_t size_outside(const ons_layout *layout, size_t index, const ons_s
     return tensor->kept + ons_reference_size(strlen(name), slot->offset, tensor->bytes);
 }
 
-/* Puts a tensor outside the model, unless it would then take `bound` bytes or more inside it. */
+/* Puts a tensor outside the model, unless with its reference it would still take `bound` bytes or
+ * more of the model. */
 static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
 {
     ons_layout *layout = p->layout;
@@ -212,7 +215,8 @@ static uint8_t reason_for(const ons_layout *layout, size_t index, bool selected)
 
 static onnxsize_status lay_out_tensor(pass *p, size_t index)
 {
-    static const ons_candidate stays = {0, ONS_NONE, ONS_STAYS, ONNXSIZE_REASON_SINGLE_FILE, 0, 0};
+    static const ons_candidate stays = {
+        .file = ONS_NONE, .rule = ONS_STAYS, .reason = ONNXSIZE_REASON_SINGLE_FILE};
     ons_layout *layout = p->layout;
     const ons_tensor *tensor = &p->request->tensors[index];
     const ons_candidate *candidate =
@@ -220,8 +224,12 @@ static onnxsize_status lay_out_tensor(pass *p, size_t index)
     const uint8_t rule = candidate->rule;
     ons_slot *slot = &layout->slots[index];
     uint64_t *size = &layout->sizes[tensor->frame];
-    *slot = (ons_slot){ONNXSIZE_NONE,    ONS_NONE, ONS_NONE, ONS_NONE, ONNXSIZE_PLACEMENT_INLINE,
-                       candidate->reason};
+    *slot = (ons_slot){.offset = ONNXSIZE_NONE,
+                       .output = ONS_NONE,
+                       .file = ONS_NONE,
+                       .shares = ONS_NONE,
+                       .placement = ONNXSIZE_PLACEMENT_INLINE,
+                       .reason = candidate->reason};
     if (layout->homes)
         layout->homes[index] = ONS_NONE;
     if (rule == ONS_KEEPS || rule == ONS_ADDRESSED) {
@@ -300,6 +308,24 @@ static onnxsize_status pack_safetensors(ons_layout *layout)
     return status;
 }
 
+/* Makes room in a single file's weights for the padding that aligns them. */
+static onnxsize_status pad_tensors(ons_layout *layout)
+{
+    const ons_request *r = layout->request;
+    ons_cursor cursor = ons_index_cursor(&r->model->index);
+    onnxsize_status status = ONNXSIZE_OK;
+    for (size_t i = 0; i < r->count && status == ONNXSIZE_OK; i++) {
+        const ons_tensor *tensor = &r->tensors[i];
+        ons_slot *slot = &layout->slots[i];
+        slot->padded = slot->placement == ONNXSIZE_PLACEMENT_INLINE &&
+                       ons_wants_alignment(r, tensor) && ons_can_pad(tensor);
+        if (slot->padded)
+            status = ons_size_with_padding(r, tensor, &cursor, &layout->sizes[tensor->frame]);
+    }
+    ons_cursor_free(&cursor);
+    return status;
+}
+
 /* The most bytes in a shard, or 0 if there are no shards. */
 static uint64_t shard_limit(const onnxsize_plan_options *options)
 {
@@ -346,6 +372,8 @@ onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
     pass p = begin_pass(layout);
     for (size_t i = 0; i < r->count; i++)
         ONS_TRY(lay_out_tensor(&p, i));
+    if (choice->single_file && r->options.align)
+        ONS_TRY(pad_tensors(layout));
     ons_output *outputs = layout->namer.outputs.items;
     for (size_t i = 1; i < layout->namer.outputs.count; i++) {
         if (outputs[i].safetensors) {

@@ -25,17 +25,18 @@ typedef struct ons_shard {
     uint64_t number;
     uint64_t bytes;
     uint64_t header;  /* of a safetensors file: no less than its entries will take */
-    uint64_t padding; /* and what the header will be a multiple of */
-    uint32_t output;  /* if all of its tensors share one, and it has one yet */
+    uint64_t padding; /* of a safetensors file: what its header's size will be a multiple of */
+    uint32_t output;  /* the file of its last tensor, or ONS_NONE */
 } ons_shard;
 
-/* It must not move. Only layout.c writes it, but for the candidates and the namer, which their own
- * functions change. */
+/* A layout points into itself, so it must not be copied or moved. Only layout.c writes it, except
+ * that the candidates and the namer are changed by their own functions. */
 typedef struct ons_layout {
     const ons_request *request;
     ons_slot *slots; /* by tensor, and borrowed; a `file` is one of the candidates' */
     uint64_t *sizes; /* by frame */
-    uint32_t *homes; /* by the first of equal tensors: the one whose bytes are stored */
+    uint32_t *homes; /* for each set of equal tensors, at the index of its first: the one that is
+                        stored */
     ons_candidates candidates;
     ons_namer namer; /* has the outputs */
     ons_safetensors safetensors;

@@ -6,6 +6,7 @@ sources += files(
   'layout.c',
   'model_write.c',
   'naming.c',
+  'padding.c',
   'parse_size.c',
   'plan.c',
   'safetensors.c',

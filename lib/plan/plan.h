@@ -48,6 +48,7 @@ typedef struct ons_slot {
     uint32_t shares; /* ONS_NONE unless it refers to another tensor's bytes */
     uint8_t placement;
     uint8_t reason;
+    bool padded; /* inline, and aligned by padding */
 } ons_slot;
 
 struct onnxsize_plan {

@@ -113,8 +113,8 @@ onnxsize_status ons_safetensors_header(const ons_safetensors *writer, const ons_
     if (length > LONGEST_HEADER)
         return ONS_FAIL(writer->request->error, ONNXSIZE_ERROR_TOO_LARGE,
                         "a safetensors header would have %s bytes, and its readers take "
-                        "100,000,000; set a smaller shard_size (--shard-size)",
-                        ONS_COUNT(length));
+                        "100,000,000; set a smaller %s",
+                        ONS_COUNT(length), ons_model_spell(writer->request->model, "shard_size"));
     const size_t end = out->bytes.count + (size_t)start;
     for (unsigned i = 0; i < sizeof length; i++)
         ons_encode_raw(out, &(uint8_t){(uint8_t)(length >> 8 * i)}, 1);

@@ -1,5 +1,5 @@
 /* Data files in the safetensors format: the length of a JSON header, that header, and tensors with
- * no gaps between them. docs/sharing.md gives the form of names and types. */
+ * no gaps between them. docs/placement.md gives the form of names and types. */
 #ifndef ONS_PLAN_SAFETENSORS_H
 #define ONS_PLAN_SAFETENSORS_H
 

@@ -1,17 +1,21 @@
-/* Makes the model's extents from untouched ranges of the source, with new
- * lengths and tensor fields between them, and the data files' extents from the slots. */
+/* Makes the model's extents from untouched ranges of the source, with new lengths and tensor fields
+ * between them, and the data files' extents from the slots. */
 #include "plan/splice.h"
 
 #include <stdlib.h>
 
 #include "index/tensor_scan.h"
 #include "model/measure.h"
+#include "plan/padding.h"
 #include "schema/fields.h"
 #include "schema/tensor_encode.h"
 
 /* A range this short joins the fresh bytes around it, which spares an extent now and a read later.
  */
 enum { SHORT_RANGE = 256 };
+
+/* Long padding is one block of this size in memory, and an extent for each time that it repeats. */
+enum { PADDING_BLOCK = 1024 };
 
 typedef struct splicer {
     const ons_layout *layout;
@@ -62,6 +66,26 @@ static onnxsize_status copy_until(splicer *s, uint64_t end, uint64_t resume)
     return ONNXSIZE_OK;
 }
 
+static onnxsize_status emit_padding(splicer *s, int32_t type, uint64_t size)
+{
+    const size_t block = s->fresh.bytes.count;
+    if (size >= UINT64_C(2) * PADDING_BLOCK) {
+        ons_encode_padding(&s->fresh, type, PADDING_BLOCK);
+        for (size -= PADDING_BLOCK; size >= UINT64_C(2) * PADDING_BLOCK; size -= PADDING_BLOCK)
+            ONS_TRY(add_extent(s, ONS_FROM_FRESH, block, PADDING_BLOCK));
+    }
+    ons_encode_padding(&s->fresh, type, (size_t)size);
+    return ONNXSIZE_OK;
+}
+
+/* The padding around a tensor's data field, which comes next and has a tag and a length of `head`
+ * bytes. */
+static ons_padding padding_of(const splicer *s, const ons_slot *slot, uint64_t head)
+{
+    return slot->padded ? ons_padding_at(position(s) + head, s->layout->request->options.align)
+                        : (ons_padding){0, 0};
+}
+
 /* The fields that hold a tensor's data, or refer to it. */
 static onnxsize_status emit_data(splicer *s, uint32_t index)
 {
@@ -74,10 +98,45 @@ static onnxsize_status emit_data(splicer *s, uint32_t index)
         ons_encode_reference(&s->fresh, location, slot->offset, tensor->bytes);
         return ONNXSIZE_OK;
     }
+    const ons_padding padding =
+        padding_of(s, slot, ons_field_size(ONS_TENSOR_RAW, tensor->bytes) - tensor->bytes);
+    ONS_TRY(emit_padding(s, tensor->type, padding.before));
     ons_encode_head(&s->fresh, ONS_TENSOR_RAW, tensor->bytes);
     slot->output = 0;
     slot->offset = position(s);
-    return add_extent(s, ONS_FROM_TENSOR, index, tensor->bytes);
+    ONS_TRY(add_extent(s, ONS_FROM_TENSOR, index, tensor->bytes));
+    return emit_padding(s, tensor->type, padding.after);
+}
+
+/* Whether the present field of a tensor is padding from an earlier save. */
+static bool is_old_padding(const ons_tensor *tensor, ons_last_type *last, const ons_field *field)
+{
+    return tensor->flags & ONS_PADDED && ons_repeats_type(last, field);
+}
+
+/* Copies a tensor whose data stays as it lies in the source, with new padding around that. */
+static onnxsize_status emit_padded(splicer *s, const ons_frame *frame)
+{
+    const ons_tensor *tensor = &s->plan->tensors[frame->item];
+    ons_slot *slot = &s->plan->slots[frame->item];
+    ons_last_type last = {0};
+    ons_iterator it =
+        ons_iterate(&s->cursor, ONS_TENSOR, frame->offset, frame->offset + frame->size, s->error);
+    while (ons_next(&it)) {
+        const ons_field *field = &it.field;
+        if (is_old_padding(tensor, &last, field)) {
+            ONS_TRY(copy_until(s, field->start, field->end));
+        } else if (field->offset == tensor->offset) {
+            ONS_TRY(copy_until(s, field->start, field->start));
+            const ons_padding padding = padding_of(s, slot, field->offset - field->start);
+            ONS_TRY(emit_padding(s, tensor->type, padding.before));
+            slot->output = 0;
+            slot->offset = position(s) + (field->offset - field->start);
+            ONS_TRY(copy_until(s, field->end, field->end));
+            ONS_TRY(emit_padding(s, tensor->type, padding.after));
+        }
+    }
+    return it.status;
 }
 
 /* Drops a tensor's data fields, and puts the new ones where protobuf would: in the order of their
@@ -88,10 +147,12 @@ static onnxsize_status emit_tensor(splicer *s, const ons_frame *frame)
     const uint32_t number = raw ? ONS_TENSOR_RAW : ONS_TENSOR_EXTERNAL;
     const uint64_t end = frame->offset + frame->size;
     bool emitted = false;
+    ons_last_type last = {0};
     ons_iterator it = ons_iterate(&s->cursor, ONS_TENSOR, frame->offset, end, s->error);
     while (ons_next(&it)) {
         const int role = ons_tensor_field_role(&it.field);
-        if (role == ONS_FIELD_DATA) {
+        if (role == ONS_FIELD_DATA ||
+            is_old_padding(&s->plan->tensors[frame->item], &last, &it.field)) {
             ONS_TRY(copy_until(s, it.field.start, it.field.end));
         } else if (!emitted && (role == ONS_FIELD_UNKNOWN || it.field.number > number)) {
             ONS_TRY(copy_until(s, it.field.start, it.field.start));
@@ -118,7 +179,11 @@ static onnxsize_status emit_frame(splicer *s, const ons_frame *frame, uint64_t s
         ONS_TRY(copy_until(s, frame->offset - frame->prefix, frame->offset));
         ons_encode_varint(&s->fresh, size);
     }
-    return frame->kind == ONS_TENSOR ? emit_tensor(s, frame) : ONNXSIZE_OK;
+    if (frame->kind != ONS_TENSOR)
+        return ONNXSIZE_OK;
+    const bool only_padded = s->plan->slots[frame->item].padded &&
+                             ons_inline_size(&s->plan->tensors[frame->item]) == ONS_UNTOUCHED;
+    return only_padded ? emit_padded(s, frame) : emit_tensor(s, frame);
 }
 
 static onnxsize_status emit_added(splicer *s)

@@ -21,8 +21,8 @@ static uint64_t inline_bytes(const ons_layout *layout, size_t index)
            tensor->kept;
 }
 
-/* The largest inline tensor that sorts after tensor `last`, of `*bytes`. Sets `*bytes`, to 0 if
- * there is none. */
+/* Goes through the inline tensors from the largest down. Given tensor `last` and its size in
+ * `*bytes`, returns the next one and sets `*bytes` to its size, or to 0 if there is none. */
 static size_t next_largest(const ons_layout *layout, size_t last, uint64_t *bytes)
 {
     const uint64_t below = *bytes;
@@ -48,16 +48,41 @@ static void name_bulk(onnxsize_error *error, const onnxsize_bulk *bulk)
     ons_error_append(error, " (%s bytes: it is not a tensor)", ONS_COUNT(bulk->bytes));
 }
 
-onnxsize_status ons_too_large(const ons_layout *layout, uint64_t smallest, const char *advice)
+static void advise(const ons_layout *layout, ons_advice advice)
+{
+    /* The caller's name for the option `term` goes between the two texts. */
+    static const struct {
+        const char *before, *term, *after;
+    } texts[] = {
+        [ONS_NO_ADVICE] = {"", "", ""},
+        [ONS_USE_LAST_RESORT] = {"; with ", "ONNXSIZE_PLAN_LAST_RESORT",
+                                 " it fits, and ONNX Runtime loads it"},
+        [ONS_LAST_RESORT_FAILS] = {"; ", "ONNXSIZE_PLAN_LAST_RESORT", " would not be enough"},
+        [ONS_ALLOW_DATA_FILES] = {"; ", "external", " is never, so allow data files"},
+        [ONS_SAVE_TO_A_PATH] = {"; one stream takes a single file, so save to a path", "", ""},
+        [ONS_GIVE_ADDRESSES] = {
+            "; a tensor has an address only if it lies raw and aligned in memory, so "
+            "bind such memory, or ask for data files with ",
+            "external", ""}};
+    const ons_request *r = layout->request;
+    ons_error_append(r->error, "%s%s%s", texts[advice].before,
+                     ons_model_spell(r->model, texts[advice].term), texts[advice].after);
+    if (layout->choice.single_file && r->options.align > 1)
+        ons_error_append(r->error, "; that size includes the padding for %s",
+                         ons_model_spell(r->model, "align"));
+}
+
+onnxsize_status ons_too_large(const ons_layout *layout, uint64_t smallest, ons_advice advice)
 {
     const onnxsize_model *model = layout->request->model;
     onnxsize_error *error = layout->request->error;
     ons_error_set(
         error, ONNXSIZE_ERROR_TOO_LARGE,
-        "the model is too large: %sthe smallest it can be is %s bytes, %s over the limit of %s%s",
+        "the model is too large: %sthe smallest it can be is %s bytes, %s over the limit of %s",
         layout->choice.single_file ? "as one file " : "", ONS_COUNT(smallest),
         ONS_COUNT(smallest - layout->request->options.limit),
-        ONS_COUNT(layout->request->options.limit), advice);
+        ONS_COUNT(layout->request->options.limit));
+    advise(layout, advice);
     uint64_t bytes = UINT64_MAX;
     size_t tensor = next_largest(layout, 0, &bytes);
     size_t named = 0;
@@ -97,9 +122,9 @@ onnxsize_status ons_check_web_files(const ons_layout *layout)
                 ONS_NAME(ons_tensor_name(&r->tensors[i])), ONS_COUNT(r->tensors[i].bytes),
                 ONS_COUNT(ONS_WEB_BYTES));
     if (layout->namer.outputs.count - 1 > ONS_WEB_FILES)
-        return ONS_FAIL(r->error, ONNXSIZE_ERROR_TOO_LARGE,
-                        "the model needs %s data files and transformers.js loads 100; set a larger "
-                        "shard_size (--shard-size)",
-                        ONS_COUNT(layout->namer.outputs.count - 1));
+        return ONS_FAIL(
+            r->error, ONNXSIZE_ERROR_TOO_LARGE,
+            "the model needs %s data files and transformers.js loads 100; set a larger %s",
+            ONS_COUNT(layout->namer.outputs.count - 1), ons_model_spell(r->model, "shard_size"));
     return ONNXSIZE_OK;
 }

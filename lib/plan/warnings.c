@@ -4,18 +4,11 @@
 
 #include "model/measure.h"
 #include "model/verify.h"
+#include "plan/padding.h"
 #include "rules/classify.h"
 #include "schema/types.h"
 
 #define WARN(r, ...) ons_warn((r)->options.report, (r)->options.user, (r)->error, __VA_ARGS__)
-
-/* Entry `number` of texts that each end with a NUL. */
-static const char *text_at(const char *texts, unsigned number)
-{
-    while (number--)
-        texts += strlen(texts) + 1;
-    return texts;
-}
 
 enum {
     OVERSIZED,
@@ -25,38 +18,66 @@ enum {
     NO_DATA,
     MOVED_ATTRIBUTE,
     ODD_OFFSET,
-    NOT_ALIGNED,
+    PACKED_UNALIGNED,
+    TYPED_UNALIGNED,
+    NO_ADDRESS,
     TENSOR_WARNINGS
 };
 
-static const char tensor_texts[] =
-    "larger than shard_size (--shard-size), and a tensor is never split, so it has a file to "
-    "itself\0"
-    "keys that describe its old file (a checksum, prepacked weights) are dropped\0"
-    "moved as a last resort; onnx.load will leave it unloaded\0"
-    "readers need it inline, but keep_refs (--keep-refs) leaves it external\0"
-    "no data yet, so its size is taken from its shape\0"
-    "an operator's attribute, moved as a last resort; ONNX Runtime before 1.28 cannot load it\0"
-    "its offset is not aligned to its elements, which can fail on a GPU; a save that copies it "
-    "aligns it\0"
-    "a safetensors file has no padding, so it is not at a multiple of align (--align)";
+/* A warning's text ends with the caller's name for the option `term`, if it has one. */
+static const struct {
+    const char *text;
+    const char *term;
+} tensor_texts[TENSOR_WARNINGS] = {
+    [OVERSIZED] = {"a tensor is never split, so it has a file to itself that is larger than ",
+                   "shard_size"},
+    [KEYS_DROPPED] = {"keys that describe its old file (a checksum, prepacked weights) are dropped",
+                      NULL},
+    [LEFT_UNLOADED] = {"moved as a last resort; onnx.load will leave it unloaded", NULL},
+    [KEPT_OPERAND] = {"readers need it inline, but it is left external by ",
+                      "ONNXSIZE_PLAN_KEEP_REFS"},
+    [NO_DATA] = {"no data yet, so its size is taken from its shape", NULL},
+    [MOVED_ATTRIBUTE] = {"an operator's attribute, moved as a last resort; ONNX Runtime before "
+                         "1.28 cannot load it",
+                         NULL},
+    [ODD_OFFSET] = {"its offset is not aligned to its elements, which can fail on a GPU; a save "
+                    "that copies it aligns it",
+                    NULL},
+    [PACKED_UNALIGNED] = {"a safetensors file has no padding, so it is not at a multiple of ",
+                          "align"},
+    [TYPED_UNALIGNED] = {"its values do not lie as raw bytes, so they are not at a multiple of ",
+                         "align"},
+    [NO_ADDRESS] = {"it does not lie raw and aligned in memory, so the message holds a copy in "
+                    "spite of ",
+                    "ONNXSIZE_PLAN_ADDRESSES"},
+};
 
-/* A bit for each warning that a tensor deserves. */
-static unsigned tensor_warnings(const ons_layout *layout, const onnxsize_plan *plan, size_t index)
+/* The warnings about a tensor's place inside the model, with a bit for each. */
+static unsigned inline_warnings(const ons_layout *layout, const onnxsize_plan *plan, size_t index)
+{
+    const ons_request *r = layout->request;
+    const ons_tensor *tensor = &plan->tensors[index];
+    const ons_slot *slot = &plan->slots[index];
+    unsigned found = 0;
+    if (layout->choice.single_file && ons_wants_alignment(r, tensor) && !slot->padded &&
+        tensor->type != ONNXSIZE_TYPE_STRING)
+        found |= 1U << TYPED_UNALIGNED;
+    if (r->options.flags & ONNXSIZE_PLAN_ADDRESSES && tensor->bytes >= r->options.threshold &&
+        slot->reason == ONNXSIZE_REASON_SINGLE_FILE && tensor->storage != ONNXSIZE_STORAGE_MISSING)
+        found |= 1U << NO_ADDRESS;
+    return found;
+}
+
+/* The same for a place outside it. */
+static unsigned outside_warnings(const ons_layout *layout, const onnxsize_plan *plan, size_t index)
 {
     const onnxsize_plan_options *options = &layout->request->options;
     const ons_tensor *tensor = &plan->tensors[index];
     const ons_slot *slot = &plan->slots[index];
     const bool kept = slot->reason == ONNXSIZE_REASON_KEPT_REFERENCE;
-    unsigned found = 0;
-    if (tensor->flags & ONS_STALE_KEYS && layout->sizes[tensor->frame] != ONS_UNTOUCHED)
-        found |= 1U << KEYS_DROPPED;
-    if (tensor->storage == ONNXSIZE_STORAGE_MISSING && slot->file == ONS_NONE)
-        found |= 1U << NO_DATA;
-    if (slot->placement == ONNXSIZE_PLACEMENT_INLINE)
-        return found;
     const uint8_t class_ = layout->candidates.items[index].class_;
     const unsigned unit = ons_type_of(tensor->type)->unit;
+    unsigned found = 0;
     if (slot->reason == ONNXSIZE_REASON_LAST_RESORT)
         found |= 1U << (class_ == ONNXSIZE_REASON_ATTRIBUTE ? MOVED_ATTRIBUTE : LEFT_UNLOADED);
     if (kept && ons_class_breaks_loading(class_))
@@ -66,12 +87,27 @@ static unsigned tensor_warnings(const ons_layout *layout, const onnxsize_plan *p
     if (slot->output != ONS_NONE && options->shard_size && tensor->bytes > options->shard_size)
         found |= 1U << OVERSIZED;
     if (slot->output != ONS_NONE && options->align && slot->offset % options->align)
-        found |= 1U << NOT_ALIGNED;
+        found |= 1U << PACKED_UNALIGNED;
+    return found;
+}
+
+static unsigned tensor_warnings(const ons_layout *layout, const onnxsize_plan *plan, size_t index)
+{
+    const ons_tensor *tensor = &plan->tensors[index];
+    const ons_slot *slot = &plan->slots[index];
+    unsigned found = slot->placement == ONNXSIZE_PLACEMENT_INLINE
+                         ? inline_warnings(layout, plan, index)
+                         : outside_warnings(layout, plan, index);
+    if (tensor->flags & ONS_STALE_KEYS && layout->sizes[tensor->frame] != ONS_UNTOUCHED)
+        found |= 1U << KEYS_DROPPED;
+    if (tensor->storage == ONNXSIZE_STORAGE_MISSING && slot->file == ONS_NONE)
+        found |= 1U << NO_DATA;
     return found;
 }
 
 static onnxsize_status warn_of_tensors(const ons_layout *layout, const onnxsize_plan *plan)
 {
+    const ons_request *r = layout->request;
     uint64_t counts[TENSOR_WARNINGS] = {0};
     size_t firsts[TENSOR_WARNINGS] = {0};
     for (size_t i = 0; i < plan->count; i++)
@@ -82,10 +118,12 @@ static onnxsize_status warn_of_tensors(const ons_layout *layout, const onnxsize_
         if (!counts[n])
             continue;
         const ons_text name = ons_tensor_name(&plan->tensors[firsts[n]]);
-        const char *text = text_at(tensor_texts, n);
-        ONS_TRY(counts[n] > 1 ? WARN(layout->request, "tensor %s (and %s more): %s", ONS_NAME(name),
-                                     ONS_COUNT(counts[n] - 1), text)
-                              : WARN(layout->request, "tensor %s: %s", ONS_NAME(name), text));
+        const char *text = tensor_texts[n].text;
+        const char *option =
+            tensor_texts[n].term ? ons_model_spell(r->model, tensor_texts[n].term) : "";
+        ONS_TRY(counts[n] > 1 ? WARN(r, "tensor %s (and %s more): %s%s", ONS_NAME(name),
+                                     ONS_COUNT(counts[n] - 1), text, option)
+                              : WARN(r, "tensor %s: %s%s", ONS_NAME(name), text, option));
     }
     return ONNXSIZE_OK;
 }
@@ -139,47 +177,71 @@ static onnxsize_status warn_of_names(const ons_layout *layout, const onnxsize_pl
     return ONNXSIZE_OK;
 }
 
+/* What a plan does, as far as it tells whether an option had an effect. */
+typedef struct effects {
+    bool one_file;
+    bool writes_data;
+    bool refers; /* to bytes that NO_COPY or `share` found */
+    bool pads;
+} effects;
+
+static effects effects_of(const ons_layout *layout, const onnxsize_plan *plan)
+{
+    effects found = {.one_file = layout->choice.single_file,
+                     .writes_data = plan->outputs.count > 1};
+    for (size_t i = 0; i < plan->files.count; i++)
+        found.refers |= plan->files.items[i].stamp != 0;
+    for (size_t i = 0; layout->request->options.align && i < plan->count; i++)
+        found.pads |= plan->slots[i].padded;
+    return found;
+}
+
 static onnxsize_status warn_of_options(const ons_layout *layout, const onnxsize_plan *plan,
                                        bool sets_threshold)
 {
-    static const char texts[] =
-        "location (--location)\0shard_size (--shard-size)\0file_per_tensor (--file-per-tensor)\0"
-        "align (--align)\0dedup (--dedup)\0threshold (--threshold)\0last_resort (--last-resort)\0"
-        "no_copy (--no-copy)\0share (--share)\0keep_refs (--keep-refs)\0addresses";
+    static const char no_data[] = "no data file is written";
+    static const char one_file[] = "the model is one file";
     const ons_request *r = layout->request;
     const onnxsize_plan_options *options = &r->options;
     const uint32_t flags = options->flags;
-    bool refers = false;
-    for (size_t i = 0; i < plan->files.count; i++)
-        refers |= plan->files.items[i].stamp != 0;
-    const bool single = layout->choice.single_file;
-    const char *no_data = plan->outputs.count == 1 ? "no data file is written" : NULL;
-    const char *one_file = single ? "the model is one file" : NULL;
-    const char *no_referral = refers   ? NULL
-                              : single ? one_file
-                                       : "no tensor's bytes lie in a file that the new model can "
-                                         "refer to, under its folder and through no link";
+    const effects does = effects_of(layout, plan);
+    const bool no_files = !does.writes_data && !does.refers;
     const bool alone = flags & ONNXSIZE_PLAN_FILE_PER_TENSOR;
-    const char *const reasons[] = {
-        options->location && !refers ? no_data : NULL,
-        !options->shard_size || refers ? NULL
-        : alone && !no_data            ? "each tensor has a file of its own"
-                                       : no_data,
-        alone && !refers ? no_data : NULL,
-        options->align ? no_data : NULL,
-        flags & ONNXSIZE_PLAN_DEDUP ? no_data : NULL,
-        sets_threshold && !(flags & ONNXSIZE_PLAN_ADDRESSES) ? one_file : NULL,
-        flags & ONNXSIZE_PLAN_LAST_RESORT && options->external == ONNXSIZE_EXTERNAL_NEVER ? one_file
-                                                                                          : NULL,
-        flags & ONNXSIZE_PLAN_NO_COPY ? no_referral : NULL,
-        options->share && *options->share ? no_referral : NULL,
-        flags & ONNXSIZE_PLAN_KEEP_REFS && !plan->keeps_refs ? "no tensor has a reference" : NULL,
-        flags & ONNXSIZE_PLAN_ADDRESSES && !plan->has_addresses
-            ? "no tensor that may move lies aligned in memory"
-            : NULL};
-    for (unsigned i = 0; i < ONS_LENGTH(reasons); i++)
-        if (reasons[i])
-            ONS_TRY(WARN(r, "%s has no effect: %s", text_at(texts, i), reasons[i]));
+    const bool addresses = flags & ONNXSIZE_PLAN_ADDRESSES;
+    const char *no_referral =
+        does.one_file ? one_file
+        : options->align
+            ? "no tensor's bytes lie at that alignment in a file that the new model can "
+              "refer to, under its folder and through no link"
+            : "no tensor's bytes lie in a file that the new model can refer to, under "
+              "its folder and through no link";
+    const struct {
+        const char *term;
+        bool idle;
+        const char *why;
+    } rows[] = {
+        {"location", options->location && no_files, no_data},
+        {"shard_size", options->shard_size && no_files, no_data},
+        {"shard_size", options->shard_size && alone && does.writes_data && !does.refers,
+         "each tensor has a file of its own"},
+        {"ONNXSIZE_PLAN_FILE_PER_TENSOR", alone && no_files, no_data},
+        {"align", options->align && no_files && !does.pads,
+         does.one_file ? "no tensor as large as the threshold needs padding" : no_data},
+        {"ONNXSIZE_PLAN_DEDUP", flags & ONNXSIZE_PLAN_DEDUP && !does.writes_data, no_data},
+        {"threshold", sets_threshold && does.one_file && !addresses && !options->align, one_file},
+        {"ONNXSIZE_PLAN_LAST_RESORT",
+         flags & ONNXSIZE_PLAN_LAST_RESORT && options->external == ONNXSIZE_EXTERNAL_NEVER,
+         one_file},
+        {"ONNXSIZE_PLAN_NO_COPY", flags & ONNXSIZE_PLAN_NO_COPY && !does.refers, no_referral},
+        {"share", options->share && *options->share && !does.refers, no_referral},
+        {"ONNXSIZE_PLAN_KEEP_REFS", flags & ONNXSIZE_PLAN_KEEP_REFS && !plan->keeps_refs,
+         "no tensor has a reference"},
+        {"ONNXSIZE_PLAN_ADDRESSES", addresses && !plan->has_addresses,
+         "no tensor that may move lies aligned in memory"}};
+    for (size_t i = 0; i < ONS_LENGTH(rows); i++)
+        if (rows[i].idle)
+            ONS_TRY(WARN(r, "%s has no effect: %s", ons_model_spell(r->model, rows[i].term),
+                         rows[i].why));
     return ONNXSIZE_OK;
 }
 

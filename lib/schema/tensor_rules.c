@@ -25,6 +25,26 @@ int ons_tensor_field_role(const ons_field *field)
     return DATA_FIELDS >> field->number & 1 ? ONS_FIELD_DATA : ONS_FIELD_KEPT;
 }
 
+bool ons_repeats_type(ons_last_type *last, const ons_field *field)
+{
+    if (field->number != ONS_TENSOR_TYPE || field->wire != ONS_VARINT)
+        return false;
+    const bool repeats = last->known && last->value == field->value;
+    *last = (ons_last_type){true, field->value};
+    return repeats;
+}
+
+/* One repeat may be chance, and is kept like any field. With a second, all of them are padding. */
+static void note_repeat(ons_tensor_fields *fields, uint64_t size)
+{
+    if (!fields->first_repeat) {
+        fields->first_repeat = size;
+        return;
+    }
+    fields->kept -= fields->flags & ONS_PADDED ? size : size + fields->first_repeat;
+    fields->flags |= ONS_PADDED;
+}
+
 onnxsize_status ons_tensor_note(ons_tensor_fields *fields, const ons_field *field, uint8_t number,
                                 onnxsize_error *error)
 {
@@ -33,6 +53,8 @@ onnxsize_status ons_tensor_note(ons_tensor_fields *fields, const ons_field *fiel
         fields->kept += field->end - field->start;
     if (number == ONS_TENSOR_TYPE) {
         fields->type = (int32_t)(uint32_t)field->value;
+        if (ons_repeats_type(&fields->last_type, field))
+            note_repeat(fields, field->end - field->start);
     } else if (number == ONS_TENSOR_RAW) {
         fields->raw_offset = field->offset;
         fields->raw_size = field->value;

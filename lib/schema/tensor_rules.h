@@ -37,7 +37,10 @@ enum {
     ONS_EMPTY_RAW = 4096,
     /* Beside its reference it has raw_data of the right length, which may or may not be equal. */
     ONS_ALSO_RAW = 8192,
-    ONS_PREPACKED = 16384 /* its reference has keys for prepacked weights */
+    ONS_PREPACKED = 16384, /* its reference has keys for prepacked weights */
+    /* It repeats its data_type twice or more, as an aligned single file does. Those repeats are
+     * padding: they are not counted in `kept`, and are dropped when the tensor is edited. */
+    ONS_PADDED = 32768
 };
 
 enum {
@@ -48,12 +51,23 @@ enum {
 
 int ons_tensor_field_role(const ons_field *field);
 
+/* The last data_type among a tensor's fields so far. It begins all zeros. */
+typedef struct ons_last_type {
+    bool known;
+    uint64_t value;
+} ons_last_type;
+
+/* Whether the next field is a data_type that only repeats the last one. */
+bool ons_repeats_type(ons_last_type *last, const ons_field *field);
+
 /* Stands for an offset or a length that is not a plain number. */
 #define ONS_NOT_A_NUMBER UINT64_MAX
 
 /* What the fields have said so far. It begins all zeros. */
 typedef struct ons_tensor_fields {
     uint64_t kept; /* serialized size of those that are not ONS_FIELD_DATA */
+    ons_last_type last_type;
+    uint64_t first_repeat; /* the size of the first field that repeated the data_type, or 0 */
     uint64_t raw_offset;
     uint64_t raw_size;
     uint64_t typed_start;  /* of the first typed field */

@@ -99,7 +99,7 @@ def verify_contents(case, saved):
 
     found = readers.meaning(saved.model, saved.path.parent, read)
     assert found.SerializeToString() == case.inline.SerializeToString()
-    if case.canonical:
+    if case.canonical and (saved.data_files or "--align" not in case.options):  # else it is padded
         assert saved.path.read_bytes() == saved.model.SerializeToString()
     for before, after in zip(
         readers.tensors(case.model), readers.tensors(saved.model), strict=True

@@ -113,7 +113,7 @@ def test_bytes_that_readers_could_not_reach_are_copied_with_a_warning(cli, tmp_p
     saved = save_beside(cli, make(folder), folder / "out.onnx", "--no-copy")
     assert not saved.needs
     assert saved.data_files == {"out.onnx.data": EXPECTED.nbytes}
-    assert any("--no-copy) has no effect" in each for each in saved.report["warnings"])
+    assert any("--no-copy has no effect" in each for each in saved.report["warnings"])
     assert_runs(saved.path)
 
 

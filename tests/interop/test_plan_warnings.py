@@ -43,7 +43,7 @@ NEVER = ("--external", "never")
     ("idle", "others"),
     [
         (["--dedup"], []),
-        (["--align", 4096], []),
+        (["--align", 4096], ["--external", "always", "--threshold", "1GiB"]),
         (["--threshold", 10], []),
         (["--keep-refs"], []),
         (["--shard-size", "1k"], NEVER),
@@ -58,7 +58,7 @@ NEVER = ("--external", "never")
 )
 def test_an_option_with_no_effect(cli, source, idle, others):
     (warning,) = save(cli, source, *idle, *others).report["warnings"]
-    assert f"({idle[0]}) has no effect" in warning
+    assert f"{idle[0]} has no effect" in warning
 
 
 def test_options_that_have_an_effect_are_quiet(cli, source):

@@ -100,7 +100,7 @@ def test_a_model_outside_the_folder_shares_nothing_and_says_so(cli, folder, tmp_
     (tmp_path / "out").mkdir()
     saved = save_beside(cli, source, tmp_path / "out/m.onnx", "--share", folder / "encoder.onnx")
     assert not saved.needs
-    assert any("--share) has no effect" in each for each in saved.report["warnings"])
+    assert any("--share has no effect" in each for each in saved.report["warnings"])
 
 
 @pytest.mark.parametrize("damage", ["missing", "not a model", "its data is missing"])

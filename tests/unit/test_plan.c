@@ -130,7 +130,7 @@ TEST(a_last_resort_is_taken_only_if_allowed_and_needed)
     rig.plan.limit = 1000;
     FAILS(TOO_LARGE, plan_status(model));
     SAYS("\"default\"");
-    SAYS("resort");
+    SAYS("LAST_RESORT");
     rig.plan.flags = ONNXSIZE_PLAN_LAST_RESORT;
     expect_reasons(planned(model), "threshold last_resort ");
     rig.plan.limit = 10;

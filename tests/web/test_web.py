@@ -93,6 +93,15 @@ def test_shards_load_under_the_names_that_transformers_js_asks_for(cli, browser,
     assert isinstance(browser(saved.path, transformers_names(saved)[:-1]), str)
 
 
+@pytest.mark.parametrize("align", [64, 4096])
+def test_an_aligned_single_file_runs(cli, browser, tmp_path, align):
+    names = [f"w{'x' * n}" for n in range(8)]
+    source = write(tmp_path / "m.onnx", concatenating(*map(weight, names)))
+    saved = save(cli, source, "--align", align, *WEB)
+    assert saved.path.stat().st_size > source.stat().st_size + 8 * align
+    assert browser(saved.path, []) == [np.concatenate([values(n, 512) for n in names]).tolist()]
+
+
 def test_a_plan_that_cannot_fit_names_the_tensor_and_the_target(cli, tmp_path):
     source = write(tmp_path / "m.onnx", places.SAFE["function constant"]())
     assert save(cli, source, "--limit", 1000).moved == {"w"}

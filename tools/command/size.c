@@ -21,7 +21,8 @@ static void print_json_figures(printer *out, const onnxsize_sizes *sizes)
                    {"input_initializer_bytes", sizes->input_initializer_bytes},
                    {"other_tensor_bytes", sizes->other_tensor_bytes},
                    {"external_bytes", sizes->external_bytes},
-                   {"missing_bytes", sizes->missing_bytes}};
+                   {"missing_bytes", sizes->missing_bytes},
+                   {"mappable_bytes", sizes->mappable_bytes}};
     print_format(out, "\"fits\": %s,\n  \"fits_inline\": %s", sizes->fits ? "true" : "false",
                  sizes->fits_inline ? "true" : "false");
     for (size_t i = 0; i < LENGTH(figures); i++) {

@@ -60,6 +60,21 @@ static void print_totals(printer *out, const onnxsize_sizes *sizes)
     }
 }
 
+static void print_mappable(printer *out, const survey *found)
+{
+    const onnxsize_sizes *sizes = &found->sizes;
+    if (sizes->mappable_bytes == sizes->tensor_bytes) {
+        print(out, "  All of the tensors can be used in place.\n");
+        return;
+    }
+    print_format(out, "  Of the tensors, %s (%s) lies raw and aligned, to be used in place.\n",
+                 size_phrase(sizes->mappable_bytes).text,
+                 share_phrase(sizes->mappable_bytes, sizes->tensor_bytes).text);
+    if (sizes->mappable_bytes < found->alignable_bytes)
+        print(out,
+              "  `onnxsize save --align 64` aligns the other weights, even in a single file.\n");
+}
+
 static void print_kinds(printer *out, const survey *found)
 {
     const onnxsize_sizes *sizes = &found->sizes;
@@ -84,6 +99,8 @@ static void print_kinds(printer *out, const survey *found)
     if (sizes->missing_bytes)
         print_format(out, "  Of the tensors, %s has no data.\n",
                      size_phrase(sizes->missing_bytes).text);
+    if (sizes->tensor_bytes > sizes->missing_bytes)
+        print_mappable(out, found);
 }
 
 static void print_types(printer *out, const survey *found, bool all)

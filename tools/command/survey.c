@@ -53,6 +53,10 @@ static bool list_tensors(job *work, survey *found)
         found->tensors[i] = (listed_tensor){tensor.bytes, i};
         if ((size_t)tensor.storage < LENGTH(counts) && !counts[tensor.storage]++)
             firsts[tensor.storage] = i;
+        if ((tensor.storage == ONNXSIZE_STORAGE_RAW ||
+             tensor.storage == ONNXSIZE_STORAGE_EXTERNAL) &&
+            tensor.bytes >= work->asked.plan.threshold)
+            found->alignable_bytes += tensor.bytes;
         if (!i || found->types[found->type_count - 1].type != tensor.type)
             found->types[found->type_count++].type = tensor.type;
         found->types[found->type_count - 1].count++;

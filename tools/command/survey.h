@@ -24,8 +24,9 @@ typedef struct reading_node {
 typedef struct survey {
     const input *in;
     onnxsize_sizes sizes;
-    uint64_t whole;         /* what shares are taken of */
-    listed_tensor *tensors; /* in the order in which to list them */
+    uint64_t whole;           /* what shares are taken of */
+    uint64_t alignable_bytes; /* of the raw tensors that are as large as the usual threshold */
+    listed_tensor *tensors;   /* in the order in which to list them */
     size_t count;
     size_t shown;
     reading_node **readers; /* by a tensor's index; NULL if no node reads it or it is not shown */
