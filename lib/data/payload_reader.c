@@ -1,12 +1,17 @@
-/* Bytes that are not raw as they lie pass through one block: fetched, then swapped or packed. */
+/* Bytes that are not raw as they lie pass through one block: they are fetched, put in little-endian
+ * order, and then packed or cast. */
 #include "data/payload_reader.h"
 
 #include "data/convert.h"
 
-/* A transposed view uses whole cache lines only when a block spans many of its rows. Other blocks
- * stay in the processor's cache. */
+/* A transposed view uses whole cache lines only when a block spans many of its rows. A view of a
+ * source has a larger slab behind its block. Other blocks stay in the processor's cache. */
 #define STRIDED_BLOCK (4 * ONS_MIB)
+#define STRIDED_SOURCE_BLOCK ONS_MIB
 #define PLAIN_BLOCK (256 * ONS_KIB)
+
+/* From this size on, a block is read straight from its source and not through the cursor. */
+#define LONG_READ (64 * ONS_KIB)
 
 void ons_payload_reader_stop(ons_payload_reader *reader)
 {
@@ -21,97 +26,110 @@ void ons_payload_reader_stop(ons_payload_reader *reader)
 void ons_payload_reader_free(ons_payload_reader *reader)
 {
     ons_payload_reader_stop(reader);
+    ons_source_gather_free(reader->from_source);
+    ons_free(reader->cursor.heap, reader->uncast.items);
     ons_free(reader->cursor.heap, reader->block.items);
     ons_cursor_free(&reader->cursor);
 }
 
-/* The payload's bytes before packing. */
-static uint64_t unpacked_size(const onnxsize_payload *payload)
-{
-    uint64_t elements = payload->size;
-    uint64_t bytes = 0;
-    if (payload->flags & ONNXSIZE_PAYLOAD_UNPACKED)
-        ons_type_size(payload->type, payload->dims, payload->rank, &elements, &bytes);
-    return elements;
-}
-
-static onnxsize_status acquire(ons_payload_reader *reader, const onnxsize_payload *payload,
+/* The callback gets the payload with the type and size that its caller stated. */
+static onnxsize_status acquire(ons_payload_reader *reader, const ons_payload *settled,
                                onnxsize_error *error)
 {
+    const onnxsize_payload *payload = &settled->payload;
+    const int32_t type = ons_payload_held_type(settled);
+    const uint64_t size = ons_payload_held_size(settled);
     onnxsize_payload given = *payload;
-    given.size = unpacked_size(payload);
+    given.type = type;
+    given.size = size;
     ONS_TRY(ons_callback(payload->acquire(payload->user, &given), "acquire", error));
     reader->acquired = true;
     reader->release = payload->release;
     reader->user = payload->user;
     given.struct_size = sizeof given;
     given.acquire = NULL;
-    return ons_payload_in(&reader->in, &given, payload, error);
+    if (ons_can_cast(given.type, type) && given.size == size &&
+        !(given.flags & ONNXSIZE_PAYLOAD_FLAT))
+        given.size = 0; /* it has changed the type and left the old type's size */
+    const ons_caller caller = {"the acquire callback", settled->spellings, ONS_CAST_TERM};
+    return ons_payload_settle(&reader->in, &given, payload, &caller, error);
 }
 
-onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
-                                               const onnxsize_payload *payload,
-                                               onnxsize_error *error)
+static onnxsize_status start_view(ons_payload_reader *reader, onnxsize_error *error)
 {
-    reader->in.payload = *payload;
     const onnxsize_payload *in = &reader->in.payload;
+    const size_t element = (ons_type_of(ons_payload_held_type(&reader->in))->bits + 7U) / 8;
+    reader->strided = in->strides && in->size && ons_strided_init(&reader->view, in, element);
+    if (!reader->strided || !in->source)
+        return ONNXSIZE_OK;
+    if (!in->source->data)
+        return ons_source_gather_start(&reader->from_source, &reader->cursor, in->offset,
+                                       &reader->view, error);
+    reader->view.data = (const uint8_t *)in->source->data + in->offset;
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_payload_reader_start(ons_payload_reader *reader, const ons_payload *settled,
+                                         onnxsize_error *error)
+{
+    if (settled->payload.acquire)
+        ONS_TRY(acquire(reader, settled, error));
+    else
+        reader->in = *settled;
+    onnxsize_payload *in = &reader->in.payload;
     if (in->size && !ons_payload_has_bytes(in))
         return ONS_FAIL(error, ONNXSIZE_ERROR_NO_DATA, "the payload has no bytes");
 
-    const ons_type type = *ons_type_of(in->type);
+    const int32_t held_type = ons_payload_held_type(&reader->in);
+    const ons_type type = *ons_type_of(held_type);
     if (in->source) {
         ons_cursor_attach(&reader->cursor, in->source);
-        reader->in.payload.source = &reader->cursor.source;
-        if (in->flags & ONS_PAYLOAD_TYPED)
-            ons_typed_init(&reader->typed, in->type, in->offset, in->source->size);
+        in->source = &reader->cursor.source;
+        if (reader->in.encoding.typed)
+            ons_typed_init(&reader->typed, held_type, in->offset, in->source->size);
     }
     reader->block.count = 0;
-    reader->in_size = unpacked_size(in);
+    reader->held_size = ons_payload_held_size(&reader->in);
     reader->pack_bits = in->flags & ONNXSIZE_PAYLOAD_UNPACKED ? type.bits : 0;
     reader->swap = in->flags & ONNXSIZE_PAYLOAD_BIG_ENDIAN && type.unit > 1 ? type.unit : 0;
-    reader->gather = NULL;
-    return ONNXSIZE_OK;
+    return start_view(reader, error);
 }
 
-onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
-                                         const onnxsize_payload *payload, onnxsize_error *error)
+/* Whether the elements lie in order, little-endian, in `data` or `source`. */
+static bool lies_in_order(const ons_payload_reader *reader)
 {
-    const onnxsize_payload *in = &reader->in.payload;
-    if (payload->acquire)
-        ONS_TRY(acquire(reader, payload, error));
-    ONS_TRY(ons_payload_reader_start_plain(reader, payload->acquire ? in : payload, error));
-    if (in->strides && in->size &&
-        ons_strided_init(&reader->view, in, (ons_type_of(in->type)->bits + 7U) / 8))
-        reader->gather = ons_gather;
-    return ONNXSIZE_OK;
+    return !reader->strided && !reader->swap && !reader->in.payload.read &&
+           !reader->in.encoding.typed;
 }
 
 bool ons_payload_reader_is_verbatim(const ons_payload_reader *reader)
 {
-    const onnxsize_payload *in = &reader->in.payload;
-    return !reader->gather && !reader->swap && !reader->pack_bits && !in->read &&
-           !(in->flags & ONS_PAYLOAD_TYPED);
+    return lies_in_order(reader) && !reader->pack_bits && !reader->in.encoding.cast_from;
 }
 
-/* Fills the block with the payload's bytes as they lie, before any swapping or packing. */
+/* Copies a range of the elements as they lie. `soon` bytes from `offset` are going to be read. */
 static onnxsize_status fetch(ons_payload_reader *reader, uint64_t offset, size_t size,
-                             onnxsize_error *error)
+                             uint64_t soon, uint8_t *out, onnxsize_error *error)
 {
     const onnxsize_payload *in = &reader->in.payload;
-    uint8_t *out = (uint8_t *)reader->block.items;
-    if (reader->gather) {
-        reader->gather(&reader->view, offset / reader->view.element, size / reader->view.element,
-                       out);
+    if (reader->strided) {
+        const size_t element = reader->view.element;
+        if (!reader->view.data)
+            return ons_source_gather_read(reader->from_source, offset / element, size / element,
+                                          soon / element, out, error);
+        ons_gather(&reader->view, offset / element, size / element, out);
         return ONNXSIZE_OK;
     }
-    if (in->flags & ONS_PAYLOAD_TYPED) {
+    if (reader->in.encoding.typed) {
         const size_t unit = reader->typed.type.unit;
         return ons_typed_read(&reader->typed, &reader->cursor, offset / unit, size / unit, out,
                               error);
     }
+    if (in->source && in->source->flags & ONNXSIZE_SOURCE_CHEAP && size >= LONG_READ)
+        return ons_source_read(in->source, in->offset + offset, out, size, error);
     if (in->source)
         return ons_cursor_read(&reader->cursor, in->offset + offset, out, size, error);
-    const onnxsize_source direct = {.size = reader->in_size,
+    const onnxsize_source direct = {.size = reader->held_size,
                                     .name = "the payload",
                                     .data = in->data,
                                     .read = in->read,
@@ -119,31 +137,95 @@ static onnxsize_status fetch(ons_payload_reader *reader, uint64_t offset, size_t
     return ons_source_read(&direct, offset, out, size, error);
 }
 
+/* Points `*held` to a range of the elements, in order and little-endian: where they lie in memory,
+ * or else in `room`. */
+static onnxsize_status view_held(ons_payload_reader *reader, uint64_t offset, size_t size,
+                                 uint64_t soon, ons_bytes *room, const uint8_t **held,
+                                 onnxsize_error *error)
+{
+    const onnxsize_payload *in = &reader->in.payload;
+    const uint8_t *memory = in->source ? in->source->data : in->data;
+    if (memory && lies_in_order(reader)) {
+        *held = memory + in->offset + offset;
+        return ONNXSIZE_OK;
+    }
+    if (!ONS_RESERVE(reader->cursor.heap, *room, size))
+        return ONS_NO_MEMORY(error);
+    uint8_t *copy = (uint8_t *)room->items;
+    ONS_TRY(fetch(reader, offset, size, soon, copy, error));
+    if (reader->swap)
+        ons_swap(copy, size, reader->swap);
+    *held = copy;
+    return ONNXSIZE_OK;
+}
+
+/* The fewest whole elements that also make whole raw bytes. A block holds whole groups. */
+typedef struct element_group {
+    size_t held; /* bytes as they lie */
+    size_t raw;
+} element_group;
+
+static element_group group_of_payload(const ons_payload_reader *reader)
+{
+    const unsigned bits = ons_type_of(reader->in.payload.type)->bits;
+    if (!bits)
+        return (element_group){1, 1};
+    if (bits < 8) /* four elements of 2, 4 or 6 bits end on a byte */
+        return (element_group){reader->pack_bits ? 4 : bits / 2, bits / 2};
+    return (element_group){ons_type_of(ons_payload_held_type(&reader->in))->bits / 8U, bits / 8};
+}
+
+/* Casts `count` elements into the block, or as many as come before one that is too large. It fails
+ * only if that is the first, number `first`, so a range fails only for what is in it. */
+static onnxsize_status cast_block(ons_payload_reader *reader, const uint8_t *held, uint64_t first,
+                                  size_t *count, onnxsize_error *error)
+{
+    const onnxsize_payload *in = &reader->in.payload;
+    const ons_cast cast = {reader->in.encoding.cast_from, in->type,
+                           (in->flags & ONNXSIZE_PAYLOAD_SATURATE) != 0};
+    *count =
+        ons_cast_elements(cast, &reader->processor, (uint8_t *)reader->block.items, held, *count);
+    if (*count)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                    "element %s is too large for %s, and would become infinite; keep the tensor as "
+                    "%s, or clamp such values with %s",
+                    ONS_COUNT(first), ons_type_name(cast.to), ons_type_name(cast.from),
+                    ons_spell(reader->in.spellings, "ONNXSIZE_PAYLOAD_SATURATE"));
+}
+
 static onnxsize_status fill_block(ons_payload_reader *reader, uint64_t offset, uint64_t size,
                                   onnxsize_error *error)
 {
-    /* A block holds whole groups: one element, or four small ones, which end on a byte. */
-    const unsigned bits = ons_type_of(reader->in.payload.type)->bits;
-    const size_t in_group = reader->pack_bits ? 4 : bits < 8 ? 1 : bits / 8;
-    const size_t out_group = reader->pack_bits ? in_group * bits / 8 : in_group;
-    size = reader->gather
-               ? ons_min(ons_max(size, PLAIN_BLOCK), STRIDED_BLOCK / in_group * out_group)
-               : ons_min(size, PLAIN_BLOCK);
-    const uint64_t first = offset / out_group;
-    const uint64_t end = (offset + size + out_group - 1) / out_group;
-    size_t made = (size_t)(ons_min(end * in_group, reader->in_size) - first * in_group);
+    const element_group group = group_of_payload(reader);
+    const bool casts = reader->in.encoding.cast_from;
+    const uint64_t first = offset / group.raw;
+    const uint64_t wanted = (offset + size + group.raw - 1) / group.raw - first;
+    uint64_t groups = ons_min(wanted, PLAIN_BLOCK / group.raw);
+    if (reader->strided) {
+        const size_t most = reader->view.data ? STRIDED_BLOCK : STRIDED_SOURCE_BLOCK;
+        groups = ons_min(ons_max(wanted, PLAIN_BLOCK / group.raw),
+                         most / (casts ? group.held + group.raw : group.held));
+    }
+    const uint64_t start = first * group.held;
+    size_t made = (size_t)ons_min(groups * group.held, reader->held_size - start);
 
+    const uint8_t *held = NULL;
     reader->block.count = 0;
-    if (!ONS_RESERVE(reader->cursor.heap, reader->block, made))
+    if (!ONS_RESERVE(reader->cursor.heap, reader->block,
+                     casts ? made / group.held * group.raw : made))
         return ONS_NO_MEMORY(error);
-    ONS_TRY(fetch(reader, first * in_group, made, error));
-    uint8_t *block = (uint8_t *)reader->block.items;
-    if (reader->swap)
-        ons_swap(block, made, reader->swap);
-    if (reader->pack_bits)
-        made = ons_pack(block, block, made, reader->pack_bits);
+    ONS_TRY(view_held(reader, start, made, wanted * group.held,
+                      casts ? &reader->uncast : &reader->block, &held, error));
+    if (casts) {
+        made /= group.held;
+        ONS_TRY(cast_block(reader, held, first, &made, error));
+        made *= group.raw;
+    } else if (reader->pack_bits) {
+        made = ons_pack((uint8_t *)reader->block.items, held, made, reader->pack_bits);
+    }
     reader->block.count = made;
-    reader->block_start = first * out_group;
+    reader->block_start = first * group.raw;
     return ONNXSIZE_OK;
 }
 
@@ -165,21 +247,21 @@ onnxsize_status ons_payload_reader_view(ons_payload_reader *reader, uint64_t off
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_payload_reader_copy(const onnxsize_allocator *heap,
-                                        const onnxsize_payload *payload, char *out,
-                                        onnxsize_error *error)
+onnxsize_status ons_payload_copy(const onnxsize_allocator *heap, const ons_payload *settled,
+                                 char *out, onnxsize_error *error)
 {
-    if (ons_payload_is_pointer(payload)) {
-        if (payload->size)
-            memcpy(out, payload->data, (size_t)payload->size);
+    const uint64_t size = settled->payload.size;
+    if (ons_payload_is_in_memory(settled)) {
+        if (size)
+            memcpy(out, settled->payload.data, (size_t)size);
         return ONNXSIZE_OK;
     }
     ons_payload_reader reader;
     ons_payload_reader_init(&reader, heap, ONS_DEFAULT_READ_SIZE);
-    onnxsize_status status = ons_payload_reader_start(&reader, payload, error);
+    onnxsize_status status = ons_payload_reader_start(&reader, settled, error);
     ons_view view = {0};
-    for (uint64_t done = 0; status == ONNXSIZE_OK && done < payload->size; done += view.size) {
-        status = ons_payload_reader_view(&reader, done, payload->size - done, &view, error);
+    for (uint64_t done = 0; status == ONNXSIZE_OK && done < size; done += view.size) {
+        status = ons_payload_reader_view(&reader, done, size - done, &view, error);
         if (status == ONNXSIZE_OK)
             memcpy(out + done, view.data, view.size);
     }

@@ -3,8 +3,9 @@
 #ifndef ONS_DATA_PAYLOAD_READER_H
 #define ONS_DATA_PAYLOAD_READER_H
 
-#include "data/gather.h"
+#include "data/cast.h"
 #include "data/payload.h"
+#include "data/source_gather.h"
 #include "data/typed_reader.h"
 
 /* A reader begins as ons_payload_reader_init leaves it, and must not move. */
@@ -12,17 +13,20 @@ typedef struct ons_payload_reader {
     bool acquired;
     void (*release)(void *user);
     void *user;
-    /* How bytes as they lie become raw bytes; all NULL or 0 if they already are. */
-    void (*gather)(const ons_strided *view, uint64_t first, size_t count, uint8_t *out);
+    /* How elements as they lie become raw bytes, besides `in.encoding`; 0 if they already are. */
+    bool strided;
     uint8_t swap;      /* bytes in each unit to reverse */
     uint8_t pack_bits; /* of each byte to keep */
-    uint64_t in_size;  /* bytes before packing */
+    uint64_t held_size;
     ons_typed typed;
-    ons_bytes block; /* raw bytes, from block_start on */
+    ons_processor processor;
+    ons_bytes uncast; /* the elements that `block` is cast from */
+    ons_bytes block;  /* raw bytes, from block_start on */
     uint64_t block_start;
     ons_cursor cursor;
-    ons_payload in;
+    ons_payload in; /* once it is started, this needs no acquiring */
     ons_strided view;
+    ons_source_gather *from_source; /* NULL until a view of a source needs it */
 } ons_payload_reader;
 
 static inline void ons_payload_reader_init(ons_payload_reader *reader,
@@ -32,14 +36,8 @@ static inline void ons_payload_reader_init(ons_payload_reader *reader,
 }
 
 /* Turns a new or stopped reader to a settled payload, and acquires it. */
-onnxsize_status ons_payload_reader_start(ons_payload_reader *reader,
-                                         const onnxsize_payload *payload, onnxsize_error *error);
-
-/* The same for a payload with neither `strides` nor `acquire`. A program that calls only this one
- * links no code for those. */
-onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
-                                               const onnxsize_payload *payload,
-                                               onnxsize_error *error);
+onnxsize_status ons_payload_reader_start(ons_payload_reader *reader, const ons_payload *settled,
+                                         onnxsize_error *error);
 
 /* At least one byte at `offset`, and at most `size`, a range that lies inside the payload.
  * Contiguous little-endian memory comes back whole and uncopied. */
@@ -54,8 +52,10 @@ void ons_payload_reader_stop(ons_payload_reader *reader);
 void ons_payload_reader_free(ons_payload_reader *reader);
 
 /* Copies all of a settled payload's raw bytes to `out`, through a reader of its own. */
-onnxsize_status ons_payload_reader_copy(const onnxsize_allocator *heap,
-                                        const onnxsize_payload *payload, char *out,
-                                        onnxsize_error *error);
+onnxsize_status ons_payload_copy(const onnxsize_allocator *heap, const ons_payload *settled,
+                                 char *out, onnxsize_error *error);
+
+#define ons_payload_reader_copy(heap, settled, out, error)                                         \
+    ons_payload_copy(heap, (const ons_payload *)(settled), out, error)
 
 #endif

@@ -13,6 +13,8 @@ typedef struct ons_binding {
     onnxsize_status (*start)(ons_payload_reader *reader, const onnxsize_payload *payload,
                              onnxsize_error *error);
     const onnxsize_model *from; /* NULL unless the bytes are those of another model's tensor */
+    int32_t cast_from;          /* the type of the elements, if it is not the tensor's */
+    bool saturate;              /* with `from`; a payload has its flag */
     union {
         onnxsize_payload payload; /* settled; what it points to follows the binding */
         ons_tensor tensor;        /* of `from`, and not itself bound */

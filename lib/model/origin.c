@@ -5,22 +5,11 @@
 #include "model/binding.h"
 #include "schema/types.h"
 
-void ons_origin_of(const onnxsize_model *model, const ons_tensor *tensor, ons_origin *origin)
+/* Fills in an origin from its `tensor`, which has no binding. */
+static void describe_storage(ons_origin *origin)
 {
-    const ons_binding *binding = ons_binding_of(tensor);
-    if (binding && binding->from) {
-        model = binding->from;
-        tensor = &binding->tensor;
-        binding = NULL;
-    }
-    origin->model = model;
-    origin->tensor = tensor;
-    origin->file = ONS_NONE;
+    const ons_tensor *tensor = origin->tensor;
     onnxsize_payload *payload = &origin->payload;
-    if (binding) {
-        *payload = binding->payload;
-        return;
-    }
     *payload = (onnxsize_payload){.flags = ONNXSIZE_PAYLOAD_LITTLE_ENDIAN,
                                   .type = tensor->type,
                                   .rank = tensor->rank,
@@ -42,9 +31,11 @@ void ons_origin_of(const onnxsize_model *model, const ons_tensor *tensor, ons_or
         break;
     case ONNXSIZE_STORAGE_RAW:
     case ONNXSIZE_STORAGE_TYPED:
-        payload->source = &model->index.source;
+        payload->source = &origin->model->index.source;
         payload->offset = tensor->offset;
-        if (tensor->storage == ONNXSIZE_STORAGE_TYPED && !(tensor->flags & ONS_VERBATIM))
+        origin->encoding.typed =
+            tensor->storage == ONNXSIZE_STORAGE_TYPED && !(tensor->flags & ONS_VERBATIM);
+        if (origin->encoding.typed)
             payload->flags |=
                 ONS_PAYLOAD_TYPED |
                 (ons_type_values_unpacked(tensor->type) ? ONNXSIZE_PAYLOAD_UNPACKED : 0);
@@ -54,13 +45,49 @@ void ons_origin_of(const onnxsize_model *model, const ons_tensor *tensor, ons_or
     }
 }
 
+void ons_origin_of(const onnxsize_model *model, const ons_tensor *tensor, ons_origin *origin)
+{
+    const ons_binding *binding = ons_binding_of(tensor);
+    const bool lent = binding && binding->from;
+    origin->model = lent ? binding->from : model;
+    origin->tensor = lent ? &binding->tensor : tensor;
+    origin->file = ONS_NONE;
+    origin->encoding = (ons_encoding){.cast_from = binding ? binding->cast_from : 0};
+    if (binding && !lent)
+        origin->payload = binding->payload;
+    else
+        describe_storage(origin);
+    if (lent && binding->cast_from) {
+        origin->payload.type = tensor->type;
+        origin->payload.size = tensor->bytes;
+        origin->payload.flags |= binding->saturate ? ONNXSIZE_PAYLOAD_SATURATE : 0;
+    }
+}
+
+onnxsize_status ons_origin_start(const ons_origin *origin, ons_payload_reader *reader,
+                                 onnxsize_error *error)
+{
+    const ons_payload settled = {.payload = origin->payload,
+                                 .encoding = origin->encoding,
+                                 .spellings = origin->model->index.options.spellings};
+    return ons_payload_reader_start(reader, &settled, error);
+}
+
+onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
+                                               const onnxsize_payload *payload,
+                                               onnxsize_error *error)
+{
+    const void *origin = (const char *)payload - offsetof(ons_origin, payload);
+    return ons_origin_start(origin, reader, error);
+}
+
 bool ons_origin_is_raw(const ons_origin *origin)
 {
     const onnxsize_payload *payload = &origin->payload;
-    const uint32_t converted =
-        ONNXSIZE_PAYLOAD_BIG_ENDIAN | ONNXSIZE_PAYLOAD_UNPACKED | ONS_PAYLOAD_TYPED;
+    const uint32_t converted = ONNXSIZE_PAYLOAD_BIG_ENDIAN | ONNXSIZE_PAYLOAD_UNPACKED;
     return (payload->data || payload->source || origin->file != ONS_NONE) &&
-           !(payload->flags & converted) && !payload->strides && !payload->acquire;
+           !(payload->flags & converted) && !payload->strides && !payload->acquire &&
+           !origin->encoding.typed && !origin->encoding.cast_from;
 }
 
 const void *ons_origin_memory(const ons_origin *origin)
@@ -72,11 +99,7 @@ const void *ons_origin_memory(const ons_origin *origin)
 
 bool ons_origin_allows_threads(const ons_origin *origin)
 {
-    const onnxsize_payload *payload = &origin->payload;
-    const onnxsize_source *source = payload->source;
     if (origin->file != ONS_NONE)
         return origin->model->resolver.thread_safe;
-    if ((payload->read || payload->acquire) && !(payload->flags & ONNXSIZE_PAYLOAD_THREAD_SAFE))
-        return false;
-    return !source || source->data || source->flags & ONNXSIZE_SOURCE_THREAD_SAFE;
+    return ons_payload_allows_threads(&origin->payload);
 }

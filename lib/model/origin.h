@@ -2,6 +2,7 @@
 #ifndef ONS_MODEL_ORIGIN_H
 #define ONS_MODEL_ORIGIN_H
 
+#include "data/payload_reader.h"
 #include "model/model.h"
 
 typedef struct ons_origin {
@@ -9,11 +10,20 @@ typedef struct ons_origin {
     const ons_tensor *tensor;    /* in that model */
     uint32_t file;               /* that data file, or ONS_NONE */
     onnxsize_payload payload;    /* settled, but that with a `file` it lacks its `source` */
+    ons_encoding encoding;
 } ons_origin;
 
 /* `tensor` is the model's or a plan's. One with no data, or a defect, gets a payload with no bytes.
  */
 void ons_origin_of(const onnxsize_model *model, const ons_tensor *tensor, ons_origin *origin);
+
+/* As ons_payload_reader_start. An origin in a data file must have been given that file's source. */
+onnxsize_status ons_origin_start(const ons_origin *origin, ons_payload_reader *reader,
+                                 onnxsize_error *error);
+
+onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
+                                               const onnxsize_payload *payload,
+                                               onnxsize_error *error);
 
 /* Whether the raw bytes lie as they are at `payload.data`, or at `payload.offset` of the source or
  * the data file. */

@@ -38,12 +38,18 @@ static onnxsize_status put(const pusher *p, ons_view view, bool uncopied)
     return ONNXSIZE_OK;
 }
 
+static bool is_worth_offering(const ons_target *target, const onnxsize_source *source,
+                              uint64_t size)
+{
+    return target->copy && source && !source->data && size >= JOINED_BYTES;
+}
+
 /* Offers the target a run that lies as it is in a source. Sets `*taken`. */
 static onnxsize_status offer(const pusher *p, const onnxsize_source *source, uint64_t offset,
                              uint64_t size, uint64_t *taken)
 {
     *taken = 0;
-    if (!p->target->copy || !source || source->data || size < JOINED_BYTES)
+    if (!is_worth_offering(p->target, source, size))
         return ONNXSIZE_OK;
     ONS_TRY(flush(p));
     *taken = size;
@@ -112,6 +118,24 @@ static onnxsize_status push_extents(const pusher *p, uint64_t at, uint64_t end)
             ONS_TRY(put(p, (ons_view){fresh + extent->from + skip, (size_t)size}, false));
         at += size;
         extent++;
+    }
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_payload_push(ons_payload_reader *reader, uint64_t offset, uint64_t size,
+                                 const ons_target *target, onnxsize_error *error)
+{
+    const onnxsize_payload *payload = &reader->in.payload;
+    uint64_t done = 0;
+    if (ons_payload_reader_is_verbatim(reader) &&
+        is_worth_offering(target, payload->source, size)) {
+        done = size;
+        ONS_TRY(
+            target->copy(target->user, payload->source, payload->offset + offset, &done, error));
+    }
+    for (ons_view view; done < size; done += view.size) {
+        ONS_TRY(ons_payload_reader_view(reader, offset + done, size - done, &view, error));
+        ONS_TRY(target->write(target->user, view.data, view.size, error));
     }
     return ONNXSIZE_OK;
 }

@@ -33,6 +33,10 @@ typedef struct ons_target {
 onnxsize_status ons_reader_push(onnxsize_reader *reader, uint64_t offset, uint64_t size,
                                 const ons_target *target, onnxsize_error *error);
 
+/* Pushes a range of the payload that a reader is on, with no piece joined to another. */
+onnxsize_status ons_payload_push(ons_payload_reader *reader, uint64_t offset, uint64_t size,
+                                 const ons_target *target, onnxsize_error *error);
+
 /* Turns a reader from onnxsize_reader_open_output to another output of its plan. */
 static inline void ons_reader_turn(onnxsize_reader *reader, uint64_t output)
 {

@@ -1,0 +1,13 @@
+/* Binding, for the library's own use. */
+#ifndef ONS_MODEL_BIND_H
+#define ONS_MODEL_BIND_H
+
+#include "model/model.h"
+
+/* As onnxsize_model_bind_from. `flags` is 0, ONNXSIZE_PAYLOAD_CAST or ONNXSIZE_PAYLOAD_SATURATE.
+ * `cast_term` is the option that a refusal names, or NULL if the caller has none. */
+onnxsize_status ons_model_bind_from(onnxsize_model *model, uint64_t index,
+                                    const onnxsize_model *from, uint64_t from_index, uint32_t flags,
+                                    const char *cast_term, onnxsize_error *error);
+
+#endif
