@@ -17,7 +17,7 @@ typedef struct ons_binding {
     bool saturate;              /* with `from`; a payload has its flag */
     union {
         onnxsize_payload payload; /* settled; what it points to follows the binding */
-        ons_tensor tensor;        /* of `from`, and not itself bound */
+        ons_tensor tensor;        /* of `from`; it has no binding of its own */
     };
 } ons_binding;
 
