@@ -1,7 +1,9 @@
-/* Opening regular files, reading them at any offset, and noticing when they change. */
+/* Opening regular files, reading and mapping them, and noticing when they change. */
 #include "disk/file.h"
 
 #include "base/abi.h"
+#include "base/arith.h"
+#include "platform/file_map.h"
 
 static int32_t read_file(void *user, uint64_t offset, void *buffer, size_t *size)
 {
@@ -9,9 +11,64 @@ static int32_t read_file(void *user, uint64_t offset, void *buffer, size_t *size
     return file->handle == ONS_CLOSED ? EBADF : ons_sys_read(file->handle, offset, buffer, size);
 }
 
-ons_disk_file *ons_disk_of(const onnxsize_source *source)
+static onnxsize_status check_open_file(const ons_open_file *core, onnxsize_error *error)
 {
-    return source->read == read_file ? source->user : NULL;
+    const ons_disk_file *file = (const ons_disk_file *)core;
+    if (file->handle == ONS_CLOSED)
+        return ons_path_status(EBADF, "read", file->path, error);
+    return ons_file_check(file, file->path, &file->stat, error);
+}
+
+/* A mapping keeps what it needs to check its file by name. */
+typedef struct mapped_disk_file {
+    ons_mapped_file core;
+    ons_stat stat;
+    char path[];
+} mapped_disk_file;
+
+static ons_mapped_file *map_open_file(const ons_open_file *core, const onnxsize_allocator *heap)
+{
+    const ons_disk_file *file = (const ons_disk_file *)core;
+    const size_t path_size = strlen(file->path) + 1;
+    mapped_disk_file *mapped = ons_allocate(heap, 1, sizeof *mapped + path_size);
+    if (!mapped)
+        return NULL;
+    const uint64_t size = file->stat.size;
+    const bool fits = size && size <= SIZE_MAX / 2;
+    mapped->core =
+        (ons_mapped_file){core->calls, fits ? ons_sys_map(file->handle, (size_t)size) : NULL, size};
+    mapped->stat = file->stat;
+    memcpy(mapped->path, file->path, path_size);
+    return &mapped->core;
+}
+
+static onnxsize_status check_mapped_file(const ons_mapped_file *core, onnxsize_error *error)
+{
+    const mapped_disk_file *mapped = (const mapped_disk_file *)core;
+    return ons_file_check(NULL, mapped->path, &mapped->stat, error);
+}
+
+static void unmap_file(ons_mapped_file *mapped, const onnxsize_allocator *heap)
+{
+    if (mapped->data)
+        ons_sys_unmap(mapped->data, (size_t)mapped->size);
+    ons_free(heap, mapped);
+}
+
+static const ons_file_calls disk_file_calls = {.read = read_file,
+                                               .check = check_open_file,
+                                               .map = map_open_file,
+                                               .check_mapped = check_mapped_file,
+                                               .unmap = unmap_file};
+
+uint64_t ons_stat_stamp(const ons_stat *file)
+{
+    const uint64_t facts[] = {file->identity[0], file->identity[1], file->identity[2], file->size,
+                              file->modified};
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < ONS_LENGTH(facts); i++)
+        stamp = ons_mix(stamp, facts[i]);
+    return stamp | 1;
 }
 
 static onnxsize_status check_regular(int code, const ons_stat *found, const char *name,
@@ -73,12 +130,13 @@ onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *pat
         ons_disk_free(file);
         return status;
     }
+    file->core = (ons_open_file){&disk_file_calls, ons_stat_stamp(&file->stat)};
     *source = (onnxsize_source){.struct_size = sizeof *source,
                                 .flags = ONNXSIZE_SOURCE_THREAD_SAFE | ONNXSIZE_SOURCE_ERRNO |
                                          ONNXSIZE_SOURCE_CHEAP,
                                 .size = file->stat.size,
                                 .name = name,
-                                .read = read_file,
+                                .read = ons_open_file_read,
                                 .user = file,
                                 .path = file->real,
                                 .handle = file->real ? file->handle : 0};
@@ -123,6 +181,11 @@ onnxsize_status ons_file_check(const ons_disk_file *open, const char *path, cons
     if (ons_is_same_file(&now, before) && now.size == before->size &&
         now.modified == before->modified)
         return ONNXSIZE_OK;
+    return ons_file_changed(path, error);
+}
+
+onnxsize_status ons_file_changed(const char *path, onnxsize_error *error)
+{
     return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
                     "%s has been replaced or changed since it was opened, so its graph and its "
                     "weights may no longer belong together; open the model again",

@@ -1,11 +1,13 @@
-/* A regular file as a source. */
+/* A regular file as a source. Reading it fails once it has been written to. */
 #ifndef ONS_DISK_FILE_H
 #define ONS_DISK_FILE_H
 
 #include "base/memory.h"
 #include "platform/path.h"
+#include "wire/source.h"
 
 typedef struct ons_disk_file {
+    ons_open_file core; /* first, so that a pointer to either is a pointer to both */
     onnxsize_allocator heap;
     ons_handle handle;
     ons_stat stat;    /* as it was opened */
@@ -32,7 +34,16 @@ void ons_disk_close(const onnxsize_source *source);
 void ons_disk_free(ons_disk_file *file);
 
 /* The file behind a source, or NULL if it is not one of ours. */
-ons_disk_file *ons_disk_of(const onnxsize_source *source);
+static inline ons_disk_file *ons_disk_of(const onnxsize_source *source)
+{
+    return (ons_disk_file *)ons_source_file(source);
+}
+
+/* A hash of a file's identity, size and time. It is never 0. */
+uint64_t ons_stat_stamp(const ons_stat *file);
+
+/* Fails, saying that the file at `path` is not the one that was opened. */
+onnxsize_status ons_file_changed(const char *path, onnxsize_error *error);
 
 /* Fails if a file is no longer as it was `before`: the one that is `open`, or if that is NULL the
  * one that `path` leads to now. */

@@ -7,14 +7,16 @@
 
 /* A file that the source refers to. */
 typedef struct ons_file {
-    const char *location;     /* normalized */
-    const char *spelled;      /* as in the model, if that can lead elsewhere; or else `location` */
-    uint64_t bytes;           /* the end of its last range */
-    uint32_t first;           /* the first file with this `location` and kind, however spelled */
-    uint8_t form;             /* ONS_LOCATION_* of index/location.h */
-    uint8_t kind;             /* ONNXSIZE_FILE_* */
-    bool overlaps;            /* its ranges are not simply one after another */
-    bool begins_with_numbers; /* so that no signature of another format belongs at its start */
+    const char *location; /* normalized */
+    const char *spelled;  /* as in the model, if that can lead elsewhere; or else `location` */
+    uint64_t bytes;       /* the end of its last range */
+    uint32_t first;       /* the first file with this `location` and kind, however spelled */
+    uint8_t form;         /* ONS_LOCATION_* of index/location.h */
+    uint8_t kind;         /* ONNXSIZE_FILE_* */
+    bool overlaps;        /* its ranges are not simply one after another */
+    bool used_from_start; /* a tensor begins at its first byte */
+    /* That tensor has wide elements, so it is not itself a file of some other format. */
+    bool begins_with_numbers;
 } ons_file;
 
 typedef ONS_ARRAY(ons_file) ons_files;

@@ -35,11 +35,8 @@ onnxsize_status ons_index_open_sizes(ons_index *index, const onnxsize_allocator 
     return status;
 }
 
-onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
-                               const onnxsize_source *source, const onnxsize_open_options *options,
-                               onnxsize_error *error)
+static onnxsize_status describe_rest(ons_index *index, onnxsize_error *error)
 {
-    ONS_TRY(ons_index_open_sizes(index, heap, source, options, error));
     ONS_TRY(ons_describe_scopes(index, error));
     ons_cursor cursor = ons_index_cursor(index);
     ons_scan scan;
@@ -49,6 +46,20 @@ onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
         status = ons_list_side_files(&scan);
     ons_scan_free(&scan);
     ons_cursor_free(&cursor);
+    return status;
+}
+
+onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
+                               const onnxsize_source *source, const onnxsize_open_options *options,
+                               onnxsize_error *error)
+{
+    /* Opening makes a small read for each large tensor, so a file is checked only at the end. */
+    const onnxsize_source unchecked = ons_source_unchecked(source);
+    onnxsize_status status = ons_index_open_sizes(index, heap, &unchecked, options, error);
+    if (status == ONNXSIZE_OK)
+        status = describe_rest(index, error);
+    index->source = *source;
+    ONS_TRY(ons_source_check(source, error));
     return status;
 }
 

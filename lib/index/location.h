@@ -12,7 +12,9 @@ enum {
     ONS_LOCATION_CLIMBS = 16,     /* a ".." takes back the part before it */
     ONS_LOCATION_FOLDER_END = 32, /* ends with "/", "/." or "/..", which readers refuse */
     ONS_LOCATION_DOTS_PART = 64,  /* has a part such as "...", which onnx refuses */
-    /* It means one thing on Windows, and is a plain name elsewhere. */
+    /* Set by ons_folder_find: a file has this very name, backslashes or drive included. */
+    ONS_LOCATION_AS_SPELLED = 128,
+    /* These have a meaning on Windows, and are plain characters elsewhere. */
     ONS_LOCATION_WINDOWS_ONLY = ONS_LOCATION_BACKSLASHES | ONS_LOCATION_DRIVE
 };
 
@@ -25,6 +27,12 @@ uint8_t ons_location_normalize_as(char *location, size_t *size, bool windows);
 static inline uint8_t ons_location_normalize(char *location, size_t *size)
 {
     return ons_location_normalize_as(location, size, true);
+}
+
+/* Whether a location stands for a weight that was detached from its model, and not for a file. */
+static inline bool ons_location_is_detached(const char *location)
+{
+    return location[0] == '#';
 }
 
 #endif

@@ -123,7 +123,7 @@ bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_ten
             bits *= value;
             continue;
         }
-        if (*at == TAG(ONS_TENSOR_TYPE, ONS_VARINT)) {
+        if (*at == TAG(ONS_TENSOR_TYPE, ONS_VARINT) && !type) { /* a repeat may be padding */
             type = (int32_t)value;
             continue;
         }

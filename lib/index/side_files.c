@@ -7,6 +7,29 @@
 
 #define PATH_ATTRIBUTE "ep_cache_context"
 
+static onnxsize_status add_side_file(ons_scan *scan, ons_text location, uint32_t *file)
+{
+    ONS_TRY(ons_scan_list_file(scan, location, ONNXSIZE_FILE_SIDE, file));
+    return ons_scan_add_range(scan, 0, UINT64_MAX, *file);
+}
+
+/* OpenVINO keeps a graph in NAME.xml and its weights in NAME.bin. The node names only the first. */
+static onnxsize_status list_openvino_weights(ons_scan *scan, uint32_t graph_file)
+{
+    const ons_file *graph = &scan->index->files.items[graph_file];
+    const ons_text name = ons_text_of(graph->spelled);
+    const ons_text ending = ons_text_of(".xml");
+    if (graph->form & ONS_LOCATION_INVALID || name.size < ending.size ||
+        !ons_begins_alike(name.data + name.size - ending.size, ending))
+        return ONNXSIZE_OK;
+    char *weights = ons_arena_copy(scan->index->heap, &scan->index->arena, name.data, name.size);
+    if (!weights)
+        return ONS_NO_MEMORY(scan->error);
+    memcpy(weights + name.size - ending.size, ".bin", sizeof ".bin");
+    uint32_t file = 0;
+    return add_side_file(scan, (ons_text){weights, name.size}, &file);
+}
+
 static onnxsize_status list_side_file(ons_scan *scan, uint32_t frame)
 {
     bool embedded = true;
@@ -27,12 +50,12 @@ static onnxsize_status list_side_file(ons_scan *scan, uint32_t frame)
     if (it.status != ONNXSIZE_OK || embedded || !path.value)
         return it.status;
 
-    /* A path past max_location does not stop the opening. It is listed cut, as no file's name. */
+    /* A path past max_location does not stop the opening. It is cut, and marked as invalid. */
     uint32_t file = 0;
     ONS_TRY(ons_scan_text(scan, &path, scan->index->options.max_location, &text));
-    ONS_TRY(ons_scan_list_file(scan, text, ONNXSIZE_FILE_SIDE, &file));
+    ONS_TRY(add_side_file(scan, text, &file));
     scan->index->files.items[file].form |= text.size < path.value ? ONS_LOCATION_INVALID : 0;
-    return ons_scan_add_range(scan, 0, UINT64_MAX, file);
+    return list_openvino_weights(scan, file);
 }
 
 onnxsize_status ons_list_side_files(ons_scan *scan)

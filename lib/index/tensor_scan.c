@@ -198,6 +198,7 @@ static onnxsize_status list_file(ons_scan *scan, ons_tensor *tensor, ons_text lo
     ons_file *file = &index->files.items[tensor->file];
     if (tensor->bytes) {
         file->overlaps |= tensor->offset < file->bytes;
+        file->used_from_start |= !tensor->offset;
         file->begins_with_numbers |= !tensor->offset && ons_type_of(tensor->type)->bits > 8;
         file->bytes = ons_max(file->bytes, tensor->offset + tensor->bytes);
     }

@@ -1,71 +1,121 @@
-/* Calling the resolver, and listing the files that it would be asked for. */
+/* Finding who opens a file for a model, asking for it, and looking at what comes back. */
 #include "model/data_file.h"
 
 #include "base/abi.h"
 #include "index/location.h"
-#include "index/ranges.h"
 #include "wire/signatures.h"
 
-/* A file's faults are the ONS_LOCATION_* and ONS_FOUND_* bits that apply, and this one. */
-enum { IS_LINK = 1 << 15, FOUND_BITS = 0xff00 };
+/* ---- Where a file is ------------------------------------------------------------------------ */
 
-onnxsize_status ons_location_allowed(const char *location, unsigned form, bool any_location,
-                                     onnxsize_error *error)
+/* The model that opens this file, and the file's number there: a side file may be borrowed. */
+static ons_lent_file owner_of(const onnxsize_model *model, uint32_t file)
 {
-    if (form & ONS_LOCATION_ESCAPES && !any_location)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
-                        "the location %s is outside the model's folder; if you trust the model, "
-                        "allow the folder that it leads to with allowed_dir (--allow-folder)",
-                        ONS_PATH(location));
-    if (form & ONS_LOCATION_INVALID)
-        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, "the location %s cannot be a file's name",
-                        ONS_PATH(location));
-    return ONNXSIZE_OK;
+    const bool lent = model->lent_files && model->lent_files[file].model;
+    return lent ? model->lent_files[file] : (ons_lent_file){model, file};
 }
 
-/* Gives the name under which the file is found, or fails as ons_file_allowed does. */
-static onnxsize_status find_name(const onnxsize_model *model, const ons_file *file,
-                                 const char **name, onnxsize_error *error)
+/* NULL if the file's owner has no folder. */
+static const ons_place *place_of(const onnxsize_model *model, uint32_t file)
 {
-    const ons_resolver *resolver = &model->resolver;
-    onnxsize_source source = {0};
-    *name = file->location;
-    if (resolver->free && file->form & (ONS_LOCATION_WINDOWS_ONLY | ONS_LOCATION_ESCAPES) &&
-        !(file->form & ONS_LOCATION_INVALID)) {
-        const onnxsize_status status =
-            resolver->resolve(resolver->user, file->spelled, &source, NULL);
-        if (status == ONNXSIZE_ERROR_MEMORY)
-            return ONS_NO_MEMORY(error);
-        if (status == ONNXSIZE_OK) {
-            *name = source.flags & ONS_FOUND_AS_SPELLED ? file->spelled : file->location;
-            resolver->close(resolver->user, &source);
-            return ONNXSIZE_OK;
-        }
-    }
-    return ons_location_allowed(file->location, file->form, resolver->any_location, error);
+    const ons_lent_file owner = owner_of(model, file);
+    return owner.model->folder ? &owner.model->folder->places[owner.file] : NULL;
 }
 
-onnxsize_status ons_file_allowed(const onnxsize_model *model, const ons_file *file,
-                                 onnxsize_error *error)
+const char *ons_model_file_path(const onnxsize_model *model, uint32_t file)
 {
-    const char *name = NULL;
-    return find_name(model, file, &name, error);
+    const ons_place *place = place_of(model, file);
+    return place ? place->path : NULL;
+}
+
+static bool is_found_as_spelled(const onnxsize_model *model, uint32_t file)
+{
+    const ons_place *place = place_of(model, file);
+    return place && place->form & ONS_LOCATION_AS_SPELLED;
+}
+
+const char *ons_model_file_name(const onnxsize_model *model, uint32_t file)
+{
+    const ons_file *listed = &model->index.files.items[file];
+    return is_found_as_spelled(model, file) ? listed->spelled : listed->location;
 }
 
 onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *file,
                                         onnxsize_error *error)
 {
-    const ons_file *files = model->index.files.items;
-    const uint32_t both[] = {*file, files[*file].first};
-    for (size_t i = 0; both[0] != both[1] && i < ONS_LENGTH(both); i++) {
-        const char *name = NULL;
-        if (find_name(model, &files[both[i]], &name, NULL) == ONNXSIZE_ERROR_MEMORY)
-            return ONS_NO_MEMORY(error);
-        if (name != files[both[i]].location) /* a file has that very name */
-            return ONNXSIZE_OK;
-    }
-    *file = both[1];
+    (void)error;
+    const uint32_t first = model->index.files.items[*file].first;
+    if (!is_found_as_spelled(model, *file) && !is_found_as_spelled(model, first))
+        *file = first;
     return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_file_allowed(const onnxsize_model *model, const ons_file *file,
+                                 onnxsize_error *error)
+{
+    const ons_lent_file owner = owner_of(model, (uint32_t)(file - model->index.files.items));
+    const ons_folder *folder = owner.model->folder;
+    const unsigned form = folder ? folder->places[owner.file].form : file->form;
+    if (form & ONS_LOCATION_ESCAPES && !(folder && folder->any_location))
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED,
+                        "the location %s is outside the model's folder; if you trust the model, "
+                        "allow the folder that it leads to with %s",
+                        ONS_PATH(file->location), ons_model_spell(model, ONS_TERM_ALLOWED));
+    if (form & ONS_LOCATION_INVALID)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_REFUSED, "the location %s cannot be a file's name",
+                        ONS_PATH(file->location));
+    return ONNXSIZE_OK;
+}
+
+/* ---- Borrowed side files -------------------------------------------------------------------- */
+
+/* Fills `names` with the side files that `from` has a way to open. */
+static bool list_side_files(const onnxsize_allocator *heap, const onnxsize_model *from,
+                            ons_map *names)
+{
+    for (uint32_t i = 0; i < from->index.files.count; i++) {
+        const ons_file *file = &from->index.files.items[i];
+        const onnxsize_model *owner = owner_of(from, i).model;
+        if (file->kind != ONNXSIZE_FILE_SIDE || !(owner->folder || owner->resolver.resolve))
+            continue;
+        ons_map_entry *entry = ons_map_add(heap, names, 0, ons_text_of(file->spelled));
+        if (!entry)
+            return false;
+        entry->value = i;
+    }
+    return true;
+}
+
+onnxsize_status ons_model_borrow_side_files(onnxsize_model *model, const onnxsize_model *from,
+                                            onnxsize_error *error)
+{
+    const ons_files *files = &model->index.files;
+    ons_map names = {0};
+    bool done = list_side_files(&model->heap, from, &names);
+    if (done && names.entries.count && !model->lent_files) {
+        model->lent_files =
+            ons_allocate_zeroed(&model->heap, files->count, sizeof *model->lent_files);
+        done = model->lent_files;
+    }
+    for (uint32_t i = 0; done && names.entries.count && i < files->count; i++) {
+        const ons_map_entry *entry = ons_map_find(&names, 0, ons_text_of(files->items[i].spelled));
+        if (entry && files->items[i].kind == ONNXSIZE_FILE_SIDE) {
+            model->lent_files[i] = owner_of(from, entry->value);
+            model->resolver.thread_safe &= from->resolver.thread_safe;
+        }
+    }
+    ons_map_free(&model->heap, &names);
+    return done ? ONNXSIZE_OK : ONS_NO_MEMORY(error);
+}
+
+/* ---- Opening -------------------------------------------------------------------------------- */
+
+onnxsize_status ons_refuse_detached(const onnxsize_model *model, onnxsize_status status,
+                                    const char *location, onnxsize_error *error)
+{
+    return ONS_FAIL(error, status,
+                    "the data is at %s, which is no file: the model was detached from its weights, "
+                    "so give them back with %s",
+                    ONS_PATH(location), ons_model_spell(model, "onnxsize_model_attach"));
 }
 
 static onnxsize_status call_resolver(const ons_resolver *resolver, const char *location,
@@ -89,31 +139,49 @@ static onnxsize_status call_resolver(const ons_resolver *resolver, const char *l
     return theirs.status;
 }
 
-static onnxsize_status resolve(const ons_resolver *resolver, const ons_file *file,
-                               onnxsize_source *source, onnxsize_error *error)
+/* Fills in `resolved`, the way to close it, and what the folder found. */
+static onnxsize_status ask_owner(ons_data_file *opened, const onnxsize_model *model,
+                                 uint32_t number, onnxsize_error *error)
 {
-    const bool ours = resolver->resolve && resolver->free && !(file->form & ONS_LOCATION_INVALID);
-    ONS_TRY(
-        ons_location_allowed(file->location, file->form, ours || resolver->any_location, error));
-    *source = (onnxsize_source){.struct_size = sizeof *source};
-    if (resolver->resolve && !ours)
-        return call_resolver(resolver, file->location, source, error);
+    const char *location = model->index.files.items[number].location;
+    const ons_lent_file owner = owner_of(model, number);
+    const ons_folder *folder = owner.model->folder;
+    const ons_resolver *resolver = &owner.model->resolver;
+    *opened = (ons_data_file){.file = number,
+                              .resolved = {.struct_size = sizeof opened->resolved},
+                              .close = folder ? folder->close : resolver->close,
+                              .close_user = resolver->user};
+    if (resolver->resolve)
+        return call_resolver(resolver, location, &opened->resolved, error);
     const onnxsize_status status =
-        ours ? resolver->resolve(resolver->user, file->spelled, source, error)
-             : ONS_FAIL(error, ONNXSIZE_ERROR_NOT_FOUND,
-                        "its data is in %s, but the model has no folder; open it from its path",
-                        ONS_PATH(file->location));
+        folder ? folder->open(folder, owner.file, &opened->resolved, &opened->faults, error)
+               : ONS_FAIL(error, ONNXSIZE_ERROR_NOT_FOUND,
+                          "its data is in %s, but the model has no folder; open it from its path",
+                          ONS_PATH(location));
     if (status != ONNXSIZE_ERROR_NOT_FOUND)
         return status;
-    if (file->location[0] == '#')
-        return ONS_FAIL(error, status, ONS_DETACHED, file->location);
-    ons_error_append(
-        error, ", or say where its data is with base_dir (--data) or onnxsize_model_set_folder");
+    if (ons_location_is_detached(location))
+        return ons_refuse_detached(model, status, location, error);
+    ons_error_append(error, ", or say where its data is with %s",
+                     ons_model_spell(model, ONS_TERM_FOLDER));
     return status;
 }
 
-/* A file of just the size that the model needs is taken on trust, unread. Any other may be the
- * wrong one, which its first bytes can tell. */
+/* The ONS_LOCATION_* flags that apply to the file as it was found. */
+static unsigned form_as_found(const onnxsize_model *model, uint32_t number)
+{
+    const ons_place *place = place_of(model, number);
+    const unsigned form = model->index.files.items[number].form;
+    if (place && place->named)
+        return 0;
+    if (!is_found_as_spelled(model, number))
+        return form;
+    return (form & ~(unsigned)(ONS_LOCATION_BACKSLASHES | ONS_LOCATION_ESCAPES)) |
+           (place->form & ONS_LOCATION_ESCAPES);
+}
+
+/* A file of exactly the size that the model needs is not read here. One of any other size may be
+ * the wrong file, so its first bytes are compared with the formats that we know. */
 static onnxsize_status check_content(const ons_data_file *opened, onnxsize_error *error)
 {
     const ons_file *file = &opened->model->index.files.items[opened->file];
@@ -131,21 +199,15 @@ static onnxsize_status check_content(const ons_data_file *opened, onnxsize_error
 onnxsize_status ons_data_file_open(ons_data_file *opened, const onnxsize_model *model,
                                    uint32_t file, onnxsize_error *error)
 {
-    const ons_file *listed = &model->index.files.items[file];
     opened->model = NULL;
-    ONS_TRY(resolve(&model->resolver, listed, &opened->resolved, error));
+    ONS_TRY(ons_file_allowed(model, &model->index.files.items[file], error));
+    ONS_TRY(ask_owner(opened, model, file, error));
     opened->model = model;
-    opened->file = file;
-    const uint32_t found = model->resolver.free ? opened->resolved.flags & FOUND_BITS : 0;
-    const bool as_spelled = found & ONS_FOUND_AS_SPELLED;
-    opened->resolved.flags ^= found;
-    opened->faults = found | (found & ONS_FOUND_MOVED ? 0 : listed->form) |
-                     (opened->resolved.flags & ONNXSIZE_SOURCE_LINK ? IS_LINK : 0);
-    if (as_spelled)
-        opened->faults &= ~(uint32_t)(ONS_LOCATION_BACKSLASHES | ONS_LOCATION_ESCAPES);
+    opened->faults |= form_as_found(model, file) |
+                      (opened->resolved.flags & ONNXSIZE_SOURCE_LINK ? ONS_FOUND_LINK : 0);
     onnxsize_status status =
         ons_source_in(&opened->source, &opened->resolved, "the resolve callback", error);
-    opened->source.name = as_spelled ? listed->spelled : listed->location;
+    opened->source.name = ons_model_file_name(model, file);
     if (status == ONNXSIZE_OK)
         status = check_content(opened, error);
     if (status != ONNXSIZE_OK)
@@ -160,10 +222,10 @@ const char *ons_data_file_fault(ons_data_file *opened, int32_t *severity)
         bool is_error;
         const char *text;
     } faults[] = {
-        {IS_LINK, false, "is a symbolic or hard link, which ONNX Runtime follows and onnx refuses"},
+        {ONS_FOUND_LINK, false,
+         "is a symbolic or hard link, which ONNX Runtime follows and onnx refuses"},
         {ONS_FOUND_LINKED_FOLDER, false, "lies in a folder that is a link, which onnx refuses"},
-        {ONS_LOCATION_ESCAPES | ONS_FOUND_OUTSIDE, true,
-         "leaves the model's folder, which readers refuse"},
+        {ONS_LOCATION_ESCAPES, true, "leaves the model's folder, which readers refuse"},
         {ONS_LOCATION_BACKSLASHES, true,
          "is spelled with backslashes, which readers follow only on Windows"},
         {ONS_LOCATION_FOLDER_END, true,
@@ -184,62 +246,8 @@ const char *ons_data_file_fault(ons_data_file *opened, int32_t *severity)
 
 void ons_data_file_close(ons_data_file *opened)
 {
-    const onnxsize_model *model = opened->model;
+    const bool is_open = opened->model;
     opened->model = NULL;
-    if (model && model->resolver.close)
-        model->resolver.close(model->resolver.user, &opened->resolved);
-}
-
-uint64_t onnxsize_model_file_count(const onnxsize_model *model)
-{
-    return model ? model->index.files.count : 0;
-}
-
-onnxsize_status onnxsize_model_file(const onnxsize_model *model, uint64_t index,
-                                    onnxsize_file *file, onnxsize_error *error)
-{
-    if (!model || !file)
-        return ONS_NULL_ARGUMENT(error);
-    ONS_TRY(ons_check_index(index, model->index.files.count, "file", error));
-    const ons_file *needed = &model->index.files.items[index];
-    onnxsize_file ours = {.bytes = needed->bytes, .kind = needed->kind};
-    ONS_TRY(find_name(model, needed, &ours.name, error));
-    return ONS_STRUCT_OUT(onnxsize_file, file, &ours, error);
-}
-
-static onnxsize_status find_sizes(const onnxsize_model *model, uint64_t *sizes,
-                                  onnxsize_error *error)
-{
-    for (uint32_t i = 0; i < model->index.files.count; i++) {
-        ons_data_file opened;
-        const onnxsize_status status = ons_data_file_open(&opened, model, i, NULL);
-        if (status == ONNXSIZE_ERROR_MEMORY)
-            return ONS_NO_MEMORY(error);
-        sizes[i] = status == ONNXSIZE_OK ? opened.source.size : ONNXSIZE_NONE;
-        ons_data_file_close(&opened);
-    }
-    return ONNXSIZE_OK;
-}
-
-onnxsize_status onnxsize_model_file_usage(const onnxsize_model *model, uint64_t *used,
-                                          uint64_t *sizes, onnxsize_error *error)
-{
-    if (!model)
-        return ONS_NULL_ARGUMENT(error);
-    if (sizes)
-        ONS_TRY(find_sizes(model, sizes, error));
-    if (!used)
-        return ONNXSIZE_OK;
-    ons_file_ranges ranges = {0};
-    const onnxsize_status status = ons_index_ranges(&model->index, &ranges, error);
-    memset(used, 0, model->index.files.count * sizeof *used);
-    for (size_t i = 0; status == ONNXSIZE_OK && i < ranges.count; i++) {
-        const ons_file_range *range = &ranges.items[i];
-        if (range->end != UINT64_MAX)
-            used[range->file] += range->end - range->start;
-        else if (sizes && sizes[range->file] != ONNXSIZE_NONE)
-            used[range->file] = sizes[range->file];
-    }
-    ons_free(&model->heap, ranges.items);
-    return status;
+    if (is_open && opened->close)
+        opened->close(opened->close_user, &opened->resolved);
 }

@@ -3,7 +3,8 @@
 
 #include "base/abi.h"
 #include "index/index.h"
-#include "model/verify.h"
+#include "model/defects.h"
+#include "model/origin.h"
 #include "schema/fields.h"
 #include "wire/encode.h"
 
@@ -89,6 +90,20 @@ static onnxsize_status measure_edits(const onnxsize_model *model, onnxsize_sizes
     return ONNXSIZE_OK;
 }
 
+/* Whether the tensor's raw bytes lie whole in a file or in memory, aligned for its elements. */
+static bool is_mappable(const onnxsize_model *model, const ons_tensor *tensor)
+{
+    uint64_t start = tensor->offset;
+    if (tensor->storage != ONNXSIZE_STORAGE_RAW && tensor->storage != ONNXSIZE_STORAGE_EXTERNAL) {
+        ons_origin origin;
+        ons_origin_of(model, tensor, &origin);
+        if (!ons_origin_is_raw(&origin))
+            return false;
+        start = (uintptr_t)origin.payload.data + origin.payload.offset;
+    }
+    return !(start & (ons_element_alignment(tensor) - 1));
+}
+
 onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t limit,
                                        onnxsize_sizes *sizes, onnxsize_error *error)
 {
@@ -96,6 +111,7 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
         return ONS_NULL_ARGUMENT(error);
     uint64_t kinds[ONNXSIZE_KIND_OTHER + 1] = {0};
     uint64_t stored[ONNXSIZE_STORAGE_UNCLEAR + 1] = {0};
+    uint64_t mappable = 0;
     bool edited = model->tensors.count > model->index.tensors.count;
     for (size_t i = 0; i < model->tensors.count; i++) {
         const ons_tensor *tensor = &model->tensors.items[i];
@@ -103,6 +119,7 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
             ONS_TRY(ons_tensor_has_size(tensor, error));
         kinds[tensor->kind] += tensor->bytes;
         stored[tensor->storage] += tensor->bytes;
+        mappable += is_mappable(model, tensor) ? tensor->bytes : 0;
         edited |= ons_inline_size(tensor) != ONS_UNTOUCHED;
     }
     onnxsize_sizes found = {.limit = limit,
@@ -117,7 +134,8 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
                             .other_tensor_bytes = kinds[ONNXSIZE_KIND_OTHER],
                             .external_bytes =
                                 stored[ONNXSIZE_STORAGE_EXTERNAL] + stored[ONNXSIZE_STORAGE_MEMORY],
-                            .missing_bytes = stored[ONNXSIZE_STORAGE_MISSING]};
+                            .missing_bytes = stored[ONNXSIZE_STORAGE_MISSING],
+                            .mappable_bytes = mappable};
     if (edited)
         ONS_TRY(measure_edits(model, &found, error));
     found.fits = found.model_bytes <= limit;

@@ -5,6 +5,7 @@
 #include "index/describe.h"
 #include "index/index.h"
 #include "model/binding.h"
+#include "schema/types.h"
 
 /* A window larger than this would only waste memory. */
 #define LARGEST_READ_SIZE (64 * ONS_MIB)
@@ -73,11 +74,11 @@ onnxsize_status onnxsize_model_open_memory(const void *bytes, size_t size,
     return onnxsize_model_open(&source, options, model, error);
 }
 
-void ons_model_set_resolver(onnxsize_model *model, const ons_resolver *resolver)
+void ons_model_take_folder(onnxsize_model *model, ons_folder *folder)
 {
-    if (model->resolver.free)
-        model->resolver.free(&model->heap, model->resolver.user);
-    model->resolver = *resolver;
+    folder->earlier = model->folder;
+    model->folder = folder;
+    model->resolver = (ons_resolver){.thread_safe = true};
 }
 
 void onnxsize_model_free(onnxsize_model *model)
@@ -85,7 +86,13 @@ void onnxsize_model_free(onnxsize_model *model)
     if (!model)
         return;
     const onnxsize_allocator heap = model->heap;
-    ons_model_set_resolver(model, &(ons_resolver){0});
+    ons_loans_free(&model->loans, &heap);
+    while (model->folder) {
+        ons_folder *folder = model->folder;
+        model->folder = folder->earlier;
+        folder->free(folder);
+    }
+    ons_free(&heap, model->lent_files);
     if (model->free_source)
         model->free_source(&heap, model->source_owner);
     if (model->tensors.capacity) {
@@ -96,6 +103,12 @@ void onnxsize_model_free(onnxsize_model *model)
     ons_arena_free(&heap, &model->added_names);
     ons_map_free(&heap, &model->names);
     ons_free(&heap, model);
+}
+
+size_t ons_element_alignment(const ons_tensor *tensor)
+{
+    const size_t unit = ons_type_of(tensor->type)->unit;
+    return unit ? unit : 1;
 }
 
 onnxsize_tensor ons_tensor_describe(const onnxsize_model *model, const ons_tensor *tensor,

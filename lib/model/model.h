@@ -1,20 +1,29 @@
-/* The model handle: an index, the caller's edits to its tensors, and the resolver of its data
- * files. Only this folder writes it. A finished plan reads only the index and the resolver. */
+/* The model handle: an index, the caller's edits to its tensors, and the way to its data files.
+ * Only this folder writes it. A finished plan has its own copy of the tensors. */
 #ifndef ONS_MODEL_MODEL_H
 #define ONS_MODEL_MODEL_H
 
 #include "index/records.h"
+#include "model/folder_calls.h"
+#include "model/loans.h"
 
-/* How data files are opened. */
+/* The terms, for ons_model_spell, of the two arguments of onnxsize_model_set_folder. */
+#define ONS_TERM_FOLDER "onnxsize_model_set_folder"
+#define ONS_TERM_ALLOWED "onnxsize_model_set_folder's `allowed`"
+
+/* The caller's way to open data files. */
 typedef struct ons_resolver {
-    onnxsize_resolve_fn resolve; /* NULL if there is no way */
+    onnxsize_resolve_fn resolve; /* NULL if there is none, or the model has a folder */
     onnxsize_close_fn close;
     void *user;
-    /* Set in the library's own resolver, whose `user` the model frees. NULL in a caller's. */
-    void (*free)(const onnxsize_allocator *heap, void *user);
-    bool any_location; /* the resolver itself decides how far a location may lead */
-    bool thread_safe;
+    bool thread_safe; /* the model's files may be opened and read on several threads at once */
 } ons_resolver;
+
+/* File number `file` of another model. */
+typedef struct ons_lent_file {
+    const onnxsize_model *model;
+    uint32_t file;
+} ons_lent_file;
 
 struct onnxsize_model {
     onnxsize_allocator heap;
@@ -24,12 +33,15 @@ struct onnxsize_model {
     uint64_t tensor_bytes;
     ons_index index;
     ons_resolver resolver;
-    void *source_owner;
+    ons_folder *folder;        /* or NULL */
+    ons_lent_file *lent_files; /* for each file, who lends it, or zeros; NULL if none is lent */
+    void *source_owner;        /* the file or the builder's bytes, if the model must free them */
     void (*free_source)(const onnxsize_allocator *heap, void *owner);
+    ons_loans loans;
 
     ons_arena added_names;
-    ons_map names; /* to tensor; filled on first use, up to `named` */
-    size_t named;
+    ons_map names; /* from a name to its tensor; filled when a name is first looked up */
+    size_t named;  /* how many of the tensors are in `names` */
 };
 
 /* The index's frames, and one for each added tensor. */
@@ -44,8 +56,8 @@ static inline const char *ons_model_spell(const onnxsize_model *model, const cha
     return ons_spell(model->index.options.spellings, term);
 }
 
-/* Replaces the resolver, and frees the last one. */
-void ons_model_set_resolver(onnxsize_model *model, const ons_resolver *resolver);
+/* Makes the model open its files from `folder`, and free that folder in the end. */
+void ons_model_take_folder(onnxsize_model *model, ons_folder *folder);
 
 /* Has the model call `free_source` when it is freed. */
 static inline void ons_model_own_source(onnxsize_model *model, void *owner,
@@ -60,6 +72,9 @@ static inline void ons_model_own_source(onnxsize_model *model, void *owner,
  * little-endian memory. It checks nothing, and writes the record in place, even the index's own, so
  * that neither the model nor its plans need a copy of every record. */
 void ons_model_set_pointer(onnxsize_model *model, size_t index, const void *data);
+
+/* What a tensor's bytes must be aligned to for its elements to be read in place. */
+size_t ons_element_alignment(const ons_tensor *tensor);
 
 /* The public view of a tensor. */
 onnxsize_tensor ons_tensor_describe(const onnxsize_model *model, const ons_tensor *tensor,

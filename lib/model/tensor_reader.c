@@ -2,11 +2,11 @@
 #include "model/tensor_reader.h"
 
 #include "model/binding.h"
+#include "model/defects.h"
 #include "model/origin.h"
-#include "model/verify.h"
 
 /* A caller's resolver may have to unpack a file each time, so files whose tensors alternate are
- * kept open. Our own resolver opens one cheaply, and descriptors are scarce. */
+ * kept open. A folder opens one cheaply, and descriptors are scarce. */
 enum { MOST_KEPT_OPEN = 128 };
 
 void ons_tensor_reader_init(ons_tensor_reader *reader, const onnxsize_model *model)
@@ -41,7 +41,7 @@ static onnxsize_status turn_to_file(ons_tensor_reader *reader, const ons_origin 
     ons_data_file *file = &reader->file;
     ons_tensor_reader_stop(reader);
     ons_cursor_attach(&reader->bytes.cursor, NULL);
-    if (file->model && !file->model->resolver.free && !reader->file_finished &&
+    if (file->model && file->model->resolver.resolve && !reader->file_finished &&
         reader->other.count < MOST_KEPT_OPEN) {
         if (!ONS_RESERVE(reader->bytes.cursor.heap, reader->other, 1))
             return ONS_NO_MEMORY(error);
@@ -112,4 +112,21 @@ onnxsize_status ons_tensor_reader_view(ons_tensor_reader *reader, const ons_tens
     ONS_TRY(ons_tensor_reader_start(reader, tensor, error));
     return ons_about_tensor(ons_payload_reader_view(&reader->bytes, offset, size, view, error),
                             ons_tensor_name(tensor), error);
+}
+
+onnxsize_status ons_tensor_reader_copy(ons_tensor_reader *reader, const ons_tensor *tensor,
+                                       uint8_t *out, onnxsize_error *error)
+{
+    ONS_TRY(ons_tensor_reader_start(reader, tensor, error));
+    const onnxsize_payload *payload = &reader->bytes.in.payload;
+    if (payload->source && ons_payload_reader_is_verbatim(&reader->bytes))
+        return ons_about_tensor(
+            ons_source_read(payload->source, payload->offset, out, (size_t)tensor->bytes, error),
+            ons_tensor_name(tensor), error);
+    ons_view view;
+    for (uint64_t done = 0; done < tensor->bytes; done += view.size) {
+        ONS_TRY(ons_tensor_reader_view(reader, tensor, done, tensor->bytes - done, &view, error));
+        memcpy(out + done, view.data, view.size);
+    }
+    return ONNXSIZE_OK;
 }

@@ -41,6 +41,10 @@ onnxsize_status ons_tensor_reader_view(ons_tensor_reader *reader, const ons_tens
                                        uint64_t offset, uint64_t size, ons_view *view,
                                        onnxsize_error *error);
 
+/* Reads all of a tensor's raw bytes into `out`. */
+onnxsize_status ons_tensor_reader_copy(ons_tensor_reader *reader, const ons_tensor *tensor,
+                                       uint8_t *out, onnxsize_error *error);
+
 /* If a data file holds the tensor's bytes, opens it as `file` and fails unless they are all there.
  * Reads none of them. */
 onnxsize_status ons_tensor_reader_open_file(ons_tensor_reader *reader, const ons_tensor *tensor,

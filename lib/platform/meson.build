@@ -3,6 +3,8 @@ sources += files(
   'path.c',
   'posix.c',
   'posix_lock.c',
+  'posix_map.c',
   'posix_permissions.c',
   'windows.c',
+  'windows_map.c',
 )

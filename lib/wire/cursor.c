@@ -1,37 +1,12 @@
 /* The window onto a source, and the parser of single fields. */
 #include "wire/cursor.h"
 
-#include "base/abi.h"
-
 /* A jump shorter than this costs less to read through than to make another call for. */
 #define SHORT_JUMP (16 * ONS_KIB)
 
 /* The largest window. For a file it fits the processor's cache; a callback may be a network. */
 #define FILE_WINDOW (256 * ONS_KIB)
 #define CALLBACK_WINDOW (4 * ONS_MIB)
-
-onnxsize_status ons_source_read(const onnxsize_source *source, uint64_t offset, void *buffer,
-                                size_t size, onnxsize_error *error)
-{
-    const char *name = source->name ? source->name : "the source";
-    if (source->data && size) {
-        memcpy(buffer, (const char *)source->data + offset, size);
-        return ONNXSIZE_OK;
-    }
-    for (size_t done = 0, got = 0; done < size; done += got) {
-        got = size - done;
-        const int32_t code = source->read(source->user, offset + done, (char *)buffer + done, &got);
-        if (code && source->flags & ONNXSIZE_SOURCE_ERRNO)
-            return ONS_SYSTEM_FAILED(error, code, name);
-        ONS_TRY(ons_callback(code, "read", error));
-        ONS_TRY(ons_check_option(got <= size - done, "the read callback's size", error));
-        if (!got)
-            return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
-                            "%s ends at %s bytes but had %s; was it changed while being read?",
-                            name, ONS_COUNT(offset + done), ONS_COUNT(source->size));
-    }
-    return ONNXSIZE_OK;
-}
 
 void ons_cursor_attach(ons_cursor *cursor, const onnxsize_source *source)
 {

@@ -9,6 +9,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "wire/source.h"
 
 enum {
     ONS_VARINT = 0,
@@ -50,10 +51,6 @@ typedef struct ons_field {
     uint8_t wire;
     uint8_t prefix; /* bytes in the length */
 } ons_field;
-
-/* Reads exactly `size` bytes, which the source must claim to have. */
-onnxsize_status ons_source_read(const onnxsize_source *source, uint64_t offset, void *buffer,
-                                size_t size, onnxsize_error *error);
 
 /* A cursor begins as `{.heap = heap, .least = n}`, and can turn to another source at any time. It
  * keeps its window if the source is the same, so attach NULL before closing one. */

@@ -2,4 +2,5 @@ sources += files(
   'cursor.c',
   'encode.c',
   'signatures.c',
+  'source.c',
 )

@@ -1,8 +1,6 @@
 /* Signatures of things that are not ONNX. */
 #include "wire/signatures.h"
 
-#include "wire/cursor.h"
-
 #define EXPORT_IT "; export it to ONNX first"
 #define PAGE "an HTML page; the download probably gave an error or a login page"
 #define TEXT_FORM "ONNX in a text form; convert it to the binary form with onnx.load and onnx.save"
@@ -60,10 +58,22 @@ static bool matches(const struct signature *signature, ons_view head, bool text)
     return true;
 }
 
+/* The file begins with its header's length, in 64 bits of which the top 32 are zero. The header is
+ * a JSON object, so a key or white space follows its brace. */
+uint64_t ons_safetensors_data_start(ons_view head)
+{
+    if (head.size < ONS_SAFETENSORS_HEAD || memcmp(head.data + 4, "\0\0\0\0{", 5) != 0 ||
+        (head.data[9] != '"' && !is_space(head.data[9])))
+        return 0;
+    uint64_t length = 0;
+    for (int i = 3; i >= 0; i--)
+        length = length << 8 | head.data[i];
+    return sizeof length + length;
+}
+
 static ons_signature recognize(ons_view head)
 {
-    /* The length of a JSON header, in 64 bits of which the top ones are zero, then that header. */
-    if (head.size > 9 && !memcmp(head.data + 4, "\0\0\0\0{\"", 6))
+    if (ons_safetensors_data_start(head))
         return (ons_signature){"a safetensors file, which holds weights and no graph", true};
     if (head.size > 3 && !memcmp(head.data, "\xef\xbb\xbf", 3))
         head = (ons_view){head.data + 3, head.size - 3};

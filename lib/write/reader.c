@@ -65,6 +65,8 @@ onnxsize_status onnxsize_reader_open_range(const onnxsize_model *model, uint64_t
         status = ons_tensor_reader_open_file(&opened->tensors, &opened->tensor, error);
         if (origin.file != ONS_NONE)
             origin.payload.source = &opened->tensors.file.source;
+        else if (origin.payload.source)
+            status = ons_source_check(origin.payload.source, error);
         found.offset = origin.payload.offset;
         found.source = origin.payload.source;
         found.data = ons_origin_memory(&origin);

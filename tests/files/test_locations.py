@@ -112,14 +112,14 @@ def test_one_file_does_not_stand_for_several(cli, tmp_path):
 def test_a_missing_data_file_names_the_option_that_finds_it(cli, model, tmp_path):
     relocate(model, "gone")
     said = refused(cli, tmp_path, "save", model, "-o", tmp_path / "out.onnx")
-    assert "--data" in said and "base_dir" in said
+    assert "--data" in said and "base_dir" not in said
 
 
 @pytest.mark.parametrize("more", [[], ["--keep-refs"], ["--data", "in/w"]])
 def test_a_detached_model_is_not_saved_without_its_weights(cli, model, tmp_path, more):
     relocate(model, "#weights")
     said = refused(cli, tmp_path, "save", model, "-o", "out.onnx", *more, cwd=tmp_path)
-    assert "detached" in said and "weights=" in said
+    assert "detached from its weights" in said
 
 
 @pytest.mark.parametrize("name", ["m.onnx", "w"])

@@ -1,5 +1,5 @@
 /* Reading a tensor's values in order to judge them. */
-#include "model/values.h"
+#include "model/value_faults.h"
 
 #include "data/typed_reader.h"
 #include "model/data_file.h"
