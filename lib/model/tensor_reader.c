@@ -1,7 +1,6 @@
 /* Keeping the right data files open while one tensor after another is read. */
 #include "model/tensor_reader.h"
 
-#include "model/binding.h"
 #include "model/defects.h"
 #include "model/origin.h"
 
@@ -68,7 +67,7 @@ static onnxsize_status open_origin(ons_tensor_reader *reader, ons_origin *origin
     if (!holds(&reader->file, origin))
         ONS_TRY(turn_to_file(reader, origin, error));
     const onnxsize_source *source = origin->payload.source = &reader->file.source;
-    const uint64_t end = origin->payload.offset + origin->payload.size;
+    const uint64_t end = origin->payload.offset + origin->tensor->bytes;
     const uint64_t needed = origin->model->index.files.items[origin->file].bytes;
     reader->file_finished = end == needed;
     if (end <= source->size)
@@ -96,10 +95,8 @@ onnxsize_status ons_tensor_reader_start(ons_tensor_reader *reader, const ons_ten
     ons_origin origin;
     ons_origin_of(reader->model, tensor, &origin);
     onnxsize_status status = open_origin(reader, &origin, error);
-    const ons_binding *binding = ons_binding_of(tensor);
     if (status == ONNXSIZE_OK)
-        status = (binding && binding->start ? binding->start : ons_payload_reader_start_plain)(
-            &reader->bytes, &origin.payload, error);
+        status = ons_origin_start(&origin, &reader->bytes, error);
     if (status == ONNXSIZE_OK)
         reader->tensor = tensor;
     return ons_about_tensor(status, ons_tensor_name(tensor), error);

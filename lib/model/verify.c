@@ -1,7 +1,6 @@
 /* Counting a tensor's varints, which is the only way to learn whether its shape has them all. */
 #include "model/verify.h"
 
-#include "data/payload.h"
 #include "model/binding.h"
 #include "model/origin.h"
 #include "model/value_faults.h"
@@ -24,7 +23,7 @@ onnxsize_status ons_tensor_survey(const onnxsize_model *model, const ons_tensor 
     ons_origin origin;
     ons_origin_of(model, tensor, &origin);
     tensor = origin.tensor;
-    if (!(origin.payload.flags & ONS_PAYLOAD_TYPED) || ons_tensor_is_opaque(tensor) ||
+    if (!origin.encoding.typed || ons_tensor_is_opaque(tensor) ||
         tensor->type == ONNXSIZE_TYPE_STRING)
         return ONNXSIZE_OK;
     const ons_frame *frame = &origin.model->index.frames.items[tensor->frame];
