@@ -31,15 +31,17 @@ public sealed partial class Model
     }
 
     /// <summary>Opens the rest of a stream, which is never disposed. A seekable one is read as
-    /// needed, so keep it open. Any other is first copied to a temporary file.</summary>
+    /// needed, so keep it open. Any other is first copied to a temporary file. The data files of
+    /// a <see cref="FileStream"/> are looked for beside it.</summary>
     public static Model Open(Stream stream, OpenOptions? options = null)
     {
         Argument.NotNull(stream);
+        options = WithFolderOf(stream, options ?? new());
         if (stream.CanSeek)
         {
             return OpenStream(new StreamSource(stream, stream.Position), null, options);
         }
-        FileStream copy = CreateTemporaryFile();
+        FileStream copy = StreamSource.CreateTemporaryFile();
         try
         {
             stream.CopyTo(copy);
@@ -58,7 +60,8 @@ public sealed partial class Model
         Stream stream, OpenOptions? options = null, CancellationToken cancellationToken = default)
     {
         Argument.NotNull(stream);
-        FileStream copy = CreateTemporaryFile();
+        options = WithFolderOf(stream, options ?? new());
+        FileStream copy = StreamSource.CreateTemporaryFile();
         try
         {
             await stream.CopyToAsync(copy, cancellationToken).ConfigureAwait(false);
@@ -79,10 +82,12 @@ public sealed partial class Model
         Call.Check(Native.onnxsize_recover(Call.Utf8(path), null, &error), &error);
     }
 
-    // Unbuffered, so that disposing it has nothing to flush and cannot fail.
-    private static FileStream CreateTemporaryFile() => new(
-        Path.GetTempFileName(), FileMode.Open, FileAccess.ReadWrite, FileShare.None, bufferSize: 1,
-        FileOptions.DeleteOnClose);
+    // A FileStream that was made from a handle may have no name, and then says "[Unknown]".
+    private static OpenOptions WithFolderOf(Stream stream, OpenOptions options) =>
+        options is { BaseDirectory: null, Resolver: null }
+        && stream is FileStream file && Path.IsPathRooted(file.Name) && File.Exists(file.Name)
+            ? options with { BaseDirectory = Path.GetDirectoryName(file.Name) }
+            : options;
 
     private static unsafe Model OpenMemory(Loan memory, long bytes, OpenOptions? options)
     {
@@ -123,7 +128,8 @@ public sealed partial class Model
         {
             throw new ArgumentException("Give a resolver or folders, not both.", nameof(options));
         }
-        using Loan? resolver = options.Resolver is null ? null : Loan.OfObject(options.Resolver);
+        Resolver? files = options.Resolver is null ? null : new(options.Resolver);
+        using Loan? resolver = files is null ? null : Loan.OfObject(files, files);
         Native.OpenOptions native = NativeOptions(options, resolver);
         Native.Error error;
         int status = open(&native, out ModelHandle handle, &error);
@@ -150,6 +156,7 @@ public sealed partial class Model
     {
         Native.OpenOptions native;
         Native.onnxsize_open_options_init(&native, (nuint)sizeof(Native.OpenOptions));
+        native.spellings = Spellings.Table;
         native.root = (int)options.Root;
         native.max_depth = (uint)Call.Option(options.MaxDepth, native.max_depth);
         native.max_tensors = Call.Option(options.MaxTensors, native.max_tensors);

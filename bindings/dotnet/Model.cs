@@ -4,8 +4,8 @@ namespace OnnxSize;
 
 /// <summary>An ONNX model of any size, and the index of its tensors. Opening reads no weights.
 /// </summary>
-/// <remarks>Many threads may use a model at once, but Bind, BindFrom, Add, Find and Dispose each
-/// need it, and what was made from it, to be idle. Plans and streams stay usable after it is
+/// <remarks>Many threads may use a model at once, but Bind, BindFrom, Add, Attach, Find and Dispose
+/// each need it, and what was made from it, to be idle. Plans and streams stay usable after it is
 /// disposed. Its lists are views, which do not; the items taken from them are copies.</remarks>
 public sealed partial class Model : IDisposable
 {
@@ -40,7 +40,7 @@ public sealed partial class Model : IDisposable
         new NativeList<ModelFile>(() => Native.onnxsize_model_file_count(Handle), FileAt);
 
     // The handle itself stays open while a plan borrows it, so it cannot tell.
-    private ModelHandle Handle =>
+    internal ModelHandle Handle =>
         _disposed ? throw new ObjectDisposedException(nameof(Model)) : _handle;
 
     /// <summary>Finds where the bytes are. It reads no weights, and needs no data file.</summary>
@@ -120,81 +120,6 @@ public sealed partial class Model : IDisposable
         return TensorAt(index);
     }
 
-    /// <summary>Decides where each tensor goes, and each file's exact size. It writes nothing.
-    /// </summary>
-    /// <exception cref="TooLargeException">The model cannot be made to fit.</exception>
-    public unsafe Plan CreatePlan(
-        PlanOptions? options = null, IProgress<TransferProgress>? progress = null,
-        CancellationToken cancellationToken = default)
-    {
-        using var work = new Work(progress, cancellationToken);
-        Native.PlanOptions planning = work.Planning(options);
-        Native.Error error;
-        Call.Check(
-            Native.onnxsize_plan_create(Handle, &planning, out PlanHandle plan, &error), &error);
-        return new Plan(LendTo(plan), work.Warnings);
-    }
-
-    /// <summary>The plan that a save to <paramref name="path"/> would make now. Its folder decides
-    /// which names are free, and what NoCopy and Share can refer to. It writes nothing.</summary>
-    /// <exception cref="TooLargeException">The model cannot be made to fit.</exception>
-    public unsafe Plan CreatePlanFor(
-        string path, PlanOptions? options = null, IProgress<TransferProgress>? progress = null,
-        CancellationToken cancellationToken = default)
-    {
-        using var work = new Work(progress, cancellationToken);
-        Native.PlanOptions planning = work.Planning(options);
-        Native.Error error;
-        int status = Native.onnxsize_model_plan(
-            Handle, Call.Utf8(path), &planning, out PlanHandle plan, &error);
-        Call.Check(status, &error);
-        return new Plan(LendTo(plan), work.Warnings);
-    }
-
-    /// <summary>Saves the model so that it fits, with any data files beside it. The path may be the
-    /// model's own. After a failure or a cancellation the old files are as they were.</summary>
-    /// <exception cref="TooLargeException">The model cannot be made to fit.</exception>
-    public unsafe SaveResult Save(
-        string path, PlanOptions? options = null, SaveOptions? saveOptions = null,
-        IProgress<TransferProgress>? progress = null, CancellationToken cancellationToken = default)
-    {
-        using var work = new Work(progress, cancellationToken);
-        Native.PlanOptions planning = work.Planning(options);
-        Native.WriteOptions saving = work.Saving(saveOptions);
-        Native.Error error;
-        int status = Native.onnxsize_model_save(
-            Handle, Call.Utf8(path), &planning, &saving, out PlanHandle handle, &error);
-        Call.Check(status, &error);
-        using var plan = new Plan(LendTo(handle), []);
-        return new SaveResult(plan, work.Warnings);
-    }
-
-    /// <summary>One tensor's raw little-endian bytes, wherever they are, as a seekable stream.
-    /// </summary>
-    /// <param name="index">Its position in <see cref="Tensors"/>.</param>
-    public Stream OpenTensor(int index) => OpenReader(index);
-
-    /// <summary>Where one tensor's raw little-endian bytes lie, to map or use without a copy. Null
-    /// if they lie in no file or memory in that form: read those with <see cref="OpenTensor"/>.
-    /// </summary>
-    /// <param name="index">Its position in <see cref="Tensors"/>.</param>
-    public unsafe TensorRange? OpenRange(int index)
-    {
-        Argument.Index(index, Tensors.Count);
-        Native.Error error;
-        var range = new Native.Range { struct_size = (uint)sizeof(Native.Range) };
-        int status = Native.onnxsize_reader_open_range(
-            Handle, (ulong)index, &range, out ReaderHandle reader, &error);
-        Call.Check(status, &error);
-        LendTo(reader, index);
-        if (range.data != null || (range.source != null && range.source->path != null))
-        {
-            return new TensorRange(range, reader);
-        }
-        reader.Dispose();
-        return null;
-    }
-
     /// <summary>Frees the model, once its plans and streams are disposed too.</summary>
     public void Dispose()
     {
@@ -228,14 +153,15 @@ public sealed partial class Model : IDisposable
         return borrower;
     }
 
-    private PlanHandle LendTo(PlanHandle plan)
+    /// <summary>The same for every tensor.</summary>
+    internal T LendTo<T>(T borrower) where T : NativeHandle
     {
-        plan.Borrow(_handle);
+        borrower.Borrow(_handle);
         foreach (Loan payload in _handle.Payloads.Values)
         {
-            plan.Borrow(payload);
+            borrower.Borrow(payload);
         }
-        return plan;
+        return borrower;
     }
 
     private unsafe TensorInfo TensorAt(ulong index)

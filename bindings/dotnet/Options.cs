@@ -7,8 +7,8 @@ public sealed record OpenOptions
     /// <summary>The message that the source holds.</summary>
     public RootMessage Root { get; init; }
 
-    /// <summary>The folder that locations are relative to. By default a model file's own; a stream
-    /// or memory has none. If the model's one data file was moved or renamed, this may be that
+    /// <summary>The folder that locations are relative to. By default a model file's own; memory,
+    /// or a stream other than a FileStream, has none. If the model's one data file was moved or renamed, this may be that
     /// file.</summary>
     public string? BaseDirectory { get; init; }
 
@@ -16,8 +16,9 @@ public sealed record OpenOptions
     public string? AllowFolder { get; init; }
 
     /// <summary>Opens data files in place of a folder. It gets a relative location with '/', and
-    /// returns a new seekable stream, which the model disposes, or null if there is no such file.
-    /// It may be asked for a file many times.</summary>
+    /// returns a new stream, which the model disposes, or null if there is no such file. It may be
+    /// asked for a file many times. A stream that cannot seek is copied to a temporary file, once.
+    /// </summary>
     public Func<string, Stream?>? Resolver { get; init; }
 
     /// <summary>The deepest nesting of messages to accept, three for each subgraph: 4,096.
@@ -46,7 +47,8 @@ public sealed record PlanOptions
     /// <summary>The most bytes in the model file: <see cref="Model.Limit"/>.</summary>
     public long? Limit { get; init; }
 
-    /// <summary>The alignment of offsets: 64, and 64 KiB for tensors from 1 MiB.</summary>
+    /// <summary>The alignment of offsets: 64, and 64 KiB for tensors from 1 MiB. If it is set and the
+    /// model is one file, the weights inside that file are aligned.</summary>
     public long? Align { get; init; }
 
     /// <summary>The most bytes in a data file. By default there is one, of any size.</summary>
@@ -64,13 +66,12 @@ public sealed record PlanOptions
     public ReaderTarget Target { get; init; }
 
     /// <summary>Refer to raw bytes that already lie in a file under the destination's folder, and
-    /// write only the rest. For <see cref="Model.Save"/> and <see cref="Model.CreatePlanFor"/>.
-    /// </summary>
+    /// write only the rest. For a save or a plan that has a path.</summary>
     public bool NoCopy { get; init; }
 
     /// <summary>Paths of other models. A tensor that would move refers to equal bytes that one of
-    /// them keeps in a file under the destination's folder. For <see cref="Model.Save"/> and
-    /// <see cref="Model.CreatePlanFor"/>.</summary>
+    /// them keeps in a file under the destination's folder. For a save or a plan that has a path.
+    /// </summary>
     public IReadOnlyList<string>? Share { get; init; }
 
     /// <summary>Store equal tensors once. This reads every payload.</summary>
@@ -111,10 +112,14 @@ public sealed record SaveOptions
     /// <summary>How many threads write; 1 starts none. By default the library chooses.</summary>
     public int? Threads { get; init; }
 
-    /// <summary>Replace files even if another model in the folder uses them.</summary>
+    /// <summary>Replace files even if another model uses them.</summary>
     public bool Force { get; init; }
 
     /// <summary>For a folder where files cannot be renamed: write each file in place, in order. A
     /// failure then leaves broken files.</summary>
     public bool Direct { get; init; }
+
+    /// <summary>Afterwards, remove the data files that the replaced model used and no model uses
+    /// now.</summary>
+    public bool Prune { get; init; }
 }

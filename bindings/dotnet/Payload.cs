@@ -13,6 +13,8 @@ public delegate void PayloadReader(long offset, Span<byte> block);
 /// nothing is pinned until it is bound or written.</summary>
 public sealed unsafe class Payload
 {
+    internal const uint CastFlags = Native.ONNXSIZE_PAYLOAD_CAST | Native.ONNXSIZE_PAYLOAD_SATURATE;
+
     // Bytes are absent on purpose: they stand for a tensor of any type.
     private static readonly Dictionary<Type, ElementType> ElementTypes = new()
     {
@@ -33,11 +35,13 @@ public sealed unsafe class Payload
     private readonly object _origin;
     private readonly long[]? _shape;
     private readonly StridedView? _view;
+    private readonly uint _flags; // for unpacking and casting
 
     private Payload(
-        object origin, long bytes, ElementType type, long[]? shape, StridedView? view = null)
+        object origin, long bytes, ElementType type, long[]? shape, StridedView? view = null,
+        uint flags = 0)
     {
-        (_origin, Bytes, Type, _shape, _view) = (origin, bytes, type, shape, view);
+        (_origin, Bytes, Type, _shape, _view, _flags) = (origin, bytes, type, shape, view, flags);
     }
 
     internal delegate int Use(Native.Payload* payload, Native.Error* error);
@@ -50,6 +54,14 @@ public sealed unsafe class Payload
 
     /// <summary>Its dimensions, if it states them.</summary>
     public IReadOnlyList<long>? Shape => _shape is null ? null : Array.AsReadOnly(_shape);
+
+    /// <summary>Its length in a model, which is less if it is packed on the way.</summary>
+    internal long RawBytes => IsUnpacked ? BytesOf(Type, [Bytes]) : Bytes;
+
+    private bool IsUnpacked => (_flags & Native.ONNXSIZE_PAYLOAD_UNPACKED) != 0;
+
+    /// <summary>The bits that one element takes where it lies.</summary>
+    private long HeldBits => IsUnpacked ? 8 : BitsOf(StatedType);
 
     /// <summary>Whether it has elements of a stated type, and no shape.</summary>
     private bool IsFlat => Type != ElementType.Undefined && _shape is null;
@@ -126,8 +138,26 @@ public sealed unsafe class Payload
 
     /// <summary>The same bytes as elements of another type, such as ushort as BFloat16.</summary>
     public Payload WithType(ElementType type) => _view is null || BitsOf(type) == BitsOf(Type)
-        ? new(_origin, Bytes, type, _shape, _view)
+        ? new(_origin, Bytes, type, _shape, _view, _flags)
         : throw new InvalidOperationException("Call WithType before AsStrided.");
+
+    /// <summary>Each byte as one element of a 2-bit, 4-bit or 6-bit type, such as sbyte as Int4.
+    /// They are packed as they are written.</summary>
+    public Payload AsUnpacked(ElementType type) => HeldBits == 8 && BitsOf(type) is > 0 and < 8
+        ? new(_origin, Bytes, type, _shape, _view, _flags | Native.ONNXSIZE_PAYLOAD_UNPACKED)
+        : throw new ArgumentException(
+            $"{StatedType} elements cannot be packed as {type}; it takes bytes, and a type of "
+            + "fewer than 8 bits.", nameof(type));
+
+    /// <summary>Lets a Double, Float, Float16 or BFloat16 payload be bound to a tensor of another
+    /// of those types. Values round to nearest, ties to even, as they are written.</summary>
+    /// <param name="saturate">Clamp a finite value that would become infinite. By default it fails
+    /// the save.</param>
+    public Payload WithCast(bool saturate = false)
+    {
+        uint cast = saturate ? Native.ONNXSIZE_PAYLOAD_SATURATE : Native.ONNXSIZE_PAYLOAD_CAST;
+        return new(_origin, Bytes, Type, _shape, _view, _flags & ~CastFlags | cast);
+    }
 
     /// <summary>The same elements with a shape; no dimensions make a scalar. Plain bytes become
     /// UInt8, until <see cref="WithType"/> says otherwise.</summary>
@@ -135,31 +165,32 @@ public sealed unsafe class Payload
     {
         Argument.NotNull(shape);
         return _view is null
-            ? new(_origin, Bytes, StatedType, [.. shape])
+            ? new(_origin, Bytes, StatedType, [.. shape], null, _flags)
             : throw new InvalidOperationException("A strided payload has the shape of its view.");
     }
 
-    /// <summary>A view of memory, such as a transposed, sliced, reversed or broadcast one. It is
-    /// gathered a block at a time as it is written.</summary>
+    /// <summary>A view of memory or of a stream, such as a transposed, sliced, reversed or
+    /// broadcast one. It is gathered a block at a time as it is written.</summary>
     /// <param name="shape">The view's dimensions.</param>
     /// <param name="strides">For each dimension, the step in elements. It may be 0 or negative.
     /// </param>
     /// <param name="offset">The position of the view's first element, in elements.</param>
-    /// <exception cref="ArgumentException">The view reaches outside the memory.</exception>
+    /// <exception cref="ArgumentException">The view reaches outside the payload.</exception>
     public Payload AsStrided(
         IReadOnlyList<long> shape, IReadOnlyList<long> strides, long offset = 0)
     {
         Argument.NotNull(shape);
         Argument.NotNull(strides);
-        long width = BitsOf(StatedType) / 8;
-        if (_origin is not Func<MemoryHandle> || _view is not null || width == 0)
+        long width = HeldBits / 8;
+        if (_origin is not (Func<MemoryHandle> or StreamSource) || _view is not null || width == 0)
         {
             throw new InvalidOperationException(
-                "Strides need contiguous memory, with whole bytes for each element.");
+                "Strides need contiguous memory or a stream, with whole bytes for each element.");
         }
         long[] dims = [.. shape];
-        long bytes = BytesOf(StatedType, dims);
-        return new(_origin, bytes, StatedType, dims, new(dims, [.. strides], offset, width, Bytes));
+        long bytes = BytesOf(IsUnpacked ? ElementType.UInt8 : StatedType, dims);
+        var view = new StridedView(dims, [.. strides], offset, width, Bytes);
+        return new(_origin, bytes, StatedType, dims, view, _flags);
     }
 
     // Half goes by name: .NET Standard lacks it, and yet that assembly may run where it exists.
@@ -194,7 +225,7 @@ public sealed unsafe class Payload
             return this;
         }
         // Plain bytes count as 8 bits; so does a type with no width, which the library refuses.
-        long bits = BitsOf(Type) is > 0 and long known ? known : 8;
+        long bits = HeldBits is > 0 and long known ? known : 8;
         return WithShape(Bytes / bits * 8 + Bytes % bits * 8 / bits);
     }
 
@@ -213,18 +244,20 @@ public sealed unsafe class Payload
         try
         {
             Native.Source source = (_origin as StreamSource)?.Describe(loan.User) ?? default;
+            ulong start = (ulong)(_view?.Start ?? 0);
             fixed (long* dims = _shape, strides = _view?.Strides)
             {
                 var native = new Native.Payload
                 {
                     struct_size = (uint)sizeof(Native.Payload),
-                    flags = IsFlat ? Native.ONNXSIZE_PAYLOAD_FLAT : 0,
+                    flags = _flags | (IsFlat ? Native.ONNXSIZE_PAYLOAD_FLAT : 0),
                     type = (int)Type,
                     rank = (uint)(_shape?.Length ?? 0),
                     dims = dims,
                     strides = strides,
                     size = (ulong)Bytes,
-                    data = (byte*)loan.Data + (_view?.Start ?? 0),
+                    offset = _origin is StreamSource ? start : 0,
+                    data = _origin is StreamSource ? null : (byte*)loan.Data + start,
                     source = _origin is StreamSource ? &source : null,
                     read = _origin is PayloadReader ? Callbacks.ReadPayload : 0,
                     acquire = _origin is Producer ? Callbacks.Acquire : 0,

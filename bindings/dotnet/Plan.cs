@@ -99,6 +99,17 @@ public sealed class Plan : IDisposable
         return new SaveResult(this, work.Warnings);
     }
 
+    /// <summary>The same on a thread of its own.</summary>
+    public Task<SaveResult> SaveAsync(
+        string folder, SaveOptions? options = null, IProgress<TransferProgress>? progress = null,
+        CancellationToken cancellationToken = default)
+    {
+        var needs = new Loan();
+        needs.Borrow(Handle);
+        return Work.InBackground(
+            needs, () => Save(folder, options, progress, cancellationToken), cancellationToken);
+    }
+
     /// <summary>Frees the plan, once its streams are disposed too.</summary>
     public void Dispose()
     {

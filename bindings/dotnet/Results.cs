@@ -59,6 +59,10 @@ public sealed record Sizes
 
     /// <summary>The part of <see cref="TensorBytes"/> that has no data yet.</summary>
     public long MissingBytes => (long)_native.missing_bytes;
+
+    /// <summary>The part of <see cref="TensorBytes"/> that lies raw and aligned, so that
+    /// <see cref="Model.Map"/> need not copy it.</summary>
+    public long MappableBytes => (long)_native.mappable_bytes;
 }
 
 /// <summary>One tensor of a model.</summary>
@@ -114,6 +118,24 @@ public sealed class TensorInfo
 
     /// <summary>Its name, type and shape.</summary>
     public override string ToString() => $"{Name}: {Type}[{string.Join(',', Shape)}]";
+
+    /// <summary>How many <typeparamref name="T"/> its bytes make, if they can be seen as that.
+    /// </summary>
+    internal unsafe int CountAs<T>(string adviceIfTooMany) where T : unmanaged
+    {
+        ElementType asked = Payload.TypeOf<T>();
+        bool matches = asked == Type || asked == ElementType.Undefined
+            || (asked == ElementType.UInt16 && Type is ElementType.Float16 or ElementType.BFloat16);
+        if (!matches || Bytes % sizeof(T) != 0)
+        {
+            throw new InvalidCastException($"{this} cannot be seen as {typeof(T).Name}.");
+        }
+        // The last word of a TensorData's array may hold a few elements more.
+        return Bytes / sizeof(T) <= int.MaxValue - sizeof(long)
+            ? (int)(Bytes / sizeof(T))
+            : throw new InvalidCastException(
+                $"{this} is more than a span of {typeof(T).Name} can hold. {adviceIfTooMany}");
+    }
 }
 
 /// <summary>Where a plan puts one tensor, and why.</summary>

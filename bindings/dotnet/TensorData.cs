@@ -31,21 +31,7 @@ public sealed class TensorData
     /// a Memory can hold.</exception>
     public unsafe Memory<T> AsMemory<T>() where T : unmanaged
     {
-        ElementType asked = Payload.TypeOf<T>();
-        bool matches = asked == Type || asked == ElementType.Undefined
-            || (asked == ElementType.UInt16 && Type is ElementType.Float16 or ElementType.BFloat16);
-        if (!matches || Bytes % sizeof(T) != 0)
-        {
-            throw new InvalidCastException($"{this} cannot be seen as {typeof(T).Name}.");
-        }
-        // The last word of the array may hold a few elements more.
-        if (Bytes / sizeof(T) > int.MaxValue - sizeof(long))
-        {
-            throw new InvalidCastException(
-                $"{this} is more than a Memory<{typeof(T).Name}> can hold. Use ToPayload, or read "
-                + "it into native memory with reserve.");
-        }
-        int count = (int)(Bytes / sizeof(T));
+        int count = _tensor.CountAs<T>("Use ToPayload, or read it into native memory with reserve.");
         return (_array is null ? new MemoryWindow<T>(_address, count) : new(_array, count)).Memory;
     }
 

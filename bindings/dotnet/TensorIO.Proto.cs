@@ -137,7 +137,7 @@ public static partial class TensorIO
     /// of the same type and shape, and stops where that turns out to have no bytes.</summary>
     private static unsafe byte[] ProtoHead(string? name, Payload payload)
     {
-        long headBytes = ProtoSize(name, payload) - payload.Bytes;
+        long headBytes = ProtoSize(name, payload) - payload.RawBytes;
         byte[]? text = Call.OptionalUtf8(name);
         var head = new MemoryStream();
         using var work = new Work(null, default) { Stream = head };
@@ -149,7 +149,7 @@ public static partial class TensorIO
                 type = native->type,
                 rank = native->rank,
                 dims = native->dims,
-                size = native->size,
+                size = (ulong)payload.RawBytes,
                 read = Callbacks.Read,
                 user = work.User,
             };

@@ -22,7 +22,7 @@ HERE = Path(__file__).parent
 WEIGHTS = np.arange(4 * 2048, dtype=np.float32).reshape(4, 2048)
 CONSTANT = np.full(2048, 0.5, np.float32)
 GROUPS_OF_1_0 = ("Models", "Lifetimes", "Tensors")  # the cases that need nothing newer
-GROUPS = (*GROUPS_OF_1_0, "Payloads", "Protos", "Folders")
+GROUPS = (*GROUPS_OF_1_0, "Payloads", "Protos", "Folders", "Loading", "Changing")
 
 
 def run(*line, cwd=HERE, status=0, **variables):
@@ -184,6 +184,26 @@ def test_a_program_compiled_against_1_0_runs_as_it_is(cases, artifacts, folder):
         assert run_case(swapped, folder, name) is None
 
 
+def test_the_assembly_is_strong_named_trimmable_and_has_symbols(cases, root, folder):
+    assembly = cases.with_name("OnnxSize.dll")
+    assert "is strongnamed" in run("sn", "-vf", assembly)
+    marks = run_case(cases, folder, "Reports.Marks")
+    assert marks["metadata"]["IsTrimmable"] == "True"
+    assert "/libonnxsize/bindings/dotnet/Model.cs" in marks["documents"]
+    assert not [name for name in marks["documents"] if str(root) in name]
+
+
+def test_casts_equal_numpy_s(program, folder):
+    values = (np.random.default_rng(2).standard_normal((4, 2048)) * 1e3).astype(np.float32)
+    values.T.astype(np.float64).tofile(folder / "transposed.f64")
+    model = onnx.load(folder / "skeleton.onnx")
+    model.graph.initializer[0].data_type = TensorProto.FLOAT16
+    onnx.save(model, folder / "half.onnx")
+    run_case(program, folder, "Relay.CastTransposed")
+    saved = numpy_helper.to_array(onnx.load(folder / "cast.onnx").graph.initializer[0])
+    np.testing.assert_array_equal(saved, values.astype(np.float16))
+
+
 def test_results_equal_the_command_s(cases, folder, cli):
     ours = run_case(cases, folder, "Reports.Results")
     model = folder / "split.onnx"
@@ -224,6 +244,7 @@ def test_an_export_runs_in_onnx_runtime(cases, folder):
         "half": (TensorProto.FLOAT16, [1.5, -2]),
         "brain": (TensorProto.BFLOAT16, [1.5]),
         "nibbles": (TensorProto.INT4, [1, 2, 3]),
+        "unpacked": (TensorProto.INT4, [-8, 7, -1]),
         "scalar": (TensorProto.INT64, 5),
         "empty": (TensorProto.DOUBLE, []),
     }
@@ -304,6 +325,7 @@ def in_app(root, package, tmp_path_factory):
     install = re.search(r"```sh\n(.*?)```", manual, re.S)[1]
     script = f'dotnet() {{ "{HERE}/dotnet.sh" "$@"; }}\n{install}'
     run("bash", "-ec", script, cwd=app, **private)
+    shutil.copy(HERE / "RecordingRuntime.cs", app)
     (app / "Program.cs").write_text("\n".join(re.findall(r"```csharp\n(.*?)```", manual, re.S)))
     # As on a colleague's machine: another folder, and nothing restored.
     app = app.rename(home / "moved")
@@ -342,6 +364,15 @@ def test_a_fresh_project_runs_the_manual_from_the_package(in_app, folder):
     for name in ("fits.onnx", "small.onnx"):
         np.testing.assert_array_equal(run_model(folder / name, bias=bias), (1 + WEIGHTS) / 2)
     assert (run_model(folder / "out.onnx", bias=bias) == 0.5).all()
+    assert f"{WEIGHTS.size} floats, copied: False\n" in printed
+
+    message, options = (folder / "session.onnx").read_bytes(), onnxruntime.SessionOptions()
+    options.add_session_config_entry(*(folder / "session.entry").read_text().splitlines())
+    (result,) = onnxruntime.InferenceSession(message, options).run(
+        None, {"x": np.ones(1, np.float32), "bias": bias}
+    )
+    assert len(message) < WEIGHTS.nbytes / 10
+    np.testing.assert_array_equal(result, (1 + WEIGHTS) / 2)
 
 
 def test_publishing_takes_the_platform_s_library_or_fails(in_app, tmp_path):
@@ -361,7 +392,7 @@ def test_publishing_takes_the_platform_s_library_or_fails(in_app, tmp_path):
 # What docs/csharp.md leaves to C, and what has a C# form by other means.
 NOT_BOUND = re.compile(
     r"onnxsize_(builder_\w+|source_\w+_file|measure|save|name|model_open_memory"
-    r"|plan_write_range|model_check|model_close_file)"
+    r"|plan_write_range|model_check|model_close_file|graph_\w+|survey|parse_size)"
 )
 SCALARS = {
     "void": "Void",
@@ -445,7 +476,10 @@ def test_callbacks_match_the_header(header, abi):
             r"typedef (\w+) \(\*onnxsize_(\w+)_fn\)\((.*?)\);", header, re.S
         )
     }
-    assert {callback["type"] for callback in abi["callbacks"]} == declared.keys() - {"LogFn"}
+    assert {callback["type"] for callback in abi["callbacks"]} == declared.keys() - {
+        "LogFn",
+        "FoundFn",
+    }
     for callback in abi["callbacks"]:
         assert callback["signature"] == declared[callback["type"]]
         assert callback["convention"] == "cdecl"
@@ -461,8 +495,11 @@ def test_every_callback_is_compiled_ahead_of_time(abi, standard_cases, tmp_path)
 
 def test_structs_match_the_header(root, tmp_path, header, abi):
     expected = {}
+    graph_structs = re.findall(
+        r"struct onnxsize_(\w+)", (root / "include/onnxsize/graph.h").read_text()
+    )
     for name, body in re.findall(r"struct onnxsize_(\w+) \{(.*?)\}", header, re.S):
-        if name == "allocator":
+        if name == "allocator" or name in graph_structs:
             continue
         members = body.split(";")[:-1]
         names = [re.search(r"(\w+)(\[\d+\])?$", member)[1] for member in members]

@@ -11,6 +11,7 @@ internal static unsafe class Callbacks
     private static readonly List<Delegate> Kept = [];
 
     public static readonly nint Sink = PointerTo<SinkFn>(Work.Sink);
+    public static readonly nint Output = PointerTo<OutputFn>(Outputs.Write);
     public static readonly nint Read = PointerTo<ReadFn>(Work.Read);
     public static readonly nint Report = PointerTo<ReportFn>(Work.Report);
     public static readonly nint Progress = PointerTo<ProgressFn>(Work.Progress);
@@ -19,8 +20,8 @@ internal static unsafe class Callbacks
     public static readonly nint Refer = PointerTo<ReferFn>(Work.Refer);
     public static readonly nint Difference = PointerTo<DifferenceFn>(Work.Difference);
     public static readonly nint Use = PointerTo<UseFn>(Work.Use);
-    public static readonly nint Resolve = PointerTo<ResolveFn>(StreamSource.Resolve);
-    public static readonly nint Close = PointerTo<CloseFn>(StreamSource.Close);
+    public static readonly nint Resolve = PointerTo<ResolveFn>(Resolver.Resolve);
+    public static readonly nint Close = PointerTo<CloseFn>(Resolver.Close);
     public static readonly nint ReadSource = PointerTo<ReadFn>(StreamSource.Read);
     public static readonly nint ReadPayload = PointerTo<ReadFn>(Payload.Read);
     public static readonly nint Acquire = PointerTo<AcquireFn>(Producer.Acquire);
@@ -44,6 +45,9 @@ internal sealed class MonoPInvokeCallbackAttribute(Type type) : Attribute
 
 [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
 internal unsafe delegate int SinkFn(nint user, void* bytes, nuint size);
+
+[UnmanagedFunctionPointer(CallingConvention.Cdecl)]
+internal unsafe delegate int OutputFn(nint user, byte* name, void* bytes, nuint size);
 
 [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
 internal unsafe delegate int ReadFn(nint user, ulong offset, void* buffer, nuint* size);

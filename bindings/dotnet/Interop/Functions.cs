@@ -106,6 +106,45 @@ internal static unsafe partial class Native
         out PlanHandle plan, Error* error);
 
     [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_model_write(
+        ModelHandle model, nint sink, nint user, PlanOptions* planOptions,
+        WriteOptions* writeOptions, out PlanHandle plan, Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_model_map(
+        ModelHandle model, ulong index, ulong align, Mapping* mapping, Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_model_detach(
+        ModelHandle model, byte[] key, uint flags, nint sink, nint user, Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_model_attach(
+        ModelHandle model, ModelHandle from, byte[] key, uint flags, Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_writer_open(
+        nint output, nint user, PlanOptions* planOptions, WriteOptions* writeOptions,
+        out WriterHandle writer, Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_writer_open_file(
+        byte[] path, PlanOptions* planOptions, WriteOptions* writeOptions, out WriterHandle writer,
+        Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_writer_add(
+        WriterHandle writer, byte[] name, int type, Payload* payload, Placement* placement,
+        Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern int onnxsize_writer_commit(
+        WriterHandle writer, ModelHandle model, out PlanHandle plan, Error* error);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
+    public static extern void onnxsize_writer_free(nint writer);
+
+    [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]
     public static extern int onnxsize_recover(byte[] path, void* allocator, Error* error);
 
     [DllImport(Library, CallingConvention = CallingConvention.Cdecl)]

@@ -54,6 +54,11 @@ internal sealed class PlanHandle : NativeHandle
     protected override void Free() => Native.onnxsize_plan_free(handle);
 }
 
+internal sealed class WriterHandle : NativeHandle
+{
+    protected override void Free() => Native.onnxsize_writer_free(handle);
+}
+
 internal sealed class ReaderHandle : NativeHandle
 {
     protected override void Free() => Native.onnxsize_reader_free(handle);

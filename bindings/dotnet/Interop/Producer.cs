@@ -25,7 +25,9 @@ internal sealed unsafe class Producer(Func<Payload> produce, Action? release)
                     producer.Make();
                 }
                 producer._holders++;
+                uint cast = payload->flags & Payload.CastFlags;
                 *payload = producer._product;
+                payload->flags |= cast;
             }
             return 0;
         }

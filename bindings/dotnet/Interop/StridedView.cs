@@ -29,7 +29,7 @@ internal sealed class StridedView
         if (lowest < 0 || highest >= memoryBytes / width)
         {
             throw new ArgumentException(
-                $"The view reaches from element {lowest} to {highest}, but the memory holds "
+                $"The view reaches from element {lowest} to {highest}, but the payload holds "
                 + $"{memoryBytes / width}.", nameof(strides));
         }
         Start = offset * width;

@@ -7,7 +7,13 @@ namespace OnnxSize.Interop;
 internal static unsafe partial class Native
 {
     public const ulong ONNXSIZE_NONE = ulong.MaxValue;
+    public const uint ONNXSIZE_PAYLOAD_UNPACKED = 4;
     public const uint ONNXSIZE_PAYLOAD_FLAT = 16;
+    public const uint ONNXSIZE_PAYLOAD_CAST = 64;
+    public const uint ONNXSIZE_PAYLOAD_SATURATE = 128;
+    public const uint ONNXSIZE_ATTACH_EDITED = 1;
+    public const uint ONNXSIZE_ATTACH_CAST = 2;
+    public const uint ONNXSIZE_ATTACH_SATURATE = 4;
     public const uint ONNXSIZE_PLAN_LAST_RESORT = 1;
     public const uint ONNXSIZE_PLAN_KEEP_REFS = 2;
     public const uint ONNXSIZE_PLAN_DEDUP = 4;
@@ -16,6 +22,7 @@ internal static unsafe partial class Native
     public const uint ONNXSIZE_PLAN_NO_COPY = 64;
     public const uint ONNXSIZE_WRITE_FORCE = 1;
     public const uint ONNXSIZE_WRITE_DIRECT = 2;
+    public const uint ONNXSIZE_WRITE_PRUNE = 4;
 
     public const int MessageBytes = 2040;
 
@@ -45,6 +52,23 @@ internal static unsafe partial class Native
         public ulong other_tensor_bytes;
         public ulong external_bytes;
         public ulong missing_bytes;
+        public ulong mappable_bytes;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Spelling
+    {
+        public byte* term;
+        public byte* spelling;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    public struct Mapping
+    {
+        public uint struct_size;
+        public uint copied;
+        public ulong size;
+        public void* data;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -75,6 +99,8 @@ internal static unsafe partial class Native
         public nint resolve;
         public nint close;
         public nint user;
+        public Spelling* spellings;
+        public void* reserved_pointer;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -114,8 +140,9 @@ internal static unsafe partial class Native
         public uint reserved;
         public ulong bytes;
         public byte* name;
-        public void* reserved_pointer;
+        public byte* path;
         public long kind;
+        public ulong limit;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -208,5 +235,7 @@ internal static unsafe partial class Native
         public nint report;
         public nint user;
         public ulong flags;
+        public Spelling* spellings;
+        public void* reserved_pointer;
     }
 }

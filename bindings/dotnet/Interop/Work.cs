@@ -38,6 +38,26 @@ internal sealed unsafe class Work : IDisposable
 
     public string[] Warnings => [.. Problems.Select(problem => problem.Message)];
 
+    /// <summary>Runs a call that blocks for long on a thread of its own, which leaves the pool free.
+    /// <paramref name="needs"/> is kept until it ends, even if its owners are disposed.</summary>
+    public static Task<T> InBackground<T>(Loan needs, Func<T> call, CancellationToken cancellation)
+    {
+        Task<T> task = Task.Factory.StartNew(
+            () =>
+            {
+                using (needs)
+                {
+                    return call();
+                }
+            },
+            cancellation, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+        if (task.IsCanceled)
+        {
+            needs.Dispose();
+        }
+        return task;
+    }
+
     public void Dispose()
     {
         _self.Dispose();
@@ -81,7 +101,9 @@ internal sealed unsafe class Work : IDisposable
         native.sync = (int)(options?.Sync ?? SyncMode.Auto);
         native.threads = (uint)Call.Option(options?.Threads, native.threads);
         native.flags = (options?.Force == true ? Native.ONNXSIZE_WRITE_FORCE : 0)
-            | (options?.Direct == true ? Native.ONNXSIZE_WRITE_DIRECT : 0);
+            | (options?.Direct == true ? Native.ONNXSIZE_WRITE_DIRECT : 0)
+            | (options?.Prune == true ? Native.ONNXSIZE_WRITE_PRUNE : 0);
+        native.spellings = Spellings.Table;
         native.report = Callbacks.Report;
         native.progress = Callbacks.Progress;
         native.user = User;

@@ -1,5 +1,7 @@
 // What test_dotnet.py compares with the C header, the command, onnx and ONNX Runtime.
 using System.Reflection;
+using System.Reflection.Metadata;
+using System.Reflection.PortableExecutable;
 using System.Runtime.InteropServices;
 using System.Runtime.Loader;
 
@@ -64,6 +66,22 @@ internal static class Reports
     }.Select(assembly => assembly.GetExportedTypes().SelectMany(type => type.GetMembers()
         .Select(member => $"{type} : {type.BaseType}, {member} {Details(member)}")));
 
+    public static object Marks()
+    {
+        using var image = new PEReader(File.OpenRead(Binding.Location));
+        DebugDirectoryEntry entry = image.ReadDebugDirectory()
+            .Single(each => each.Type == DebugDirectoryEntryType.EmbeddedPortablePdb);
+        using MetadataReaderProvider provider = image.ReadEmbeddedPortablePdbDebugDirectoryData(entry);
+        MetadataReader symbols = provider.GetMetadataReader();
+        return new
+        {
+            Metadata = Binding.GetCustomAttributes<AssemblyMetadataAttribute>()
+                .ToDictionary(each => each.Key, each => each.Value),
+            Documents = symbols.Documents
+                .Select(each => symbols.GetString(symbols.GetDocument(each).Name)).ToArray(),
+        };
+    }
+
     public static object Results()
     {
         using Model model = Model.Open("split.onnx");
@@ -91,6 +109,7 @@ internal static class Reports
         model.Add("brain", Payload.From(new ushort[] { 0x3FC0 }).WithType(ElementType.BFloat16));
         model.Add("nibbles", Payload.From(new byte[] { 0x21, 0x03 })
             .WithShape(3).WithType(ElementType.Int4));
+        model.Add("unpacked", Payload.From(new sbyte[] { -8, 7, -1 }).AsUnpacked(ElementType.Int4));
         model.Add("scalar", Payload.From(new[] { 5L }).WithShape());
         model.Add("empty", Payload.From(Array.Empty<double>()));
         model.Save("exported.onnx", Always);
