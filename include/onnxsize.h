@@ -363,6 +363,12 @@ typedef int32_t (*onnxsize_use_fn)(void *user, uint64_t index, const char *node,
 ONNXSIZE_API onnxsize_status onnxsize_model_uses(const onnxsize_model *model, onnxsize_use_fn use,
                                                  void *user, onnxsize_error *error);
 
+/* The same for the `count` tensors in `indices`, in that order. For a few it is much quicker. */
+ONNXSIZE_API onnxsize_status onnxsize_model_uses_of(const onnxsize_model *model,
+                                                    const uint64_t *indices, uint64_t count,
+                                                    onnxsize_use_fn use, void *user,
+                                                    onnxsize_error *error);
+
 /* The readers that a model is planned or checked for. */
 enum {
     ONNXSIZE_TARGET_DEFAULT = 0, /* onnx and ONNX Runtime, reading files */
@@ -746,8 +752,10 @@ typedef struct onnxsize_mapping {
     const void *data; /* read-only, and valid until the model is freed */
 } onnxsize_mapping;
 
-/* Points to a tensor's raw little-endian bytes, at a multiple of `align`: a power of two, or 0 for
- * that of one element. Each file is mapped once, and no descriptor is held for it. */
+/* Points to a tensor's raw little-endian bytes, at a multiple of `align`: a power of two up to 1
+ * GiB, or 0 for that of one element. Each file is mapped once, and no descriptor is held for it. A
+ * file that has changed since the model was opened is refused. Do not write into one that is
+ * mapped. */
 ONNXSIZE_API onnxsize_status onnxsize_model_map(const onnxsize_model *model, uint64_t index,
                                                 uint64_t align, onnxsize_mapping *mapping,
                                                 onnxsize_error *error);
@@ -827,7 +835,8 @@ ONNXSIZE_API onnxsize_status onnxsize_model_open_file(const char *path,
  * it while they have no readers. */
 ONNXSIZE_API void onnxsize_model_close_file(onnxsize_model *model);
 
-/* Makes locations relative to `folder`, in place of any resolver; NULL keeps the present folder.
+/* Makes locations relative to `folder`, in place of any resolver; NULL or "" keeps the present
+ * folder. Side files stay beside a model that came from a file.
  * If the model has one data file, `folder` may be that file, under any name. Unless `allowed` is
  * NULL, locations and links may also lead to anywhere under that folder. Call it while the model
  * has no plans or readers. */

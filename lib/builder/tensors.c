@@ -29,9 +29,10 @@ static uint32_t place_tensor(onnxsize_builder *builder, const char *call, const 
 
 /* Writes a tensor straight into its field, since its size is known. */
 static onnxsize_status encode_tensor(ons_draft *draft, uint32_t field, ons_text name,
-                                     const onnxsize_payload *payload, bool with_bytes,
+                                     const ons_payload *settled, bool with_bytes,
                                      onnxsize_error *error)
 {
+    const onnxsize_payload *payload = &settled->payload;
     ons_encoder *encoder = ons_draft_field(draft, field);
     const uint64_t size = ons_tensor_head_size(payload->type, payload->dims, payload->rank, name) +
                           (with_bytes ? ons_field_size(ONS_TENSOR_RAW, payload->size) : 0);
@@ -49,31 +50,32 @@ static onnxsize_status encode_tensor(ons_draft *draft, uint32_t field, ons_text 
         return ONS_NO_MEMORY(error);
     char *raw = encoder->bytes.items + encoder->bytes.count;
     encoder->bytes.count += (size_t)payload->size;
-    return ons_payload_reader_copy(draft->heap, payload, raw, error);
+    return ons_payload_copy(draft->heap, settled, raw, error);
 }
 
 static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *name,
                                   const onnxsize_payload *theirs, onnxsize_error *error)
 {
+    const ons_caller caller = {.call = "onnxsize_builder_tensor"};
     onnxsize_payload payload = {0};
-    ONS_TRY(ONS_STRUCT_IN(onnxsize_payload, &payload, theirs, "onnxsize_builder_tensor", error));
+    ONS_TRY(ONS_STRUCT_IN(onnxsize_payload, &payload, theirs, caller.call, error));
     if (payload.type == ONNXSIZE_TYPE_UNDEFINED || payload.type == ONNXSIZE_TYPE_STRING)
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "%s",
                         payload.type ? "strings go in onnxsize_builder_begin_strings"
                                      : "the payload must state a type and a shape");
     ons_payload settled;
-    ONS_TRY(ons_payload_in(&settled, &payload, NULL, error));
+    ONS_TRY(ons_payload_settle(&settled, &payload, NULL, &caller, error));
     const uint64_t size = settled.payload.size;
     const bool has_bytes = ons_payload_has_bytes(&payload);
     /* A tensor with no elements is whole as it is, and protobuf's writers give it raw_data too. */
     const bool whole = (!size && ons_type_of(payload.type)->bits) ||
                        (has_bytes && payload.flags & ONNXSIZE_PAYLOAD_COPY);
-    ONS_TRY(encode_tensor(draft, field, name ? ons_text_of(name) : (ons_text){0}, &settled.payload,
-                          whole, error));
+    ONS_TRY(encode_tensor(draft, field, name ? ons_text_of(name) : (ons_text){0}, &settled, whole,
+                          error));
     payload.source = settled.payload.source; /* of this release's size, so it can be copied */
     if (whole || !has_bytes)
         ons_mark_unbound(draft, field);
-    else if (ons_type_of(payload.type)->bits && ons_payload_is_pointer(&settled.payload))
+    else if (ons_type_of(payload.type)->bits && ons_payload_is_in_memory(&settled))
         ons_mark_raw(draft, field, payload.data);
     else
         ons_mark_payload(draft, field, &payload);

@@ -392,7 +392,7 @@ def test_publishing_takes_the_platform_s_library_or_fails(in_app, tmp_path):
 # What docs/csharp.md leaves to C, and what has a C# form by other means.
 NOT_BOUND = re.compile(
     r"onnxsize_(builder_\w+|source_\w+_file|measure|save|name|model_open_memory"
-    r"|plan_write_range|model_check|model_close_file|graph_\w+|survey|parse_size)"
+    r"|plan_write_range|model_check|model_close_file|graph_\w+|survey|model_uses_of|parse_size)"
 )
 SCALARS = {
     "void": "Void",
