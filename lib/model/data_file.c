@@ -215,6 +215,18 @@ onnxsize_status ons_data_file_open(ons_data_file *opened, const onnxsize_model *
     return status;
 }
 
+onnxsize_status ons_data_file_holds(const ons_data_file *opened, const ons_tensor *tensor,
+                                    onnxsize_error *error)
+{
+    const onnxsize_source *source = &opened->source;
+    if (tensor->offset + tensor->bytes <= source->size)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
+                    "%s ends at %s bytes but %s are needed; was the download cut short?",
+                    ONS_PATH(source->name), ONS_COUNT(source->size),
+                    ONS_COUNT(opened->model->index.files.items[opened->file].bytes));
+}
+
 const char *ons_data_file_fault(ons_data_file *opened, int32_t *severity)
 {
     static const struct {

@@ -48,6 +48,10 @@ onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *f
 onnxsize_status ons_data_file_open(ons_data_file *opened, const onnxsize_model *model,
                                    uint32_t file, onnxsize_error *error);
 
+/* Fails if the file ends before the bytes of a tensor that refers to it. */
+onnxsize_status ons_data_file_holds(const ons_data_file *opened, const ons_tensor *tensor,
+                                    onnxsize_error *error);
+
 /* Each call gives one more reason why a reader would refuse the location of a file that we could
  * open, as words to follow that location in a message. NULL when none is left. `*severity` is an
  * error if both onnx and ONNX Runtime refuse. A save repairs these, except for a side file. */

@@ -79,17 +79,25 @@ static onnxsize_status map_file(const onnxsize_model *model, const ons_open_file
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status open_data_file(const onnxsize_model *model, uint32_t number,
-                                      data_file_loan *loan, onnxsize_error *error)
+/* A file that is too short for the tensor is not kept, since its download may still finish. */
+static onnxsize_status open_data_file(const ons_origin *origin, data_file_loan *loan,
+                                      onnxsize_error *error)
 {
-    ONS_TRY(ons_data_file_open(&loan->opened, model, number, error));
+    const onnxsize_model *model = origin->model;
+    ONS_TRY(ons_data_file_open(&loan->opened, model, origin->file, error));
+    onnxsize_status status = ons_data_file_holds(&loan->opened, origin->tensor, error);
+    if (status != ONNXSIZE_OK) {
+        ons_data_file_close(&loan->opened);
+        return status;
+    }
     loan->data = loan->opened.source.data;
     loan->size = loan->opened.source.size;
     if (loan->data)
         return ONNXSIZE_OK;
     const ons_open_file *file = ons_source_file(&loan->opened.source);
     const ons_mapped_file *mapped = NULL;
-    const onnxsize_status status = file ? map_file(model, file, &mapped, error) : ONNXSIZE_OK;
+    if (file)
+        status = map_file(model, file, &mapped, error);
     ons_data_file_close(&loan->opened);
     if (!mapped)
         return status;
@@ -102,10 +110,11 @@ static onnxsize_status open_data_file(const onnxsize_model *model, uint32_t numb
 }
 
 /* The loan belongs to the model whose file it is, so a model that borrows tensors shares it. */
-static onnxsize_status find_data_file(const onnxsize_model *model, uint32_t number,
-                                      const data_file_loan **found, onnxsize_error *error)
+static onnxsize_status find_data_file(const ons_origin *origin, const data_file_loan **found,
+                                      onnxsize_error *error)
 {
-    const ons_loan_key key = {{DATA_FILE, number, (uintptr_t)model->folder}};
+    const onnxsize_model *model = origin->model;
+    const ons_loan_key key = {{DATA_FILE, origin->file, (uintptr_t)model->folder}};
     *found = ons_loans_find(&model->loans, key);
     if (*found) {
         const ons_mapped_file *watched = (*found)->watched;
@@ -115,7 +124,7 @@ static onnxsize_status find_data_file(const onnxsize_model *model, uint32_t numb
     if (!loan)
         return ONS_NO_MEMORY(error);
     *loan = (data_file_loan){.loan = {.key = key, .release = release_data_file}};
-    const onnxsize_status status = open_data_file(model, number, loan, error);
+    const onnxsize_status status = open_data_file(origin, loan, error);
     if (status == ONNXSIZE_OK)
         *found = ons_loans_add(&model->loans, &model->heap, &loan->loan);
     else
@@ -136,7 +145,7 @@ static onnxsize_status find_in_place(const ons_origin *origin, const uint8_t **d
         return ONNXSIZE_OK;
     if (origin->file != ONS_NONE) {
         const data_file_loan *loan = NULL;
-        ONS_TRY(find_data_file(origin->model, origin->file, &loan, error));
+        ONS_TRY(find_data_file(origin, &loan, error));
         whole = loan->data;
         size = loan->size;
     } else if (ons_source_file(payload->source)) {

@@ -66,15 +66,10 @@ static onnxsize_status open_origin(ons_tensor_reader *reader, ons_origin *origin
         return ONNXSIZE_OK;
     if (!holds(&reader->file, origin))
         ONS_TRY(turn_to_file(reader, origin, error));
-    const onnxsize_source *source = origin->payload.source = &reader->file.source;
-    const uint64_t end = origin->payload.offset + origin->tensor->bytes;
-    const uint64_t needed = origin->model->index.files.items[origin->file].bytes;
-    reader->file_finished = end == needed;
-    if (end <= source->size)
-        return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_TRUNCATED,
-                    "%s ends at %s bytes but %s are needed; was the download cut short?",
-                    ONS_PATH(source->name), ONS_COUNT(source->size), ONS_COUNT(needed));
+    origin->payload.source = &reader->file.source;
+    reader->file_finished = origin->tensor->offset + origin->tensor->bytes ==
+                            origin->model->index.files.items[origin->file].bytes;
+    return ons_data_file_holds(&reader->file, origin->tensor, error);
 }
 
 onnxsize_status ons_tensor_reader_open_file(ons_tensor_reader *reader, const ons_tensor *tensor,
