@@ -22,9 +22,14 @@ static onnxsize_status first_in_place(const ons_request *r, ons_map *seen, uint3
     /* Nothing says that a callback gives two tensors the same bytes. */
     if (payload->read || payload->acquire || payload->rank > ONS_GATHER_RANK)
         return ONNXSIZE_OK;
-    uint64_t facts[6 + 2 * ONS_GATHER_RANK];
+    /* Everything besides the place that decides which bytes come out of it. */
+    uint64_t facts[10 + 2 * ONS_GATHER_RANK];
     size_t count = 0;
     facts[count++] = tensor->bytes;
+    facts[count++] = origin.encoding.typed;
+    facts[count++] = (uint32_t)origin.encoding.cast_from;
+    facts[count++] = origin.encoding.cast_from ? (uint32_t)payload->type : 0;
+    facts[count++] = origin.encoding.cast_from && payload->flags & ONNXSIZE_PAYLOAD_SATURATE;
     if (origin.file != ONS_NONE) {
         ONS_TRY(ons_file_first_spelling(origin.model, &origin.file, r->error));
         facts[count++] = origin.file;

@@ -3,6 +3,7 @@
 
 #include "base/abi.h"
 #include "model/binding.h"
+#include "model/containers.h"
 #include "model/tensor_reader.h"
 #include "model/verify.h"
 
@@ -140,10 +141,15 @@ onnxsize_status onnxsize_plan_verify(const onnxsize_plan *plan, onnxsize_error *
     onnxsize_status status = ONNXSIZE_OK;
     ons_tensor_reader reader;
     ons_tensor_reader_init(&reader, plan->model);
-    for (size_t i = 0; i < plan->count && status == ONNXSIZE_OK; i++)
+    ons_containers containers = {.heap = &plan->model->heap};
+    for (size_t i = 0; i < plan->count && status == ONNXSIZE_OK; i++) {
+        const ons_tensor *tensor = &plan->tensors[i];
         if (plan->slots[i].file == ONS_NONE)
-            status =
-                verify_tensor(&reader, &plan->tensors[i], plan->slots[i].output != ONS_NONE, error);
+            status = verify_tensor(&reader, tensor, plan->slots[i].output != ONS_NONE, error);
+        if (status == ONNXSIZE_OK)
+            status = ons_containers_check(&containers, plan->model, tensor, error);
+    }
+    ons_containers_free(&containers);
     ons_tensor_reader_free(&reader);
     return status;
 }

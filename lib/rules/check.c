@@ -5,7 +5,7 @@
 #include "index/tensor_scan.h"
 #include "model/measure.h"
 #include "model/tensor_reader.h"
-#include "model/values.h"
+#include "model/value_faults.h"
 #include "model/verify.h"
 #include "rules/check_wire.h"
 #include "rules/classify.h"

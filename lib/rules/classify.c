@@ -1,7 +1,7 @@
 /* The placement rules. docs/placement.md gives the readers' behaviour behind each. */
 #include "rules/classify.h"
 
-#include "model/values.h"
+#include "model/value_faults.h"
 #include "model/verify.h"
 #include "rules/uses.h"
 #include "schema/fields.h"
