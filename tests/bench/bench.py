@@ -95,9 +95,9 @@ def parse_options():
         "--update",
         nargs="?",
         type=Path,
-        const=ROOT / "docs" / "performance.md",
-        metavar="PAGE",
-        help="put these rows' figures in docs/performance.md, or in a copy",
+        const=ROOT,
+        metavar="ROOT",
+        help="put these rows' figures in docs/performance.md and times.md, here or under ROOT",
     )
     options = parser.parse_args()
     if unknown := [name for name in options.rows if name not in ROWS]:
@@ -108,12 +108,13 @@ def parse_options():
         parser.error(f"--folder: {options.folder} is not a folder")
     if not options.tiny and shutil.disk_usage(options.folder).free < SCRATCH_BYTES:
         parser.error(f"{options.folder} needs {SCRATCH_BYTES // GIB} GiB free; pass --folder")
-    if options.update and not options.update.is_file():
-        parser.error(f"--update: {options.update} is not a file")
-    if options.tiny and options.update and options.update.resolve().parent == ROOT / "docs":
+    page = options.update and options.update / bench_report.PAGE
+    if page and not page.is_file():
+        parser.error(f"--update: {page} is not a file")
+    if options.tiny and page and options.update.resolve() == ROOT:
         parser.error("the manual takes only a run at full size")
     adding = options.rows and options.update
-    if adding and bench_report.hardware(options.folder) not in options.update.read_text():
+    if adding and bench_report.hardware(options.folder) not in page.read_text():
         parser.error("the page's figures are from other hardware or peers; run every row")
     return options
 

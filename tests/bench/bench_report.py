@@ -1,4 +1,5 @@
-"""Shows results: on the terminal, and as the tables and the chart of docs/performance.md."""
+"""Shows results: on the terminal, as the targets and the chart of docs/performance.md, and as the
+raw times of times.md."""
 
 import math
 import os
@@ -12,6 +13,11 @@ from pathlib import Path
 from bench_race import GIB, seconds_text, size_text, times_text
 
 BEGIN, END = "<!-- begin: written by tests/bench/run.sh --update -->", "<!-- end -->"
+PAGE, TIMES = Path("docs/performance.md"), Path("tests/bench/times.md")
+TIMES_HEAD = """# Raw times
+
+The runs behind [the performance page](../../docs/performance.md), written by `run.sh --update`.
+"""
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 
 
@@ -121,12 +127,12 @@ def read_table(section):
     return groups
 
 
-def update(page, rows, scratch, keep):
-    """With `keep`, the page's other rows stay."""
-    image = page.with_suffix(".svg")
+def update(root, rows, scratch, keep):
+    """Rewrites the figures under `root`. With `keep`, those of other rows stay."""
+    page, image = root / PAGE, (root / PAGE).with_suffix(".svg")
     before, rest = page.read_text().split(BEGIN)
     figures, after = rest.split(END)
-    targets, times = map(read_table, figures.split("## Times")) if keep else ({}, {})
+    targets, times = map(read_table, [figures, (root / TIMES).read_text()]) if keep else ({}, {})
     for row in rows:
         targets[row.work] = list(map(target_cells, row.targets))
         times[row.work] = list(map(timing_cells, row.contenders))
@@ -136,9 +142,9 @@ def update(page, rows, scratch, keep):
         hardware(scratch),
         "## Targets",
         table(["Work", "Figure", "Measured", "Target", "Verdict"], targets),
-        "## Times",
-        table(["Work", "Contender", "Median", "Spread", "Runs", "CPU time", "Added memory"], times),
         END,
     ]
+    heads = ["Work", "Contender", "Median", "Spread", "Runs", "CPU time", "Added memory"]
+    (root / TIMES).write_text(f"{TIMES_HEAD}\n{table(heads, times)}\n")
     image.write_text(chart(times))
     page.write_text(before + "\n\n".join(parts) + after)

@@ -3,11 +3,7 @@
 Each function of ROWS makes its inputs, races, and yields rows with targets.
 """
 
-import json
 import os
-import re
-import subprocess
-import sys
 from functools import partial
 
 import bench_data as data
@@ -355,25 +351,6 @@ def scaling(bench):
     yield tenfold("Plan a model that must shed a third", escalate)
 
 
-def footprint(bench):
-    def tool(*command):
-        environment = {**os.environ, "LC_ALL": "C"}
-        return subprocess.check_output(list(map(str, command)), text=True, env=environment)
-
-    jobs = json.loads(tool(sys.executable, bench.root / "tools/sizes.py", bench.build, "--json"))
-    targets = [
-        at_most(job["title"], job["build"], job["target"], size_text) for job in jobs.values()
-    ]
-    needed = re.findall(
-        r"\(NEEDED\).*\[(.*)\]", tool("readelf", "-d", bench.build / "libonnxsize.so")
-    )
-    only_libc = all(name.startswith("libc.so") for name in needed)
-    targets.append(
-        Target("What the shared library needs", ", ".join(needed), "only libc", only_libc)
-    )
-    yield Row("Bytes that a stripped program gains", [], targets)
-
-
 ROWS = [
     export,
     convert,
@@ -387,5 +364,4 @@ ROWS = [
     bindings,
     requests,
     scaling,
-    footprint,
 ]

@@ -1,6 +1,7 @@
 """The benchmark runs whole at tiny sizes, and its checks and verdicts can fail."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,17 +12,24 @@ import bench_report
 import numpy as np
 import pytest
 from bench_race import Contender, Row, faster, race, slower
+from bench_report import PAGE, TIMES
 
 BENCH = [sys.executable, Path(__file__).with_name("bench.py")]
+
+
+def copy_figures(root, to):
+    for name in (PAGE, TIMES):
+        (to / name).parent.mkdir(parents=True)
+        shutil.copy(root / name, to / name)
+    return to
 
 
 @pytest.mark.slow
 @pytest.mark.xdist_group("dotnet")
 def test_every_row_runs_and_fills_the_page(root, build, tmp_path):
-    page = tmp_path / "performance.md"
-    manual = (root / "docs" / "performance.md").read_text()
-    page.write_text(manual)
-    options = ["--tiny", "--rounds", "1", "--folder", tmp_path, "--update", page]
+    page = copy_figures(root, tmp_path) / PAGE
+    manual = page.read_text()
+    options = ["--tiny", "--rounds", "1", "--folder", tmp_path, "--update", tmp_path]
     environment = {**os.environ, "ONNXSIZE_BUILD": str(build)}
     printed = subprocess.check_output([*BENCH, *options], text=True, env=environment)
 
@@ -30,11 +38,12 @@ def test_every_row_runs_and_fills_the_page(root, build, tmp_path):
     assert len(works) >= 35
     assert [work for work in works if f"| {work} |" not in written] == []
     assert written.split("## Method")[1] == manual.split("## Method")[1]
-    chart = ElementTree.parse(tmp_path / "performance.svg")
+    chart = ElementTree.parse(page.with_suffix(".svg"))
     assert {"cp", "onnx", "numpy", "C++ protobuf", "onnx-rs"} <= {
         shape.text for shape in chart.iter()
     }
-    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".md", ".svg"]
+    assert f"| {works[0]} | onnxsize |" in (tmp_path / TIMES).read_text()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["docs", "tests"]
 
 
 def test_a_tiny_run_may_not_rewrite_the_manual():
@@ -49,15 +58,13 @@ def test_updating_some_rows_keeps_the_others(root, tmp_path):
         both = [Contender(name, [], None, runs=[{"seconds": s}]) for name, s in times.items()]
         return Row(work, both, [faster(*both, 5)])
 
-    pages = [tmp_path / name / "page.md" for name in ("whole", "in parts")]
-    for page in pages:
-        page.parent.mkdir()
-        page.write_text((root / "docs" / "performance.md").read_text())
-    bench_report.update(pages[0], [row("a", 2), row("b", 0.004)], tmp_path, keep=False)
-    bench_report.update(pages[1], [row("a", 3), row("b", 0.004)], tmp_path, keep=False)
-    bench_report.update(pages[1], [row("a", 2)], tmp_path, keep=True)
-    assert pages[0].read_text() == pages[1].read_text()
-    chart = ElementTree.parse(pages[1].with_suffix(".svg"))
+    whole, in_parts = (copy_figures(root, tmp_path / name) for name in ("whole", "in parts"))
+    bench_report.update(whole, [row("a", 2), row("b", 0.004)], tmp_path, keep=False)
+    bench_report.update(in_parts, [row("a", 3), row("b", 0.004)], tmp_path, keep=False)
+    bench_report.update(in_parts, [row("a", 2)], tmp_path, keep=True)
+    for name in (PAGE, TIMES):
+        assert (whole / name).read_text() == (in_parts / name).read_text()
+    chart = ElementTree.parse((in_parts / PAGE).with_suffix(".svg"))
     assert {"6×", "3,000×"} <= {shape.text for shape in chart.iter()}
 
 

@@ -82,7 +82,7 @@ def subdirectory(source):
 
 
 def test_fetch_content_as_in_the_manual_with_the_systems_nanopb(cmake, checkout, nanopb, tmp_path):
-    (manual,) = re.findall(r"```cmake\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.S)
+    _, manual = re.findall(r"```cmake\n(.*?)```", (ROOT / "docs/vendoring.md").read_text(), re.S)
     manual = re.sub(r"GIT_REPOSITORY \S+", f"GIT_REPOSITORY {checkout.as_uri()}", manual)
     manual = re.sub(r"GIT_TAG \S+", "GIT_TAG HEAD", manual)
     program = "add_executable(exporter fit.c)\n"

@@ -154,7 +154,7 @@ def manual(language):
 @pytest.mark.parametrize("language, name", [("cmake", "CMakeLists.txt"), ("meson", "meson.build")])
 def test_the_manual_quotes_the_tested_consumers(language, name):
     tested = (CONSUMERS / name).read_text().replace("${WANTED}", "1.0").splitlines()
-    (quoted,) = manual(language)
+    quoted = manual(language)[0]
     assert set(quoted.splitlines()) <= set(tested)
 
 

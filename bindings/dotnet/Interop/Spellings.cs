@@ -6,7 +6,7 @@ namespace OnnxSize.Interop;
 internal static unsafe class Spellings
 {
     /// <summary>It is never freed.</summary>
-    public static readonly Native.Spelling* Table = ToNative(new()
+    public static readonly Native.Spelling* Table = TableOf(new()
     {
         ["location"] = "PlanOptions.Location",
         ["shard_size"] = "PlanOptions.ShardSize",
@@ -36,7 +36,7 @@ internal static unsafe class Spellings
         ["ONNXSIZE_PAYLOAD_SATURATE"] = "saturate: true",
     });
 
-    private static Native.Spelling* ToNative(Dictionary<string, string> spellings)
+    private static Native.Spelling* TableOf(Dictionary<string, string> spellings)
     {
         int bytes = (spellings.Count + 1) * sizeof(Native.Spelling);
         var table = unchecked((Native.Spelling*)Marshal.AllocHGlobal(bytes));

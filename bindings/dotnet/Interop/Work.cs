@@ -43,18 +43,10 @@ internal sealed unsafe class Work : IDisposable
     public static Task<T> InBackground<T>(Loan needs, Func<T> call, CancellationToken cancellation)
     {
         Task<T> task = Task.Factory.StartNew(
-            () =>
-            {
-                using (needs)
-                {
-                    return call();
-                }
-            },
-            cancellation, TaskCreationOptions.LongRunning, TaskScheduler.Default);
-        if (task.IsCanceled)
-        {
-            needs.Dispose();
-        }
+            call, cancellation, TaskCreationOptions.LongRunning, TaskScheduler.Default);
+        _ = task.ContinueWith(
+            _ => needs.Dispose(), CancellationToken.None,
+            TaskContinuationOptions.ExecuteSynchronously, TaskScheduler.Default);
         return task;
     }
 
