@@ -344,8 +344,11 @@ static onnxsize_status take_tensor(reading *r, onnxsize_error *error)
         ONS_TRY(take_field(r, ONNXSIZE_NONE, &field, error));
         const uint8_t number =
             ons_tensor_field_role(&field) == ONS_FIELD_UNKNOWN ? 0 : (uint8_t)field.number;
+        /* An aligned single file says the type again, to pad its raw_data. */
+        const bool repeated =
+            number == ONS_TENSOR_TYPE && (int32_t)(uint32_t)field.value == r->fields.type;
         ONS_TRY(ons_tensor_note(&r->fields, &field, number, error));
-        if (number)
+        if (number && !repeated)
             ONS_TRY(take_content(r, number, &field, error));
         ONS_TRY(skip_to(r, field.end, error));
     }

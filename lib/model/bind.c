@@ -24,6 +24,24 @@ static onnxsize_status begin_edit(onnxsize_model *model, onnxsize_error *error)
     return ONNXSIZE_OK;
 }
 
+onnxsize_status ons_model_begin_draft(const onnxsize_model *model, onnxsize_model *draft,
+                                      onnxsize_error *error)
+{
+    *draft = *model;
+    draft->tensors.capacity = 0;
+    ONS_TRY(begin_edit(draft, error));
+    ons_bindings_hold(draft->tensors.items, draft->tensors.count);
+    return ONNXSIZE_OK;
+}
+
+void ons_model_end_draft(onnxsize_model *draft)
+{
+    if (!draft->tensors.capacity)
+        return;
+    ons_bindings_release(draft->tensors.items, draft->tensors.count);
+    ons_free(&draft->heap, draft->tensors.items);
+}
+
 static ons_caller caller_of(const onnxsize_model *model, const char *call)
 {
     return (ons_caller){call, model->index.options.spellings, ONS_CAST_TERM};

@@ -10,4 +10,10 @@ onnxsize_status ons_model_bind_from(onnxsize_model *model, uint64_t index,
                                     const onnxsize_model *from, uint64_t from_index, uint32_t flags,
                                     const char *cast_term, onnxsize_error *error);
 
+/* Makes `draft` a model that is like this one and borrows from it, but whose tensors can be bound
+ * by index without changing it. End it even after a failure; one that is all zeros may be ended. */
+onnxsize_status ons_model_begin_draft(const onnxsize_model *model, onnxsize_model *draft,
+                                      onnxsize_error *error);
+void ons_model_end_draft(onnxsize_model *draft);
+
 #endif

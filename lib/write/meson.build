@@ -1,4 +1,5 @@
 sources += files(
+  'joiner.c',
   'push.c',
   'reader.c',
   'to_sink.c',

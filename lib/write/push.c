@@ -1,47 +1,24 @@
 /* The one loop that turns extents into bytes. */
 #include "write/push.h"
 
-/* Pieces under SMALL_PIECE are joined, up to JOINED_BYTES, so that they cost few calls. */
-#define SMALL_PIECE (32 * ONS_KIB)
-#define JOINED_BYTES (256 * ONS_KIB)
+#include "write/joiner.h"
 
 typedef struct pusher {
     onnxsize_reader *reader;
     const ons_target *target;
+    ons_joiner joiner;
     onnxsize_error *error;
 } pusher;
 
-static onnxsize_status flush(const pusher *p)
-{
-    ons_bytes *joined = &p->reader->joined;
-    const size_t size = joined->count;
-    joined->count = 0;
-    return size ? p->target->write(p->target->user, joined->items, size, p->error) : ONNXSIZE_OK;
-}
-
-/* Passes on a view, or as many zeros if it has no data. */
 static onnxsize_status put(const pusher *p, ons_view view, bool uncopied)
 {
-    ons_bytes *joined = &p->reader->joined;
-    uncopied = view.data && (uncopied || view.size >= SMALL_PIECE);
-    if (uncopied || joined->count + view.size > JOINED_BYTES)
-        ONS_TRY(flush(p));
-    if (uncopied)
-        return p->target->write(p->target->user, view.data, view.size, p->error);
-    if (!ONS_RESERVE(p->reader->cursor.heap, *joined, view.size))
-        return ONS_NO_MEMORY(p->error);
-    if (view.data)
-        memcpy(joined->items + joined->count, view.data, view.size);
-    else
-        memset(joined->items + joined->count, 0, view.size);
-    joined->count += view.size;
-    return ONNXSIZE_OK;
+    return ons_joiner_put(&p->joiner, view, uncopied, p->error);
 }
 
 static bool is_worth_offering(const ons_target *target, const onnxsize_source *source,
                               uint64_t size)
 {
-    return target->copy && source && !source->data && size >= JOINED_BYTES;
+    return target->copy && source && !source->data && size >= ONS_JOINED_BYTES;
 }
 
 /* Offers the target a run that lies as it is in a source. Sets `*taken`. */
@@ -51,7 +28,7 @@ static onnxsize_status offer(const pusher *p, const onnxsize_source *source, uin
     *taken = 0;
     if (!is_worth_offering(p->target, source, size))
         return ONNXSIZE_OK;
-    ONS_TRY(flush(p));
+    ONS_TRY(ons_joiner_flush(&p->joiner, p->error));
     *taken = size;
     return p->target->copy(p->target->user, source, offset, taken, p->error);
 }
@@ -97,11 +74,15 @@ static onnxsize_status push_tensor(const pusher *p, const ons_tensor *tensor,
 static onnxsize_status push_extents(const pusher *p, uint64_t at, uint64_t end)
 {
     const onnxsize_plan *plan = p->reader->plan;
+    if (at < p->reader->output->written)
+        return ONS_FAIL(p->error, ONNXSIZE_ERROR_ARGUMENT,
+                        "a writer has written %s, and its plan only describes it; open that file",
+                        ONS_PATH(p->reader->output->name));
     for (const ons_extent *extent = ons_plan_extent_at(plan, p->reader->output, at); at < end;) {
         /* An output never ends with padding, so there is an extent ahead. */
         if (at < extent->start) {
-            const size_t zeros = ons_clamp(ons_min(end, extent->start) - at, JOINED_BYTES);
-            ONS_TRY(put(p, (ons_view){NULL, zeros}, false));
+            const uint64_t zeros = ons_min(end, extent->start) - at;
+            ONS_TRY(ons_joiner_pad(&p->joiner, zeros, p->error));
             at += zeros;
             continue;
         }
@@ -143,11 +124,12 @@ onnxsize_status ons_payload_push(ons_payload_reader *reader, uint64_t offset, ui
 onnxsize_status ons_reader_push(onnxsize_reader *reader, uint64_t offset, uint64_t size,
                                 const ons_target *target, onnxsize_error *error)
 {
-    const pusher p = {reader, target, error};
+    const pusher p = {
+        reader, target, {reader->cursor.heap, target->write, target->user, &reader->joined}, error};
     if (!size)
         return ONNXSIZE_OK;
     reader->joined.count = 0;
     ONS_TRY(reader->plan ? push_extents(&p, offset, offset + size)
                          : push_tensor(&p, &reader->tensor, NULL, offset, size));
-    return flush(&p);
+    return ons_joiner_flush(&p.joiner, error);
 }

@@ -1,1 +1,7 @@
-sources += []
+sources += files(
+  'add.c',
+  'commit.c',
+  'match.c',
+  'sink_store.c',
+  'state.c',
+)

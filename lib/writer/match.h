@@ -1,0 +1,16 @@
+/* Which of a committed model's tensors are the ones that were added.
+ *
+ * A tensor is one if it refers to exactly the range that an added tensor was given. But the model
+ * may come with an older file of the same name, as when a writer replaces the model that it reads,
+ * and then a range can mean either file. There the name must be the added tensor's too. */
+#ifndef ONS_WRITER_MATCH_H
+#define ONS_WRITER_MATCH_H
+
+#include "writer/state.h"
+
+/* Sets each of `found`, by tensor of the model, to its entry in the writer's `added` or to NULL. It
+ * fails for a reference into a writer's file that can mean nothing, or two things. */
+onnxsize_status ons_match_added(onnxsize_writer *writer, const onnxsize_model *model,
+                                const ons_added **found, onnxsize_error *error);
+
+#endif
