@@ -37,9 +37,6 @@ onnxsize_status ons_payload_settle(ons_payload *ours, const onnxsize_payload *th
                                    onnxsize_error *error);
 
 #define ONS_PAYLOAD_TYPED UINT32_C(0x10000)
-#define ons_payload_in(ours, theirs, tensor, error)                                                \
-    ons_payload_settle(ours, theirs, tensor, &(ons_caller){"onnxsize_builder_tensor", NULL, NULL}, \
-                       error)
 
 /* A copy of a checked payload and of what it points to, but for its bytes. NULL on failure. */
 const onnxsize_payload *ons_payload_keep(const onnxsize_allocator *heap, ons_arena *arena,
@@ -70,8 +67,6 @@ static inline bool ons_payload_is_in_memory(const ons_payload *settled)
            (payload->data && !payload->strides && !payload->acquire &&
             !settled->encoding.cast_from && form == ONNXSIZE_PAYLOAD_LITTLE_ENDIAN);
 }
-
-#define ons_payload_is_pointer(payload) ons_payload_is_in_memory((const ons_payload *)(payload))
 
 /* Whether several threads may call a payload's callbacks at once. */
 bool ons_payload_allows_threads(const onnxsize_payload *payload);

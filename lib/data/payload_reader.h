@@ -55,7 +55,4 @@ void ons_payload_reader_free(ons_payload_reader *reader);
 onnxsize_status ons_payload_copy(const onnxsize_allocator *heap, const ons_payload *settled,
                                  char *out, onnxsize_error *error);
 
-#define ons_payload_reader_copy(heap, settled, out, error)                                         \
-    ons_payload_copy(heap, (const ons_payload *)(settled), out, error)
-
 #endif

@@ -87,12 +87,12 @@ static onnxsize_status seek_older(const matcher *m, uint32_t file)
     if (named->sought)
         return ONNXSIZE_OK;
     ons_data_file opened;
-    const onnxsize_status status = ons_data_file_open(&opened, m->model, file, m->error);
+    const onnxsize_status status = ons_data_file_open(&opened, m->model, file, NULL);
     ons_data_file_close(&opened);
     named->sought = true;
     /* A file that is there and cannot be read must not be taken for one that is not. */
     named->has_older = status != ONNXSIZE_ERROR_NOT_FOUND && status != ONNXSIZE_ERROR_CALLBACK;
-    return status == ONNXSIZE_ERROR_MEMORY ? status : ONNXSIZE_OK;
+    return status == ONNXSIZE_ERROR_MEMORY ? ONS_NO_MEMORY(m->error) : ONNXSIZE_OK;
 }
 
 /* For a reference into a writer's file that does not have an added tensor's range and name. */

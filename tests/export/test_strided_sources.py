@@ -40,7 +40,8 @@ def random_view(rng, base):
     if rng.random() < 0.2:
         array = np.broadcast_to(array, (3, *array.shape))
     if rng.random() < 0.2 and array.shape[-1] > 2:
-        array = np.lib.stride_tricks.sliding_window_view(array, 2, axis=-1)
+        plain = array.view(f"V{array.itemsize}")
+        array = np.lib.stride_tricks.sliding_window_view(plain, 2, axis=-1).view(array.dtype)
     return array.transpose(rng.permutation(array.ndim))
 
 
