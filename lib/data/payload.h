@@ -36,8 +36,6 @@ onnxsize_status ons_payload_settle(ons_payload *ours, const onnxsize_payload *th
                                    const onnxsize_payload *tensor, const ons_caller *caller,
                                    onnxsize_error *error);
 
-#define ONS_PAYLOAD_TYPED UINT32_C(0x10000)
-
 /* A copy of a checked payload and of what it points to, but for its bytes. NULL on failure. */
 const onnxsize_payload *ons_payload_keep(const onnxsize_allocator *heap, ons_arena *arena,
                                          const onnxsize_payload *payload);

@@ -3,15 +3,11 @@
 #ifndef ONS_MODEL_BINDING_H
 #define ONS_MODEL_BINDING_H
 
-#include "data/payload_reader.h"
 #include "index/records.h"
 
 typedef struct ons_binding {
     onnxsize_allocator heap;
     long holders;
-    /* ons_payload_reader_start, if the payload needs it. Only programs that bind then link it. */
-    onnxsize_status (*start)(ons_payload_reader *reader, const onnxsize_payload *payload,
-                             onnxsize_error *error);
     const onnxsize_model *from; /* NULL unless the bytes are those of another model's tensor */
     int32_t cast_from;          /* the type of the elements, if it is not the tensor's */
     bool saturate;              /* with `from`; a payload has its flag */

@@ -35,10 +35,8 @@ static void describe_storage(ons_origin *origin)
         payload->offset = tensor->offset;
         origin->encoding.typed =
             tensor->storage == ONNXSIZE_STORAGE_TYPED && !(tensor->flags & ONS_VERBATIM);
-        if (origin->encoding.typed)
-            payload->flags |=
-                ONS_PAYLOAD_TYPED |
-                (ons_type_values_unpacked(tensor->type) ? ONNXSIZE_PAYLOAD_UNPACKED : 0);
+        if (origin->encoding.typed && ons_type_values_unpacked(tensor->type))
+            payload->flags |= ONNXSIZE_PAYLOAD_UNPACKED;
         break;
     default:
         break;
@@ -71,14 +69,6 @@ onnxsize_status ons_origin_start(const ons_origin *origin, ons_payload_reader *r
                                  .encoding = origin->encoding,
                                  .spellings = origin->model->index.options.spellings};
     return ons_payload_reader_start(reader, &settled, error);
-}
-
-onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
-                                               const onnxsize_payload *payload,
-                                               onnxsize_error *error)
-{
-    const void *origin = (const char *)payload - offsetof(ons_origin, payload);
-    return ons_origin_start(origin, reader, error);
 }
 
 bool ons_origin_is_raw(const ons_origin *origin)

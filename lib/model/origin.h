@@ -21,10 +21,6 @@ void ons_origin_of(const onnxsize_model *model, const ons_tensor *tensor, ons_or
 onnxsize_status ons_origin_start(const ons_origin *origin, ons_payload_reader *reader,
                                  onnxsize_error *error);
 
-onnxsize_status ons_payload_reader_start_plain(ons_payload_reader *reader,
-                                               const onnxsize_payload *payload,
-                                               onnxsize_error *error);
-
 /* Whether the raw bytes lie as they are at `payload.data`, or at `payload.offset` of the source or
  * the data file. */
 bool ons_origin_is_raw(const ons_origin *origin);
