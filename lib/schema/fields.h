@@ -92,6 +92,7 @@ enum {
 
     ONS_VALUE_NAME = 1,
     ONS_VALUE_TYPE = 2,
+    ONS_VALUE_DOC = 3,
 
     ONS_TYPE_TENSOR = 1,
     ONS_TYPE_SEQUENCE = 4,

@@ -115,7 +115,7 @@ const uint8_t ons_schema[ONS_MESSAGE_COUNT][ONS_LAST_FIELD + 1] = {
     [ONS_VALUE_INFO] = {
         [ONS_VALUE_NAME] = STRING,
         [ONS_VALUE_TYPE] = ONS_TYPE,
-        [3] = STRING,                         /* doc_string */
+        [ONS_VALUE_DOC] = STRING,
         [4] = MANY(ONS_ENTRY) | ONS_UNOPENED, /* metadata_props */
     },
     [ONS_TYPE] = {
