@@ -1,1 +1,6 @@
-sources += []
+sources += files(
+  'attach.c',
+  'detach.c',
+  'reference.c',
+  'weights.c',
+)
