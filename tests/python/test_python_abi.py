@@ -19,7 +19,7 @@ NOT_NEEDED = {
     "builder_.*": "onnx.helper builds models",
     "measure|save|model_open_memory": "short forms of what is bound",
     "model_check": "model_check_for does the same",
-    "graph_(find|numbers)": "only names are read from the graph",
+    "graph_find": "only whole lists are read from the graph",
     "model_uses": "onnx tells which nodes read a tensor",
     "stream_.*proto.*": "a TensorProto is a root like any other",
 }

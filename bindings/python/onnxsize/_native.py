@@ -311,6 +311,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "plan_save": _fallible(_handle, c_char_p, _write),
     "graph_open": _fallible(_handle, _new),
     "graph_next": (c_int32, _handle, POINTER(Part), c_int32, POINTER(Part)),
+    "graph_numbers": (c_uint64, _handle, POINTER(Part), c_int32, c_void_p, c_size_t),
     "graph_status": _fallible(_handle),
     "graph_free": (None, _handle),
     "writer_open": _fallible(output_fn, py_object, _plan, _write, _new),
