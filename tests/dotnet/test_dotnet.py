@@ -21,8 +21,12 @@ pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 WEIGHTS = np.arange(4 * 2048, dtype=np.float32).reshape(4, 2048)
 CONSTANT = np.full(2048, 0.5, np.float32)
-GROUPS_OF_1_0 = ("Models", "Lifetimes", "Tensors")  # the cases that need nothing newer
-GROUPS = (*GROUPS_OF_1_0, "Payloads", "Protos", "Folders", "Loading", "Changing")
+# Each earlier release's commit, and the cases that need nothing newer.
+RELEASES = {
+    "1.0": ("c3a69f1", ("Models", "Lifetimes", "Tensors")),
+    "1.1": ("3ae4cf1", ("Payloads", "Protos", "Folders")),
+}
+GROUPS = (*RELEASES["1.0"][1], *RELEASES["1.1"][1], "Loading", "Changing")
 
 
 def run(*line, cwd=HERE, status=0, **variables):
@@ -92,18 +96,21 @@ def branching_model():
     return model
 
 
+def fill(folder):
+    (folder / "csharp").mkdir(parents=True)
+    (folder / "temporary").mkdir()
+    model = whole_model()
+    onnx.save(model, folder / "whole.onnx")
+    model.graph.initializer[0].ClearField("raw_data")
+    onnx.save(model, folder / "skeleton.onnx")
+    onnx.save(whole_model(), folder / "split.onnx", save_as_external_data=True, location="weights")
+    onnx.save(branching_model(), folder / "branches.onnx", save_as_external_data=True)
+    return folder
+
+
 @pytest.fixture
 def folder(tmp_path):
-    model = whole_model()
-    onnx.save(model, tmp_path / "whole.onnx")
-    model.graph.initializer[0].ClearField("raw_data")
-    onnx.save(model, tmp_path / "skeleton.onnx")
-    split = tmp_path / "split.onnx"
-    onnx.save(whole_model(), split, save_as_external_data=True, location="weights")
-    onnx.save(branching_model(), tmp_path / "branches.onnx", save_as_external_data=True)
-    (tmp_path / "csharp").mkdir()
-    (tmp_path / "temporary").mkdir()
-    return tmp_path
+    return fill(tmp_path)
 
 
 def run_case(cases, folder, name, **variables):
@@ -163,25 +170,31 @@ def test_a_net_standard_library_runs_with_the_net_8_assembly(cases, standard_cas
     assert run_case(swapped, folder, "Models.OptionsAndCallbacksReachThePlanner") is None
 
 
-def test_a_program_compiled_against_1_0_runs_as_it_is(cases, artifacts, folder):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_program_compiled_against_a_release_runs_as_it_is(
+    release, root, cases, artifacts, folder
+):
+    commit, groups = RELEASES[release]
+    if subprocess.run(["git", "cat-file", "-e", commit], cwd=root).returncode:
+        pytest.skip(f"this copy of the project lacks the history that holds {release}")
+    run("git", "archive", commit, "bindings/dotnet", "-o", folder / "old.tar", cwd=root)
+    run("tar", "-xf", "old.tar", cwd=folder)
     version, sdks = re.findall(r"^(8\S*) \[(.*)\]", dotnet("--list-sdks"), re.M)[-1]
     pack = max(Path(sdks).parent.glob("packs/Microsoft.NETCore.App.Ref/8.*/ref/net8.0"))
     (usings,) = artifacts.glob("obj/Cases/release_net8.0/*.GlobalUsings.g.cs")
     csc = [Path(sdks, version, "Roslyn/bincore/csc.dll"), "-unsafe", "-optimize", usings]
     csc += [f"-r:{path}" for path in pack.glob("*.dll")]
     released, program = folder / "OnnxSize.dll", folder / "Cases.dll"
-    dotnet(*csc, "-t:library", f"-out:{released}", "Released/OnnxSize-1.0.cs")
-    sources = [f"Cases/{name}.cs" for name in ("Program", "Support", *GROUPS_OF_1_0)]
+    dotnet(*csc, "-d:NET", "-t:library", f"-out:{released}", *folder.glob("bindings/**/*.cs"))
+    sources = [f"Cases/{name}.cs" for name in ("Program", "Support", *groups)]
     dotnet(*csc, "-d:NET", f"-r:{released}", f"-out:{program}", *sources)
 
     present, promised = run_case(cases, folder, "Reports.Surfaces", OTHER=released)
     assert len(promised) > 500
     assert set(promised) - set(present) == set()
     swapped = beside_the_present_assembly(program, cases, folder)
-    for name in self_checking_cases(GROUPS_OF_1_0):
-        shutil.rmtree(folder / "csharp")
-        (folder / "csharp").mkdir()
-        assert run_case(swapped, folder, name) is None
+    for name in self_checking_cases(groups):
+        assert run_case(swapped, fill(folder / name), name) is None
 
 
 def test_the_assembly_is_strong_named_trimmable_and_has_symbols(cases, root, folder):
@@ -199,7 +212,7 @@ def test_casts_equal_numpy_s(program, folder):
     model = onnx.load(folder / "skeleton.onnx")
     model.graph.initializer[0].data_type = TensorProto.FLOAT16
     onnx.save(model, folder / "half.onnx")
-    run_case(program, folder, "Relay.CastTransposed")
+    run_case(program, folder, "Casting.Transposed")
     saved = numpy_helper.to_array(onnx.load(folder / "cast.onnx").graph.initializer[0])
     np.testing.assert_array_equal(saved, values.astype(np.float16))
 
@@ -218,8 +231,9 @@ def test_results_equal_the_command_s(cases, folder, cli):
     assert check["files"] == [file | {"unused_bytes": 0} for file in ours["files"]]
     layout = ["--threshold", 8, "--align", 100, "--shard-size", 9000, "--location", "ω"]
     saved = cli.json("save", model, "-o", folder / "ünï.onnx", *layout)
-    for key in ("files", "warnings"):
-        assert ours["saved"][key] == saved[key] != []
+    assert ours["saved"]["files"] == saved["files"] != []
+    spelled = [text.replace("--shard-size", "PlanOptions.ShardSize") for text in saved["warnings"]]
+    assert ours["saved"]["warnings"] == spelled != saved["warnings"]
     for placed, expected in zip(ours["saved"]["tensors"], saved["tensors"], strict=True):
         assert expected.items() <= {**placed["tensor"], **placed}.items()
     for file in saved["files"]:

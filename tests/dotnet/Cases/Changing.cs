@@ -36,7 +36,7 @@ internal static class Changing
     {
         using Model model = Model.Open("split.onnx");
         MemoryStream first = new(), second = new();
-        Fails(ErrorStatus.Argument, "PlanOptions.External", () => model.Save(first, Always));
+        Fails(ErrorStatus.Argument, "a single file", () => model.Save(first, Always));
         model.Save(first);
         await model.SaveAsync(new WatchedStream(second) { Gate = WatchedStream.Yield });
         Require(first.ToArray().SequenceEqual(Whole) && second.ToArray().SequenceEqual(Whole));
@@ -122,5 +122,18 @@ internal static class Changing
         Require((saved.Location, saved.Offset) == place);
         using Model result = Model.Open("csharp/m.onnx");
         Require(OneFile(result).SequenceEqual(Whole));
+    }
+}
+
+/// <summary>test_dotnet.py compares the result with numpy's.</summary>
+internal static class Casting
+{
+    public static void Transposed()
+    {
+        using FileStream file = File.OpenRead("transposed.f64");
+        using Model model = Model.Open("half.onnx");
+        model.Bind("w", Payload.From(file, 0, file.Length).WithType(ElementType.Double)
+            .AsStrided([Rows, Columns], [1, Rows]).WithCast());
+        model.Save("cast.onnx");
     }
 }

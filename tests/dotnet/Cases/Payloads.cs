@@ -40,7 +40,7 @@ internal static class Payloads
     {
         Payload six = Payload.From(new float[6]);
         void Outside(Action view) =>
-            Require(Throws<ArgumentException>(view).Message.Contains("the memory holds 6"));
+            Require(Throws<ArgumentException>(view).Message.Contains("the payload holds 6"));
         Outside(() => six.AsStrided([3, 2], [1, 4]));
         Outside(() => six.AsStrided([3, 2], [1, 3], offset: 1));
         Outside(() => six.AsStrided([6], [-1], offset: 4));

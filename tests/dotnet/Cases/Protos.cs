@@ -175,15 +175,6 @@ internal static class Protos
 /// <summary>Rewrites the protos that protobuf wrote to protos.bin, for it to judge.</summary>
 internal static class Relay
 {
-    public static void CastTransposed()
-    {
-        using FileStream file = File.OpenRead("transposed.f64");
-        using Model model = Model.Open("half.onnx");
-        model.Bind("w", Payload.From(file, 0, file.Length).WithType(ElementType.Double)
-            .AsStrided([Rows, Columns], [1, Rows]).WithCast());
-        model.Save("cast.onnx");
-    }
-
     public static void Copy()
     {
         foreach (Way way in Way.Both)
