@@ -768,7 +768,8 @@ enum {
 
 /* Pushes the model without its weights: a message that any protobuf parser takes, and that needs no
  * data file. Each weight has the external location "#INDEX-KEY", so `strtoull(location + 1, NULL,
- * 10)` is its index in `model`. `key` tells one model's weights from another's, and may be NULL. */
+ * 10)` is its index in `model`. `key` tells one model's weights from another's: at most 64
+ * letters, digits, '-' and '_', or NULL. */
 ONNXSIZE_API onnxsize_status onnxsize_model_detach(const onnxsize_model *model, const char *key,
                                                    uint32_t flags, onnxsize_sink_fn sink,
                                                    void *user, onnxsize_error *error);
@@ -805,9 +806,10 @@ ONNXSIZE_API onnxsize_status onnxsize_writer_open(onnxsize_output_fn output, voi
                                                   const onnxsize_write_options *write_options,
                                                   onnxsize_writer **writer, onnxsize_error *error);
 
-/* Writes a payload now, and borrows nothing. `type` is the tensor's, if the payload is to be cast;
- * else UNDEFINED. The model refers to it by the placement's `location`, which is valid until the
- * writer is freed, and `offset`. */
+/* Writes a payload now, and borrows nothing. A `type` other than UNDEFINED is the tensor's, and
+ * the payload is cast to it. The model refers to it by the placement's `location`, which is valid
+ * until the writer is freed, and `offset`. After a failure inside the bytes, the writer can only be
+ * freed. */
 ONNXSIZE_API onnxsize_status onnxsize_writer_add(onnxsize_writer *writer, const char *name,
                                                  int32_t type, const onnxsize_payload *payload,
                                                  onnxsize_placement *placement,

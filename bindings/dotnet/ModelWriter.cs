@@ -59,7 +59,7 @@ public sealed class ModelWriter : IDisposable
     /// <summary>Writes a tensor now, and tells how the model is to refer to it.</summary>
     /// <param name="name">The tensor's name.</param>
     /// <param name="payload">It is not needed afterwards. One with no shape is a vector.</param>
-    /// <param name="type">The tensor's type, if the payload is to be cast to it: see
+    /// <param name="type">The tensor's type, if the payload is to be cast to it, as by
     /// <see cref="Payload.WithCast"/>.</param>
     public unsafe (string Location, long Offset) Add(
         string name, Payload payload, ElementType type = ElementType.Undefined)
@@ -83,7 +83,6 @@ public sealed class ModelWriter : IDisposable
         int status = Native.onnxsize_writer_commit(
             _handle, model.Handle, out PlanHandle handle, &error);
         Call.Check(status, &error);
-        handle.Borrow(_handle);
         using var plan = new Plan(model.LendTo(handle), []);
         _outputs?.Close();
         return new SaveResult(plan, _work.Warnings);

@@ -185,7 +185,15 @@ def test_a_program_compiled_against_a_release_runs_as_it_is(
     csc = [Path(sdks, version, "Roslyn/bincore/csc.dll"), "-unsafe", "-optimize", usings]
     csc += [f"-r:{path}" for path in pack.glob("*.dll")]
     released, program = folder / "OnnxSize.dll", folder / "Cases.dll"
-    dotnet(*csc, "-d:NET", "-t:library", f"-out:{released}", *folder.glob("bindings/**/*.cs"))
+    generators = [f"-a:{path}" for path in pack.parents[1].rglob("cs/Microsoft.Interop.*.dll")]
+    dotnet(
+        *csc,
+        *generators,
+        "-d:NET",
+        "-t:library",
+        f"-out:{released}",
+        *folder.glob("bindings/**/*.cs"),
+    )
     sources = [f"Cases/{name}.cs" for name in ("Program", "Support", *groups)]
     dotnet(*csc, "-d:NET", f"-r:{released}", f"-out:{program}", *sources)
 

@@ -54,7 +54,7 @@ internal static class Payloads
         Throws<InvalidOperationException>(() => view.AsStrided([2], [1]));
         Throws<InvalidOperationException>(() => six.WithType(ElementType.Int4).AsStrided([2], [1]));
         Throws<InvalidOperationException>(() =>
-            Payload.From(new MemoryStream(new byte[8]), 0, 8).AsStrided([2], [1]));
+            Payload.FromReader(8, (_, _) => { }).AsStrided([2], [1]));
     }
 
     public static void ALazyPayloadOfAnyKindIsMadeOnlyToBeWritten()
