@@ -31,6 +31,28 @@ static int write_model(const onnxsize_model *model)
 }
 #endif
 
+#ifdef JOB_LOAD
+static int load_model(const char *path)
+{
+    onnxsize_model *model = NULL;
+    onnxsize_graph_reader *reader = NULL;
+    onnxsize_part graph = {.struct_size = sizeof graph};
+    onnxsize_part tensor = {.struct_size = sizeof tensor};
+    onnxsize_mapping mapping = {.struct_size = sizeof mapping};
+    int failed = onnxsize_model_open_file(path, NULL, &model, NULL) ||
+                 onnxsize_graph_open(model, &reader, NULL) ||
+                 !onnxsize_graph_find(reader, NULL, ONNXSIZE_PART_GRAPH, NULL, &graph);
+    while (!failed && onnxsize_graph_next(reader, &graph, ONNXSIZE_PART_TENSOR, &tensor))
+        failed =
+            onnxsize_graph_numbers(reader, &tensor, ONNXSIZE_TYPE_INT64, NULL, 0) != tensor.rank ||
+            onnxsize_model_map(model, tensor.index, 0, &mapping, NULL);
+    failed = failed || onnxsize_graph_status(reader, NULL);
+    onnxsize_graph_free(reader);
+    onnxsize_model_free(model);
+    return failed;
+}
+#endif
+
 int main(int argc, char **argv)
 {
     FILE *file = argc > 1 ? fopen(argv[1], "rb") : NULL;
@@ -50,6 +72,8 @@ int main(int argc, char **argv)
     failed = failed || write_model(model);
 #endif
     onnxsize_model_free(model);
+#elif defined(JOB_LOAD)
+    failed = failed || load_model(argv[1]);
 #elif defined(JOB_SAVE)
     failed = failed || onnxsize_save(argv[1], argv[2], NULL, NULL, NULL);
 #endif
