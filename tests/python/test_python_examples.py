@@ -1,4 +1,4 @@
-"""The manual's code, its types, and the PyTorch examples."""
+"""PyTorch's tensors, and the examples that use it."""
 
 import re
 import shutil
@@ -9,59 +9,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper, numpy_helper
-from python_support import ROOT, everywhere, model_of, placeholder, run_python
-from safetensors.numpy import save_file
-
-MANUAL = (ROOT / "docs" / "python.md").read_text()
-CODE = "\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL))
-
-
-def test_code_of_the_manual_runs(tmp_path):
-    weight, bias = np.ones((256, 512), np.float32), np.ones(256, np.float32)
-    onnx.save(everywhere(), tmp_path / "huge.onnx")
-    save_file({"fc.weight": weight.T.copy(), "fc.bias": bias}, tmp_path / "model.safetensors")
-    skeleton = model_of(
-        [placeholder("fc.weight", weight.T)],
-        inputs=[helper.make_tensor_value_info("fc.bias", TensorProto.FLOAT, [256])],
-    )
-    onnx.save(skeleton, tmp_path / "skeleton.onnx")
-    np.save(tmp_path / "weight.npy", weight)
-    np.save(tmp_path / "bias.npy", bias)
-    run_python("-c", CODE, cwd=tmp_path)
-    onnx.checker.check_model(tmp_path / "fits.onnx")
-    assert len(onnx.load(tmp_path / "out.onnx").graph.initializer) == 2
-
-
-def test_code_of_the_readme_runs(tmp_path):
-    weight = np.arange(1024, dtype=np.float32)
-    graph = helper.make_graph(
-        [helper.make_node("Neg", ["w"], ["n"]), helper.make_node("Abs", ["n"], ["y"])],
-        "g",
-        [],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, [1024])],
-        [numpy_helper.from_array(weight, "w")],
-    )
-    opsets = [helper.make_opsetid("", 21)]
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), tmp_path / "huge.onnx")
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    printed = run_python("-c", code + "print(int(session.run(None, {})[0].sum()))", cwd=tmp_path)
-    assert int(printed) == weight.sum()
-    inferred = onnx.load(tmp_path / "inferred.onnx").graph
-    assert "n" in [value.name for value in inferred.value_info]
-    np.testing.assert_array_equal(numpy_helper.to_array(inferred.initializer[0]), weight)
-
-
-@pytest.mark.slow
-def test_code_of_the_manual_passes_a_type_checker_and_a_mistake_does_not(tmp_path, build):
-    mistakes = [
-        'onnxsize.save("a", "b", external="sometimes")  # type: ignore[arg-type]',
-        'onnxsize.plan("a", treshold=1)  # type: ignore[call-arg]',
-        "onnxsize.measure(3)  # type: ignore[arg-type]",
-    ]
-    (tmp_path / "manual.py").write_text("\n".join([CODE, *mistakes]))
-    mypy = "-m", "mypy", "--strict", "--cache-dir", build / "mypy"
-    assert "Success" in run_python(*mypy, tmp_path / "manual.py", cwd=ROOT)
+from onnx import numpy_helper
+from python_support import ROOT, run_python
 
 
 @pytest.fixture

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import importlib
 import itertools
 import math
+import operator
 import re
 import sys
 from collections.abc import Sequence
@@ -48,6 +50,12 @@ def _element_types() -> dict[str, int]:
 
 
 TYPES = _element_types()
+bits_of = functools.cache(lib.onnxsize_type_bits)
+
+
+def raw_size(kind: int, shape: Sequence[int]) -> int:
+    """The raw bytes of a tensor. It is 0 if its type is unknown or it holds strings."""
+    return -(-math.prod(shape) * bits_of(kind) // 8)
 
 
 def dtype_of(kind: str) -> Any:
@@ -68,7 +76,7 @@ def dtype_of(kind: str) -> Any:
 def from_raw(raw: Any, kind: str, shape: Sequence[int]) -> Any:
     """A numpy array of raw little-endian bytes as elements. Only packed ones are copied."""
     numpy, dtype = importlib.import_module("numpy"), dtype_of(kind)
-    bits, count = lib.onnxsize_type_bits(TYPES[kind]), math.prod(shape)
+    bits, count = bits_of(TYPES[kind]), math.prod(shape)
     if bits >= 8:
         return raw.view(dtype.newbyteorder("<") if sys.byteorder == "big" else dtype).reshape(shape)
     # The layout repeats after `period` elements, which fill `step` bytes from their low bits up.
@@ -160,10 +168,41 @@ def element_type(name: str, what: str) -> int:
     return number
 
 
+def of_raw_bytes(data: Any, kind: int, shape: Sequence[int], what: str) -> Array:
+    """A buffer of a tensor's raw little-endian bytes, with that tensor's type and shape."""
+    view, needed = memoryview(data), raw_size(kind, shape)
+    if not bits_of(kind):  # a type from a later release of ONNX
+        kind, shape = 0, (view.nbytes,)
+    elif view.nbytes != needed:
+        raise Error(
+            f"{what}: its length is {view.nbytes:,} bytes but its shape needs {needed:,}; "
+            "export the model again",
+            "format",
+        )
+    view = view if view.c_contiguous else memoryview(view.tobytes())
+    flags, item_size = _native.PAYLOAD_LITTLE_ENDIAN, max(bits_of(kind) // 8, 1)
+    return Array(view, address_of(view), kind, shape, None, item_size, flags, writable=False)
+
+
+_name_of_dtype = functools.lru_cache(64)(operator.attrgetter("name"))  # numpy is slow to tell it
+
+
+def is_raw(array: Any, kind: int, shape: tuple[int, ...]) -> bool:
+    """Whether a numpy array's memory is just the raw bytes of such a tensor."""
+    dtype = array.dtype
+    return bool(
+        TYPES.get(_name_of_dtype(dtype)) == kind
+        and bits_of(kind) == 8 * dtype.itemsize
+        and dtype.isnative == (sys.byteorder == "little")
+        and array.shape == shape
+        and array.flags.c_contiguous
+    )
+
+
 def _from_numpy(array: Any, what: str) -> Array:
-    number = element_type(array.dtype.name, what)
+    number = element_type(_name_of_dtype(array.dtype), what)
     flags = _ORDER_FLAGS.get(array.dtype.byteorder, 0)
-    if lib.onnxsize_type_bits(number) < 8 * array.itemsize:
+    if bits_of(number) < 8 * array.itemsize:
         flags |= _native.PAYLOAD_UNPACKED
     strides = None if array.flags.c_contiguous else array.strides
     address, shape = array.ctypes.data, array.shape
@@ -248,6 +287,35 @@ def _on_host(value: Any) -> bool:
         return False
 
 
+def lacks_memory(value: Any) -> bool:
+    """Whether it is a PyTorch tensor whose elements are nowhere: meta, fake, freed or a wrapper.
+
+    DLPack and `data_ptr` give an address for a slice of one, and reading there kills the process.
+    """
+    if not hasattr(value, "untyped_storage") or not value.numel():
+        return False
+    try:
+        storage = value.untyped_storage()
+    except RuntimeError:  # it is sparse or the like, which is refused by name when it is exported
+        return False
+    if storage.device.type != "cpu":
+        return bool(storage.device.type == "meta")
+    try:
+        start = storage.data_ptr()
+    except RuntimeError:
+        return True
+    last = sum((count - 1) * step for count, step in zip(value.shape, value.stride()))
+    needed = (value.storage_offset() + last + 1) * value.element_size()
+    return not start or storage.nbytes() < needed
+
+
+def no_memory(what: str) -> Error:
+    return Error(
+        f"{what} has a shape and no memory; if it is meta, fake, sharded or freed, make it real",
+        "no_data",
+    )
+
+
 def _export(value: Any, what: str) -> object:
     if not _on_host(value):
         device = getattr(value, "device", "another device")
@@ -266,10 +334,14 @@ def _export(value: Any, what: str) -> object:
 
 def _from_dlpack(value: Any, what: str) -> Array:
     writable = True
+    if lacks_memory(value):
+        raise no_memory(what)
     if hasattr(value, "resolve_neg"):
         # PyTorch exports no tensor that autograd tracks, and DLPack cannot tell of a lazy sign.
         writable = not (value.is_conj() or value.is_neg())
         value = value.detach().resolve_conj().resolve_neg()
+        if lacks_memory(value):  # under a fake mode, those calls give a fake tensor
+            raise no_memory(what)
     # The capsule is kept and never marked as used, so its own destructor gives the tensor back.
     capsule = _export(value, what)
     capsule_name = _capsule_name(capsule)
@@ -295,14 +367,22 @@ def _from_dlpack(value: Any, what: str) -> Array:
     strides = None
     if tensor.strides and not _is_contiguous(shape, tensor.strides[: tensor.ndim]):
         strides = [step * item_size for step in tensor.strides[: tensor.ndim]]
-    if not tensor.data and math.prod(shape):
-        raise Error(f"{what} has a shape and no memory; if it is sharded or fake, make it real")
+    if not tensor.data and all(shape):
+        raise no_memory(what)
     address = tensor.data + tensor.byte_offset if tensor.data else NOWHERE
     return Array(capsule, address, number, shape, strides, item_size, 0, writable)
 
 
 def _is_contiguous(shape: Sequence[int], steps: Sequence[int]) -> bool:
     return 0 in shape or all(
-        shape[axis] == 1 or steps[axis] == math.prod(shape[axis + 1 :])
-        for axis in range(len(shape))
+        count == 1 or step == dense
+        for count, step, dense in zip(shape, steps, strides_of(shape, 1))
     )
+
+
+def strides_of(shape: Sequence[int], item_size: int) -> tuple[int, ...]:
+    """The strides of contiguous elements."""
+    if 0 in shape:
+        return (0,) * len(shape)
+    products = itertools.accumulate(reversed(shape), operator.mul, initial=item_size)
+    return tuple(products)[-2::-1]

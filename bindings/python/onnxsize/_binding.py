@@ -2,70 +2,40 @@
 
 from __future__ import annotations
 
-import ctypes
-import os
-import threading
+import dataclasses
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import _arrays, _calls, _ir, _native, _sources
-from ._calls import Handle, c_path, c_text, call
-from ._checkpoint import FileRange, stamp_of
+from . import _arrays, _calls, _graph, _ir, _native, _payloads
+from ._arrays import Array
+from ._calls import Handle, c_text, call
 from ._errors import Error
+from ._file_range import FileRange, OpenFile, Stamp
+from ._lazy import OnDemand
 from ._native import lib
-from ._tensors import index_of, range_of, tensor_at
+from ._payloads import Elements
+from ._proto_tensors import ProtoCopy
+from ._tensors import index_of, tensor_at, tensors_without_data
+
+# A checkpoint may have more shards than a process has descriptors. Files past this many are open
+# only while they are read.
+_MOST_OPEN_FILES = 64
 
 
-def _array_of(value: Any, what: str) -> _arrays.Array:
-    """The result of a callable. One that is a tensor of onnx-ir may itself be made on demand."""
-    while _ir.is_tensor(value):
-        value = _ir.elements_of(value, what)
-        value = value() if callable(value) else value
-    if isinstance(value, _arrays.Array):
-        return value
-    return _arrays.require(value.__array__() if isinstance(value, FileRange) else value, what)
+def _holds_packed(shape: Sequence[int], kind: int, elements: Sequence[int]) -> bool:
+    """Whether bytes of this shape are a tensor's small elements, packed along its last axis.
 
-
-class _OnDemand:
-    """A callable's array, held from the first `acquire` until the last `release`."""
-
-    def __init__(self, produce: Callable[[], Any], what: str) -> None:
-        self._produce = produce
-        self._what = what
-        self._lock = threading.RLock()
-        self._array: _arrays.Array | None = None
-        self._descriptions: list[object] = []
-        self._users = 0
-
-    def acquire(self, pointer: Any) -> None:
-        payload = pointer[0]
-        with self._lock:
-            if self._array is None:
-                self._array = _array_of(self._produce(), f"the result for {self._what}")
-            self._descriptions.append(self._array.fill(payload, payload.dims[: payload.rank]))
-            self._users += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._array = None
-                self._descriptions.clear()
-
-
-class _OpenFile:
-    """A file as a source, which is closed when this is dropped."""
-
-    def __init__(self, path: str) -> None:
-        source = _native.Source()
-        call(lib.onnxsize_source_open_file, c_path(path, "the path"), None, source)
-        self.source = ctypes.pointer(source)
-        self._handle = Handle(lambda _: lib.onnxsize_source_close_file(source))
-
-
-def _state(payload: _native.Payload, kind: int, shape: Sequence[int]) -> None:
-    payload.type, payload.rank = kind, len(shape)
-    payload.dims = (ctypes.c_int64 * len(shape))(*shape) if shape else None
+    Flat bytes are. Others must agree in the axes before that one, or they may be its transpose.
+    """
+    bits, rows = _arrays.bits_of(kind), tuple(elements[:-1])
+    if not 0 < bits < 8 or min(elements, default=0) < 0:
+        return False
+    if len(shape) == 1:
+        return shape[0] == _arrays.raw_size(kind, elements)
+    in_row = math.prod(shape[len(rows) :])
+    return tuple(shape[: len(rows)]) == rows and 8 * in_row == bits * math.prod(elements[-1:])
 
 
 class Binder:
@@ -74,86 +44,139 @@ class Binder:
     def __init__(self, model: Handle, allowed: bytes | None) -> None:
         self._model = model
         self._allowed = allowed
-        self._files: dict[str, _OpenFile] = {}
+        self._files: dict[tuple[str, Stamp | None], OpenFile] = {}
+        self._plain = _native.Payload(flags=_native.PAYLOAD_LITTLE_ENDIAN)
+        #: The tensors that are made on demand, by index.
+        self.lazy: dict[int, OnDemand] = {}
 
-    def bind(self, key: str | int, value: Any, *, missing_ok: bool = False) -> bool:
-        """Returns False if the model lacks the name, and that is allowed."""
+    @functools.cached_property
+    def _inputs(self) -> dict[str, _graph.Input]:
+        return {one.name: one for one in _graph.inputs(self._model)}
+
+    def _index_of(self, key: str | int) -> int | None:
         try:
-            if missing_ok:  # with no bytes, so that a value to be skipped may be anything
-                self._give(key, self._payload(bytes, "a tensor"))
+            return index_of(self._model, key)
         except Error as error:
             if error.status != "not_found":
                 raise
-            return False
+        return None
+
+    def knows(self, name: str) -> bool:
+        """Whether the model has a tensor or an input of this name."""
+        return self._index_of(name) is not None or name in self._inputs
+
+    def bind(self, key: str | int, value: Any, cast: int = 0) -> None:
         name = key if isinstance(key, str) else getattr(value, "name", None)
-        payload = self._payload(value, f'tensor "{name}"' if name else f"tensor {key}")
-        if payload.flags & _native.PAYLOAD_FLAT and payload.source:
-            # Safetensors has no 2-bit or 4-bit integers, and holds them as packed bytes.
-            self._give(key, _native.Payload(source=payload.source, size=payload.size))
-            kind = _arrays.TYPES.get(tensor_at(self._model, index_of(self._model, key)).type, 0)
-            payload.flags &= ~_native.PAYLOAD_FLAT
-            if 0 < lib.onnxsize_type_bits(kind) < 8:
-                _state(payload, 0, ())
-        self._give(key, payload)
-        return True
-
-    def add(self, name: str, value: Any) -> None:
-        what = f'initializer "{name}"'
-        if _ir.is_tensor(value) or isinstance(value, FileRange):
-            payload = self._payload(value, what)
-            payload.flags &= ~_native.PAYLOAD_FLAT
-        else:
-            payload = _native.Payload()
-            self._model.kept.append(_arrays.require(value, what).fill(payload))
-        call(lib.onnxsize_model_add, self._model, c_text(name, "an initializer's name"), payload)
-
-    def _give(self, key: str | int, payload: _native.Payload) -> None:
+        what = f'tensor "{name}"' if name else f"tensor {key}"
+        found = _payloads.elements_or_maker(value, what, self._allowed)
+        if isinstance(found, FileRange) and found.type == "uint8" and found.strides is None:
+            found = self._as_packed(key, found)
+        payload, lazy = self._payload(value, found, what, cast)
+        if isinstance(found, Array) and found.type and found.flat:
+            payload.flags, payload.size = payload.flags | _native.PAYLOAD_FLAT, found.size
+            _payloads.state(payload, found.type, ())
         if isinstance(key, str):
             call(lib.onnxsize_model_bind, self._model, c_text(key, "a tensor's name"), payload)
         else:
             call(lib.onnxsize_model_bind_at, self._model, index_of(self._model, key), payload)
+        if lazy or self.lazy:
+            self._settle(index_of(self._model, key), found, lazy)
 
-    def _payload(self, value: Any, what: str) -> _native.Payload:
-        if isinstance(value, FileRange):
-            return self._in_file(value, what)
-        if _ir.is_tensor(value):
-            if _ir.is_external(value):
-                return self._in_file(self._range_of_external(value), what)
-            payload = self._payload(_ir.elements_of(value, what), what)
-            _state(payload, value.dtype, value.shape.numpy())
-            return payload
-        if callable(value) and _arrays.describe(value, what) is None:
-            lazy = _OnDemand(value, what)
-            self._model.kept.append(lazy)
-            return _native.Payload(acquire=_calls.ACQUIRE, release=_calls.RELEASE, user=lazy)
-        if not isinstance(array := value, _arrays.Array):
-            array = _arrays.require(value, what, ", or a callable that returns one")
+    def add(self, name: str, value: Any) -> None:
+        what = f'initializer "{name}"'
+        if callable(value) and not _ir.is_tensor(value):
+            value = _arrays.require(value, what)  # a callable tells no type or shape
+        found = _payloads.elements_or_maker(value, what, self._allowed)
+        payload, lazy = self._payload(value, found, what, 0)
+        call(lib.onnxsize_model_add, self._model, c_text(name, "an initializer's name"), payload)
+        if lazy:
+            self._settle(lib.onnxsize_model_tensor_count(self._model) - 1, found, lazy)
+
+    def bind_own(self, index: int, value: Any) -> None:
+        """As `bind`, but quicker for a numpy array that is known to hold just the raw bytes."""
+        if not _arrays.is_numpy(value):
+            self.bind(index, value)
+            return
+        self._model.kept.append(array := value.view())
+        self._plain.data, self._plain.size = array.ctypes.data, array.nbytes
+        if lib.onnxsize_model_bind_at(self._model, index, self._plain, None):
+            self.bind(index, value)  # for the message
+
+    def bind_withheld(self, copies: list[ProtoCopy]) -> bool:
+        """Gives back what `source_of` withheld. Binds nothing, and says so, if it cannot tell
+        those tensors from others that have no data."""
+        least = min(copy.size for copy in copies)
+        bare = [
+            tensor.index for tensor in tensors_without_data(self._model) if tensor.bytes >= least
+        ]
+        if len(bare) != len(copies):
+            return False
+        for index, copy in zip(bare, copies):
+            self.bind(index, copy)
+        return True
+
+    def _as_packed(self, key: str | int, value: FileRange) -> FileRange:
+        """Safetensors has no 2-bit or 4-bit integers, and holds them as packed bytes."""
+        if (index := self._index_of(key)) is not None:
+            tensor = tensor_at(self._model, index)
+            kind, shape = _arrays.TYPES.get(tensor.type, 0), tensor.shape
+        elif (declared := self._inputs.get(str(key))) and declared.shape is not None:
+            kind, shape = declared.type, declared.shape
+        else:
+            return value
+        name = _native.name_of(_native.NAMES_TYPE, kind)
+        if _holds_packed(value.shape, kind, shape):
+            return dataclasses.replace(value, type=name, shape=shape)
+        if 0 < _arrays.bits_of(kind) < 8:
+            raise Error(
+                f'tensor "{key}" is {name}{list(shape)}, which uint8{list(value.shape)} does not '
+                "hold: packed bytes must be flat, or differ from it only in its last axis"
+            )
+        return value
+
+    def _payload(
+        self, value: Any, found: Elements | Callable[[], Any], what: str, cast: int
+    ) -> tuple[_native.Payload, OnDemand | None]:
         payload = _native.Payload()
-        self._model.kept.append(array.fill(payload))
-        if array.type and array.flat:
-            payload.flags, payload.size = payload.flags | _native.PAYLOAD_FLAT, array.size
-            _state(payload, array.type, ())
-        return payload
+        file = self._file(found) if isinstance(found, FileRange) else None
+        if isinstance(found, Array) or (isinstance(found, FileRange) and file):
+            self._model.kept.append(_payloads.fill(payload, found, what, file=file))
+            payload.flags |= cast
+            return payload, None
+        if isinstance(found, FileRange):
+            _payloads.state(payload, _arrays.element_type(found.type, what), found.shape)
+            lazy = OnDemand(lambda: found, what, cast)
+        else:
+            if _ir.is_tensor(value):
+                _payloads.state(payload, value.dtype, value.shape.numpy())
+            make = functools.partial(_payloads.made_by, found, what, self._allowed)
+            lazy = OnDemand(make, what, cast, found.size if isinstance(found, ProtoCopy) else 0)
+        self._model.kept.append(lazy)
+        payload.flags, payload.user = cast, lazy
+        payload.acquire, payload.release = _calls.ACQUIRE, _calls.RELEASE
+        return payload, lazy
 
-    def _in_file(self, value: FileRange, what: str) -> _native.Payload:
-        if value.path not in self._files:
-            self._files[value.path] = _OpenFile(value.path)
-            self._model.kept.append(self._files[value.path])
-        value._verify()
-        source = self._files[value.path].source
-        payload = _native.Payload(source=source, offset=value.offset, size=value.bytes)
-        _state(payload, _arrays.element_type(value.type, what), value.shape)
-        payload.flags = _native.PAYLOAD_FLAT if value.type == "uint8" else 0
-        return payload
+    def _file(self, value: FileRange) -> OpenFile | None:
+        key = value.path, value._stamp
+        if key not in self._files and len(self._files) < _MOST_OPEN_FILES:
+            self._files[key] = OpenFile(value)
+        return self._files.get(key)
 
-    def _range_of_external(self, tensor: Any) -> FileRange:
-        """Opens the reference as a model of its own, so that the library's path rules apply."""
-        model, options = Handle(lib.onnxsize_model_free), _sources.open_options()
-        options.root = _native.ROOT_TENSOR
-        _sources.open_model(model, _ir.reference_to(tensor), options)
-        folder = c_path(tensor.base_dir, "base_dir") or b"."
-        call(lib.onnxsize_model_set_folder, model, folder, self._allowed)
-        kind, shape = tensor_at(model, 0).type, tuple(tensor.shape.numpy())
-        with range_of(model, 0) as found:
-            path = os.fsdecode(found.source[0].path) if found.source else tensor.path
-            return FileRange(path, found.offset, found.size, kind, shape, stamp_of(path))
+    def _settle(self, index: int, found: object, lazy: OnDemand | None) -> None:
+        """Notes how a tensor that has just been bound is made.
+
+        A plain range of a file that is not open is lent by a model that refers to it instead, so
+        that the library knows where it lies: no_copy and the care for a save's inputs need that.
+        """
+        self.lazy.pop(index, None)
+        if lazy is None:
+            return
+        if (
+            isinstance(found, FileRange)
+            and found.strides is None
+            and found.type == tensor_at(self._model, index).type
+        ):
+            self._model.borrow(lender := found._as_model())
+            call(lib.onnxsize_model_bind_from, self._model, index, lender, 0)
+        else:
+            self.lazy[index] = lazy

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
 import json
-import math
 import os
 import pathlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from . import _arrays
 from ._errors import Error
-from ._native import lib
+from ._file_range import FileRange, Stamp, stamp_of  # noqa: F401
 from ._types import Path
 
 _MAX_HEADER = 100_000_000  # the format's own limit
-_SUFFIX, _INDEX_SUFFIX = ".safetensors", ".safetensors.index.json"
+_SUFFIX, _INDEX_SUFFIX = ".safetensors", ".index.json"
+_WHOLE = "model.safetensors"  # transformers loads this file if it is there, whatever else is
+_MAX_SHOWN_DIMS = 16
 _TYPES = {
     "BOOL": "bool",
     "F16": "float16",
@@ -34,40 +33,6 @@ _TYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
-
-Stamp = tuple[int, int, int, int]
-
-
-def stamp_of(path: str | bytes) -> Stamp | None:
-    """What changes when a file is replaced or written. None if there is no such file."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
-
-
-@dataclass(frozen=True)
-class FileRange:
-    """A tensor's raw little-endian bytes in a file. `numpy.asarray` maps them, read-only."""
-
-    path: str
-    offset: int
-    bytes: int
-    type: str  #: as `Tensor.type`; safetensors' own name if ONNX has no such type
-    shape: tuple[int, ...]
-    _stamp: Stamp | None = field(repr=False)
-
-    def _verify(self) -> None:
-        if stamp_of(self.path) != self._stamp:
-            raise Error(f"{self.path} has changed since it was opened; open it again", "format")
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        self._verify()
-        numpy = importlib.import_module("numpy")
-        raw = numpy.memmap(self.path, numpy.uint8, "r")[self.offset : self.offset + self.bytes]
-        array = _arrays.from_raw(numpy.asarray(raw), self.type, self.shape)
-        return array.astype(dtype or array.dtype, copy=bool(copy))
 
 
 def _damaged(path: pathlib.Path, why: str) -> Error:
@@ -97,6 +62,17 @@ def _are_counts(values: Any) -> bool:
     return isinstance(values, list) and all(type(v) is int and 0 <= v < 2**63 for v in values)
 
 
+def _is_size(count: int, bits: int, shape: list[int]) -> bool:
+    """Whether elements of this shape take `count` bytes. It stops before the product grows long."""
+    if 0 in shape:
+        return not count
+    for dim in shape:
+        bits *= dim
+        if bits > 8 * count:
+            return False
+    return bits == 8 * count
+
+
 def _read_header(path: pathlib.Path) -> tuple[dict[str, Any], int, int]:
     """The header, where the data begins, and the file's size."""
     with path.open("rb") as file:
@@ -114,8 +90,6 @@ def _read_header(path: pathlib.Path) -> tuple[dict[str, Any], int, int]:
 
 
 def _read_file(path: pathlib.Path) -> dict[str, FileRange]:
-    if not path.is_file():
-        raise Error(f"{path} is missing, or is not a file", "not_found")
     stamp, ranges = stamp_of(str(path)), {}
     header, start, size = _read_header(path)
     header.pop("__metadata__", None)
@@ -127,9 +101,9 @@ def _read_file(path: pathlib.Path) -> dict[str, FileRange]:
         if not (ends and _are_counts(ends) and len(ends) == 2 and ends[0] <= ends[1]):
             raise _damaged(path, f"the header gives {name!r} no valid data_offsets")
         kind, count = _TYPES.get(dtype, dtype), ends[1] - ends[0]
-        bits = lib.onnxsize_type_bits(_arrays.TYPES[kind]) if dtype in _TYPES else 0
-        if bits and math.prod(shape) * bits != 8 * count:
-            raise _damaged(path, f"the header gives {name!r} {count:,} bytes for {dtype}{shape}")
+        if dtype in _TYPES and not _is_size(count, _arrays.bits_of(_arrays.TYPES[kind]), shape):
+            shown = shape if len(shape) <= _MAX_SHOWN_DIMS else f" of {len(shape):,} dimensions"
+            raise _damaged(path, f"the header gives {name!r} {count:,} bytes for {dtype}{shown}")
         if start + ends[1] > size:
             raise Error(
                 f"{path} is cut short: it has {size:,} bytes, and its header puts the end of "
@@ -144,54 +118,89 @@ def _read_file(path: pathlib.Path) -> dict[str, FileRange]:
     return ranges
 
 
-def _read_index(path: pathlib.Path) -> dict[str, FileRange]:
+def _identity(path: pathlib.Path) -> object:
+    """What all spellings of a file, and all links to it, have in common."""
     if not path.is_file():
         raise Error(f"{path} is missing, or is not a file", "not_found")
-    shard_of = _json_object(path, path.read_bytes(), "index").get("weight_map")
-    if not isinstance(shard_of, dict) or not all(isinstance(s, str) for s in shard_of.values()):
-        raise _damaged(path, "its index has no weight_map from names to files")
-    shards = {}
-    for shard in dict.fromkeys(shard_of.values()):
-        relative = pathlib.PureWindowsPath(shard)  # which knows the separators of every system
-        if relative.anchor or ".." in relative.parts:
-            raise Error(f"{path} names {shard!r}, which is outside its folder", "refused")
-        shards[shard] = _read_file(path.parent / shard)
-    for name, shard in shard_of.items():
-        if name not in shards[shard]:
-            raise _damaged(path, f"its index puts {name!r} in {shard!r}, which lacks it")
-    return {name: shards[shard][name] for name, shard in shard_of.items()}
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
 
-def _read_folder(folder: pathlib.Path) -> dict[str, FileRange]:
-    files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    indexes = [path for path in files if path.name.lower().endswith(_INDEX_SUFFIX)]
-    parts = indexes or [path for path in files if path.name.lower().endswith(_SUFFIX)]
+def _parts_of(folder: pathlib.Path) -> list[pathlib.Path]:
+    """The files and indexes that make a folder's checkpoint.
+
+    Saving over an earlier checkpoint can leave both a single file and an index. The single file
+    then counts, as it does for transformers.
+    """
+    names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+    indexes = [name for name in names if name.lower().endswith(_SUFFIX + _INDEX_SUFFIX)]
+    parts = {name for name in names if name.lower().endswith(_SUFFIX)}
+    if indexes:
+        singles = {index: index[: -len(_INDEX_SUFFIX)] for index in indexes}
+        parts = {single if single in names else index for index, single in singles.items()}
+        parts |= names & {_WHOLE}
     if not parts:
         raise Error(f"{folder} holds no {_SUFFIX} file", "not_found")
-    ranges: dict[str, FileRange] = {}
-    for part in parts:
-        for name, one in (_read_index if indexes else _read_file)(part).items():
-            if (first := ranges.setdefault(name, one)) != one:
-                raise Error(
-                    f"{name!r} is in both {first.path} and {one.path}; "
-                    "pass the one file or index that you mean",
-                    "ambiguous",
-                )
-    return ranges
+    return [folder / name for name in sorted(parts)]
+
+
+class _Reader:
+    """Reads each file once, however many names it has."""
+
+    def __init__(self) -> None:
+        self._files: dict[object, dict[str, FileRange]] = {}
+
+    def read(self, path: pathlib.Path) -> dict[str, FileRange]:
+        if path.is_dir():
+            return self._folder(path)
+        return self._index(path) if path.suffix.lower() == ".json" else self._file(path)
+
+    def _file(self, path: pathlib.Path) -> dict[str, FileRange]:
+        if (key := _identity(path)) not in self._files:
+            self._files[key] = _read_file(path)
+        return self._files[key]
+
+    def _index(self, path: pathlib.Path) -> dict[str, FileRange]:
+        _identity(path)
+        shard_of = _json_object(path, path.read_bytes(), "index").get("weight_map")
+        if not (isinstance(shard_of, dict) and all(isinstance(s, str) for s in shard_of.values())):
+            raise _damaged(path, "its index has no weight_map from names to files")
+        shards = {}
+        for shard in dict.fromkeys(shard_of.values()):
+            relative = pathlib.PureWindowsPath(shard)  # which knows the separators of every system
+            if relative.anchor or ".." in relative.parts:
+                raise Error(f"{path} names {shard!r}, which is outside its folder", "refused")
+            shards[shard] = self._file(path.parent / shard)
+        for name, shard in shard_of.items():
+            if name not in shards[shard]:
+                raise _damaged(path, f"its index puts {name!r} in {shard!r}, which lacks it")
+        return {name: shards[shard][name] for name, shard in shard_of.items()}
+
+    def _folder(self, folder: pathlib.Path) -> dict[str, FileRange]:
+        ranges: dict[str, FileRange] = {}
+        for part in {_identity(part): part for part in _parts_of(folder)}.values():
+            for name, one in self.read(part).items():
+                if (first := ranges.setdefault(name, one)) != one:
+                    raise Error(
+                        f"{name!r} is in both {first.path} and {one.path}; "
+                        "pass the one file or index that you mean",
+                        "ambiguous",
+                    )
+        return ranges
 
 
 class Checkpoint(Mapping[str, FileRange]):
     """The tensors of a safetensors file, a shard index or a folder of either, for `tensors=`.
 
     Only headers are read. Each value binds as a range of its file, and tells its `path`, `offset`,
-    `bytes`, `type` and `shape`.
+    `bytes`, `type` and `shape`. It can be transposed and sliced as a numpy array can, which reads
+    and copies nothing.
     """
 
     def __init__(self, path: Path) -> None:
         self._path = pathlib.Path(os.fsdecode(path)).absolute()
-        read = _read_index if self._path.suffix.lower() == ".json" else _read_file
         try:
-            self._ranges = (_read_folder if self._path.is_dir() else read)(self._path)
+            self._ranges = _Reader().read(self._path)
         except OSError as error:
             raise Error(f"cannot read the checkpoint: {error}", "io", error.errno or 0) from error
 

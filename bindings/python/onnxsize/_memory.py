@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import mmap
+import operator
+from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_ssize_t, c_void_p, py_object
 from typing import Any
 
@@ -59,3 +63,35 @@ def as_view(value: Any) -> memoryview | None:
         return memoryview(value)
     except TypeError:
         return None
+
+
+def page_dropper(address: int, size: int) -> Callable[[], object]:
+    """What takes a range of a mapped file out of the resident set. Reading brings it back.
+
+    Never use it on other memory, which would lose its contents. Calling it runs no Python.
+    """
+    start, end = (
+        address + -address % mmap.PAGESIZE,
+        (address + size) // mmap.PAGESIZE * mmap.PAGESIZE,
+    )
+    if not hasattr(mmap, "MADV_DONTNEED") or end <= start:
+        return int
+    return functools.partial(_madvise(), start, end - start, mmap.MADV_DONTNEED)
+
+
+@functools.cache
+def _madvise() -> Any:
+    prototype = ctypes.CFUNCTYPE(c_int, c_void_p, ctypes.c_size_t, c_int)
+    return prototype(("madvise", ctypes.CDLL(None)))
+
+
+class Lent:
+    """Read-only bytes at an address, for `numpy.asarray`. The array keeps `owner` alive."""
+
+    release: Callable[[], object] = int  # called when the last view has gone
+    __del__: Any = property(operator.attrgetter("release"))  # Python code would swallow a Ctrl-C
+
+    def __init__(self, owner: object, address: int | None, size: int) -> None:
+        self.owner = owner
+        data = address or NOWHERE, True
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": data}

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import importlib
 import io
-import itertools
+import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal
 
-from . import _arrays, _calls, _ir, _native, _sources, _weights
+from . import _calls, _graph, _ir, _native, _payloads, _sources, _weights
 from ._binding import Binder
 from ._calls import (
     Handle,
@@ -24,17 +25,22 @@ from ._calls import (
     open_handle,
 )
 from ._display import Section, Shown
+from ._ir_model import Skeleton
 from ._job import files_of, log_warning
+from ._lazy import OnDemand, Supply
 from ._native import lib
-from ._proto import is_message, tensors_in
+from ._proto import is_message, serialized, source_of
+from ._proto_tensors import ProtoCopy, tensors_in
 from ._results import Bulk, File, Table, Tensor, bulk_of, section, tensor_of
-from ._tensors import each_tensor, index_of, read_bytes, reader_of, tensor_at
-from ._types import Data, Path, Size, Source, Tensors, Value
+from ._tensors import array_of, each_tensor, index_of, listed, reader_of, tensor_at
+from ._types import Cast, Data, Path, Size, Source, Tensors, Value
 from ._weights import Weights
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _ROOTS = {"model": _native.ROOT_MODEL, "graph": _native.ROOT_GRAPH, "tensor": _native.ROOT_TENSOR}
 _MESSAGES = {"ModelProto": "model", "GraphProto": "graph", "TensorProto": "tensor"}
-_MAX_NAMES = 100  # that a warning lists
 
 
 def _items(mapping: Any, what: str) -> Any:
@@ -52,34 +58,46 @@ def _root_of(source: Any, root: str | None) -> int:
     return c_choice("model" if root is None else root, "root", _ROOTS)
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
-    return (
-        ", ".join(f'"{name}"' if name.isprintable() else repr(name) for name in names[:_MAX_NAMES])
-        + more
-    )
+def _shape_of(tensors: Any, allowed: bytes | None, name: str) -> tuple[int, tuple[int, ...]] | None:
+    value = None if tensors is None else tensors.get(name)
+    return None if value is None else _payloads.shape_of(value, f'tensor "{name}"', allowed)
 
 
-def _bind_all(binder: Binder, tensors: Tensors | None, strict: bool) -> list[str]:
+def _bind_all(binder: Binder, tensors: Tensors | None, strict: bool, cast: int) -> list[str]:
     """Returns the names that were skipped."""
     skipped = []
     for key, value in _items(tensors, "tensors"):
-        if not binder.bind(key, value, missing_ok=not strict and isinstance(key, str)):
+        if strict or not isinstance(key, str) or binder.knows(key):
+            binder.bind(key, value, cast)
+        else:
             skipped.append(key)
     return skipped
 
 
-def _unbound(handle: Handle, skipped: list[str], inputs: list[str]) -> Iterable[str]:
+def _unbound(handle: Handle, skipped: list[str]) -> Iterable[str]:
     """What a caller who did not ask for strictness has to know."""
     if skipped:
-        yield f"skipped, as the model has no such tensor or input: {_listed(skipped)}"
+        yield f"skipped, as the model has no such tensor or input: {listed(skipped)}"
     bound = {
         _calls.text(one.name[: one.name_size])
         for one in each_tensor(handle)
         if one.path == b"graph"
     }
-    if remaining := [name for name in inputs if name not in bound]:
-        yield f"still inputs of the graph, to be fed when it runs: {_listed(remaining)}"
+    if remaining := [one.name for one in _graph.inputs(handle) if one.name not in bound]:
+        yield f"still inputs of the graph, to be fed when it runs: {listed(remaining)}"
+
+
+def _open(
+    source: Any, options: _native.OpenOptions, allowed: bytes | None, *, withhold: bool
+) -> tuple[ListedHandle, Binder]:
+    """With `withhold`, the lengths of a proto's weights are checked only as they are written."""
+    handle = ListedHandle(lib.onnxsize_model_close_file, lib.onnxsize_model_free)
+    withheld: list[ProtoCopy] = []
+    _sources.open_model(handle, source_of(source, withheld) if withhold else source, options)
+    binder = Binder(handle, allowed)
+    if withheld and not binder.bind_withheld(withheld):
+        return _open(source, options, allowed, withhold=False)
+    return handle, binder
 
 
 class Model(Shown):
@@ -92,7 +110,10 @@ class Model(Shown):
     tensors:         arrays, or callables that return one, by the name or index of their tensor; or
                      a `Checkpoint`. A graph input that is named here becomes an initializer.
     strict:          False skips names in `tensors` that the model lacks. `warnings` then lists
-                     them, and the graph's inputs that remain.
+                     them, and the graph's inputs that remain. It also accepts a detached proto
+                     from which weights were removed on purpose.
+    cast:            True converts `tensors` and `weights` among float64, float32, float16 and
+                     bfloat16, and fails if a value overflows; "saturate" clamps it.
     weights:         what `detach` returned with this proto; a list of them for merged models.
     initializers:    arrays to add to the main graph, by name.
     base_dir:        the folder of the data files, if not the model's own; or the one data file.
@@ -107,12 +128,15 @@ class Model(Shown):
     A Model never changes, and any number of threads may use it.
     """
 
+    _staged = False  # it is opened for one save, and nothing is lost if that fails halfway
+
     def __init__(
         self,
         source: Source,
         *,
         tensors: Tensors | None = None,
         strict: bool = True,
+        cast: Cast = False,
         weights: Weights | Iterable[Weights] | None = None,
         initializers: Mapping[str, Value] | None = None,
         base_dir: Path | None = None,
@@ -126,7 +150,6 @@ class Model(Shown):
         read_size: Size | None = None,
     ) -> None:
         self._handle: Handle | None = None
-        handle = ListedHandle(lib.onnxsize_model_close_file, lib.onnxsize_model_free)
         options = _sources.open_options()
         options.flags = _native.OPEN_TRUST_ADDRESSES if trust_addresses else 0
         if max_depth is not None:
@@ -138,40 +161,61 @@ class Model(Shown):
                 setattr(options, name, c_size(size, name))
         folder = None if base_dir is None else c_path(base_dir, "base_dir") or b"."
         allowed = None if allowed_dir is None else c_path(allowed_dir, "allowed_dir")
+        casting, resolver = _payloads.cast_flags(cast), None
         if resolve is not None:
             if folder or allowed:
                 raise ValueError("resolve takes the place of base_dir and allowed_dir; pass one")
             options.resolve, options.close = _calls.RESOLVE, _calls.CLOSE
             options.user = resolver = _sources.Resolver(resolve)
-            handle.kept.append(resolver)
+        _items(tensors, "tensors")
 
-        skeleton = _ir.Skeleton(source, one_folder=bool(folder or resolve))
-        if skeleton.folder is not None and not (folder or resolve):
-            folder = c_path(skeleton.folder, "base_dir") or b"."
-        self._root = options.root = _root_of(skeleton.source, root)
-        opened = _sources.open_model(handle, skeleton.source, options)
+        skeleton, withhold = None, self._staged and is_message(source)
+        if (ir_model := _ir.model_of(source)) is not None:
+            skeleton = Skeleton(ir_model, partial(_shape_of, tensors, allowed))
+            if folder or resolve:
+                skeleton.use_folder(folder)
+            else:
+                folder = skeleton.find_files(allowed)
+            source = skeleton.proto
+        self._root = options.root = _root_of(source, root)
+        opened, binder = _open(
+            serialized(source) if skeleton else source, options, allowed, withhold=withhold
+        )
+        opened.kept.append(resolver)
         if folder or (allowed and _sources.path_of(source) is not None):
-            call(lib.onnxsize_model_set_folder, handle, folder, allowed)
+            call(lib.onnxsize_model_set_folder, opened, folder, allowed)
 
-        binder = Binder(handle, allowed)
-        for index, tensor in skeleton.weights(lib.onnxsize_model_tensor_count(handle)):
-            binder.bind(index, tensor)
+        if skeleton:
+            for index, weight in skeleton.weights(lib.onnxsize_model_tensor_count(opened)):
+                binder.bind_own(index, weight)
         for name, array in _items(initializers, "initializers"):
             binder.add(name, array)
-        skipped = _bind_all(binder, tensors, strict)
-        _weights.rejoin(handle, weights)
+        skipped = _bind_all(binder, tensors, strict, casting)
+        handle = _weights.rejoin(
+            opened, weights, source=source, root=self._root, strict=strict, cast=cast
+        )
+        self._lazy: Mapping[int, OnDemand] = binder.lazy if handle is opened else {}
 
         #: With `strict=False`: the names that were skipped, and the inputs that remain.
         self.warnings: tuple[str, ...] = ()
         if tensors is not None and not strict:
-            self.warnings = (*_unbound(handle, skipped, _sources.input_names(opened, self._root)),)
+            self.warnings = tuple(_unbound(handle, skipped))
         for warning in self.warnings:
             log_warning(warning)
         self._handle = handle
 
+    @classmethod
+    def _to_save(cls, path: bytes, direct: bool, source: Source, **options: Any) -> Model:
+        """A model for one save to `path`. A pipe or a device takes bytes as they come."""
+        model = cls.__new__(cls)
+        model._staged = not direct and (os.path.isfile(path) or not os.path.exists(path))
+        Model.__init__(model, source, **options)
+        return model
+
     def close(self) -> None:
-        """Lets go of the source and the arrays, once no plan or open file needs them."""
-        self._handle = None
+        """Lets go of the source and the arrays, once no plan, view or open file needs them."""
+        self._handle, self._lazy = None, {}
+        vars(self).pop("_string_tensors", None)
 
     def __deepcopy__(self, memo: object) -> Model:
         return copy.copy(self)
@@ -184,6 +228,9 @@ class Model(Shown):
 
     def _use(self) -> Handle:
         return open_handle(self._handle, "model")
+
+    def _supply(self) -> Supply:
+        return Supply(self._use(), self._lazy)
 
     @cached_property
     def tensors(self) -> Table[Tensor]:
@@ -213,29 +260,38 @@ class Model(Shown):
         """A tensor's raw little-endian bytes, however it is stored, as a seekable file."""
         return reader_of(self._use(), self._find(tensor))
 
-    def array(self, tensor: str | int | Tensor) -> Any:
+    def array(self, tensor: str | int | Tensor, *, copy: bool = True) -> NDArray[Any]:
         """A tensor as a new numpy array, however it is stored.
+
+        With `copy=False` it is read-only, and a view of the bytes where they lie raw in a file or
+        in memory. The view keeps that memory alive, and may not be aligned.
 
         Types that numpy lacks need ml_dtypes. Strings need onnx, and come as it gives them.
         """
         found = self._find(tensor)
+        array: NDArray[Any]
         if found.type == "string":
-            return self._strings(found)
-        return _arrays.from_raw(read_bytes(self._use(), found), found.type, found.shape)
+            to_array = importlib.import_module("onnx.numpy_helper").to_array
+            array = to_array(self._string_tensors[found.index])
+            array.flags.writeable = copy
+        else:
+            array = array_of(self._use(), found, copy=copy)
+        return array
 
-    def _strings(self, tensor: Tensor) -> Any:
+    @cached_property
+    def _string_tensors(self) -> dict[int, Any]:
         """Strings have no raw form for the library to read, but they stay in a detached proto."""
-        proto, weights = _weights.split(self._use(), self._root)
-
-        def namesakes(model: Model) -> list[int]:
-            return [
-                t.index for t in model.tensors if (t.path, t.name) == (tensor.path, tensor.name)
-            ]
-
+        proto, _ = _weights.split(self._use(), self._root)
+        options = _sources.open_options()
+        options.root = self._root
+        small, _ = _open(proto, options, None, withhold=False)
         # The indices differ if the source's fields are not in protobuf's own order.
-        index = namesakes(Model(proto, weights=weights))[namesakes(self).index(tensor.index)]
-        found = next(itertools.islice(tensors_in(proto), index, None))
-        return importlib.import_module("onnx.numpy_helper").to_array(found)
+        namesakes = collections.defaultdict(list)
+        for one, message in zip(map(tensor_of, each_tensor(small)), tensors_in(proto)):
+            if one.type == "string":
+                namesakes[one.path, one.name].append(message)
+        strings = (one for one in reversed(self.tensors) if one.type == "string")
+        return {one.index: namesakes[one.path, one.name].pop() for one in strings}
 
     def _sections(self) -> list[Section]:
         if self._handle is None:

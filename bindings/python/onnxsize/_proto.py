@@ -10,18 +10,18 @@ The survey's weights are guesses, which decide only speed and memory. Every size
 
 from __future__ import annotations
 
-import bisect
 import functools
 import importlib
 import itertools
 import math
-import threading
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, Union
+from typing import Any, Union
 
-from ._errors import Error
-from ._memory import view_at
+from ._arrays import raw_size
+from ._proto_pieces import Delimited, Part, Piece, ProtoSource, literal, source_of_parts
+from ._proto_tensors import ProtoCopy, has_typed_values, holds_tensors, is_repeated, items_of
+from ._proto_tensors import tensors_in as tensors_in
 from ._wire import prefix, unknown_bytes
 
 _LARGE_VALUE = 1 << 17  # a tensor's raw data or a string of this size is a piece by itself
@@ -33,57 +33,33 @@ _RUN_BYTES, _RUN_ITEMS = 1 << 15, 256  # of small items make one piece, which is
 _RUN_NUMBERS = 1 << 15  # pass through Python's numbers at a time
 _CUTS = 16  # pieces of a float field that must not pass through them
 _NUMBER_WEIGHT = 8
+# Only protobuf encodes integers quickly, and only a whole message. From the first count on it is
+# given that; past the second, the result might not fit its limit.
+_MANY_INTEGERS, _MOST_INTEGERS = 1 << 9, 200_000_000
+_HELD_INTEGER_BYTES = 1 << 29  # are kept, since opening, planning and writing each read them
+_LOOKS = (
+    20_000  # small tensors in a row, after which reading each one's shape costs more than it saves
+)
+_MOST_DEPTH = 12  # of messages that the survey enters by recursion
 # Each item already takes this much of protobuf's memory, so values as small are not worth pieces.
 _ITEM_ALLOWANCE = 128
 _FLOAT, _INT, _TENSOR, _INTS = 1, 2, 4, 7  # types of attributes
 
 
-class _Piece(NamedTuple):
-    size: int
-    head: bytes
-    make: Callable[[], Any] | None = None  # gives a buffer; None if `head` is all of it
-
-
-# What the survey finds: the weight of a small item, or the pieces of a large one.
-_Found = Union[int, list[_Piece]]
+# What the survey finds: the weight of a small item, or the parts of a large one.
+_Found = Union[int, list[Part]]
 
 
 def is_message(value: Any) -> bool:
     return hasattr(type(value), "ListFields") and hasattr(value, "DESCRIPTOR")
 
 
-@functools.cache
-def _holds_tensors(descriptor: Any) -> bool:
-    """Whether a kind of message can hold a tensor, at any depth."""
-    seen, pending = {descriptor}, [descriptor]
-    while pending:
-        found = {field.message_type for field in pending.pop().fields} - seen - {None}
-        seen |= found
-        pending += found
-    return any(kind.name == "TensorProto" for kind in seen)
-
-
-def _is_repeated(value: Any) -> bool:
-    return hasattr(value, "extend")
+def _is_floating(field: Any) -> bool:
+    return field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE)
 
 
 def _is_delimited(field: Any) -> bool:
     return field.type in (field.TYPE_BYTES, field.TYPE_STRING, field.TYPE_MESSAGE)
-
-
-def _items(value: Any) -> Any:
-    return value if _is_repeated(value) else [value]
-
-
-def tensors_in(message: Any) -> Iterator[Any]:
-    """Every TensorProto in a message, at any depth, in the order in which they are serialized."""
-    if message.DESCRIPTOR.name == "TensorProto":
-        yield message
-        return
-    for field, value in message.ListFields():
-        if field.message_type and _holds_tensors(field.message_type):
-            for item in _items(value):
-                yield from tensors_in(item)
 
 
 @functools.cache
@@ -99,17 +75,9 @@ def _unknown_fields(message: Any) -> Any:
     return module.UnknownFieldSet(message)
 
 
-def _literal(data: bytes) -> _Piece:
-    return _Piece(len(data), data)
-
-
-def _lazy(make: Callable[[], Any], data: Any = None, head: int = _HEAD_BYTES) -> _Piece:
+def _lazy(make: Callable[[], Any], data: Any = None, head: int = _HEAD_BYTES) -> Piece:
     view = memoryview(make() if data is None else data).cast("B")
-    return _Piece(len(view), bytes(view[:head]), make if len(view) > head else None)
-
-
-def _delimited(number: int, pieces: list[_Piece]) -> list[_Piece]:
-    return [_literal(prefix(number, sum(piece.size for piece in pieces))), *pieces]
+    return Piece(len(view), bytes(view[:head]), make if len(view) > head else None)
 
 
 def _as_bytes(text: str | bytes) -> bytes:
@@ -117,7 +85,7 @@ def _as_bytes(text: str | bytes) -> bytes:
 
 
 def _text(message: Any, name: str, index: int) -> bytes:
-    return _as_bytes(_items(getattr(message, name))[index])
+    return _as_bytes(items_of(getattr(message, name))[index])
 
 
 class _Prefixes(dict[int, bytes]):
@@ -133,7 +101,7 @@ class _Prefixes(dict[int, bytes]):
 
 def _run(message: Any, field: Any, prefixes: _Prefixes, start: int, stop: int) -> bytes:
     """Some of a field's strings or messages. No Python runs for each message."""
-    items = _items(getattr(message, field.name))[start:stop]
+    items = items_of(getattr(message, field.name))[start:stop]
     serialize = type(items[0]).SerializeToString if field.message_type else _as_bytes
     parts = [b""] * (2 * len(items))
     parts[1::2] = contents = list(map(serialize, items))
@@ -191,40 +159,72 @@ def _floats(values: Any) -> Any:
     return array.astype(array.dtype.newbyteorder("<"), copy=False)
 
 
-def _number_pieces(message: Any, field: Any, values: Any) -> list[_Piece]:
+def _number_pieces(message: Any, field: Any, values: Any) -> list[Part]:
     packed, count = field.GetOptions().packed, len(values)
-    floating = field.type in (field.TYPE_FLOAT, field.TYPE_DOUBLE)
-    if packed and floating and hasattr(values, "__array__"):  # newer protobufs give one copy
-        return _delimited(field.number, [_lazy(partial(_floats, values))])
+    if (
+        packed and _is_floating(field) and hasattr(values, "__array__")
+    ):  # newer protobufs give one copy
+        return [Delimited(field.number, [_lazy(partial(_floats, values))])]
     cut, step = _through_python, _RUN_NUMBERS
     if field.type == field.TYPE_FLOAT and any(map(math.isnan, values)):
         cut, step = _cut_from_copy, max(step, -(-count // _CUTS))
     makers = [partial(cut, message, field, at, at + step) for at in range(0, count, step)]
     if not packed:
         return [_lazy(make) for make in makers]
-    return _delimited(field.number, [_lazy(partial(_unprefixed, make)) for make in makers])
+    return [Delimited(field.number, [_lazy(partial(_unprefixed, make)) for make in makers])]
+
+
+def _can_withhold(tensor: Any) -> bool:
+    """Whether a tensor is large, and has raw_data and nothing else that bears on its data."""
+    shape = tensor.dims[:]
+    return (
+        tensor.HasField("raw_data")
+        and min(shape, default=0) > 0
+        and _LARGE_VALUE <= raw_size(tensor.data_type, shape) < 1 << 40
+        and not (tensor.data_location or tensor.external_data or tensor.HasField("segment"))
+        and not (has_typed_values(tensor) or len(_unknown_fields(tensor)))
+    )
 
 
 class _Survey:
     """Finds what is large in a message, and takes that apart."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, withhold: bool) -> None:
         self._room = _HELD_BYTES
+        self._room_for_integers = _HELD_INTEGER_BYTES
         self._heads = iter(_LONG_HEADS)
         self._prefixes = functools.cache(_Prefixes)
+        self._withhold = withhold
+        self._looks_left = _LOOKS * withhold
+        self._depth = 0
+        self._postponed: list[tuple[Any, list[Part]]] = []  # messages, and where their parts go
 
-    def whole(self, message: Any) -> list[_Piece]:
-        is_tensor = message.DESCRIPTOR.name == "TensorProto"
-        found = self._tensor(message) if is_tensor else self._message(message)
-        return self._serialized(message) if isinstance(found, int) else found
+    def whole(self, root: Any) -> list[Part]:
+        result: list[Part] = []
+        self._postponed.append((root, result))
+        while self._postponed:
+            message, parts = self._postponed.pop()
+            is_tensor = message.DESCRIPTOR.name == "TensorProto"
+            found = self._tensor(message) if is_tensor else self._message(message)
+            parts += self._serialized(message) if isinstance(found, int) else found
+        return result
 
     def _tensor(self, tensor: Any) -> _Found:
+        if self._looks_left:
+            self._looks_left -= 1
+            if math.prod(tensor.dims[:]) >= _LARGE_VALUE // 16 and _can_withhold(tensor):
+                self._looks_left = _LOOKS
+                copy = ProtoCopy(tensor, f'tensor "{tensor.name}"')
+                return [copy, *self._pieces(tensor, {"raw_data": []})]
         raw = tensor.raw_data  # a copy, and protobuf's only way to tell the length
         if (size := len(raw)) < _LARGE_VALUE:
-            size = size or 4 * len(tensor.float_data) or 8 * len(tensor.int64_data)
-            return size if 0 < size < _LARGE_VALUE else self._message(tensor)
-        pieces = [_lazy(partial(_text, tensor, "raw_data", 0), raw, next(self._heads, _HEAD_BYTES))]
-        return self._pieces(tensor, {"raw_data": [pieces]})
+            if size := size or 4 * len(tensor.float_data):
+                return size if size < _LARGE_VALUE else self._message(tensor)
+            count = len(tensor.int64_data) or len(tensor.int32_data)
+            return count * _NUMBER_WEIGHT if 0 < count < _MANY_INTEGERS else self._message(tensor)
+        self._looks_left = _LOOKS * self._withhold
+        data = _lazy(partial(_text, tensor, "raw_data", 0), raw, next(self._heads, _HEAD_BYTES))
+        return self._pieces(tensor, {"raw_data": [[data]]})
 
     def _node(self, node: Any, attributes: Any) -> _Found:
         found = [0 if one.type in (_INT, _FLOAT) else self._attribute(one) for one in attributes[:]]
@@ -239,16 +239,40 @@ class _Survey:
         return self._message(attribute)
 
     def _message(self, message: Any) -> _Found:
-        fields, weight = {}, 0
+        if self._depth == _MOST_DEPTH:
+            parts: list[Part] = []
+            self._postponed.append((message, parts))
+            return parts
+        self._depth += 1
+        fields, weight, integers = {}, 0, 0
         for field, value in message.ListFields():
             if _is_delimited(field):
                 fields[field.name] = self._field(message, field, value)
-            elif _is_repeated(value):
+            elif is_repeated(value):
                 weight += len(value) * _NUMBER_WEIGHT
-        return self._together(message, fields, weight)
+                integers += 0 if _is_floating(field) else len(value)
+        found = None
+        if _MANY_INTEGERS <= integers <= _MOST_INTEGERS:
+            found = self._mostly_integers(message, fields, weight - integers * _NUMBER_WEIGHT)
+        found = found or self._together(message, fields, weight)
+        self._depth -= 1
+        return found
+
+    def _mostly_integers(
+        self, message: Any, fields: dict[str, list[Any]], weight: int
+    ) -> list[Part] | None:
+        """A message as one piece, unless it holds something else that is large."""
+        items = [*itertools.chain.from_iterable(fields.values()), weight]
+        if not all(isinstance(item, int) for item in items) or sum(items) >= _LARGE_VALUE:
+            return None
+        data = message.SerializeToString()
+        if len(data) > self._room_for_integers:
+            return [_lazy(message.SerializeToString, data)]
+        self._room_for_integers -= len(data)
+        return [literal(data)]
 
     def _field(self, message: Any, field: Any, value: Any) -> list[_Found]:
-        items, kind = _items(value), field.message_type
+        items, kind = items_of(value), field.message_type
         if kind is None:
             return [
                 len(item)
@@ -256,7 +280,7 @@ class _Survey:
                 else [_lazy(partial(_text, message, field.name, index), _as_bytes(item))]
                 for index, item in enumerate(items)
             ]
-        if not _holds_tensors(kind):
+        if not holds_tensors(kind):
             return [0] * len(items)
         if kind.name == "NodeProto":
             return [self._node(node, some) if (some := node.attribute) else 0 for node in items]
@@ -270,23 +294,20 @@ class _Survey:
         weight = max(weight - _ITEM_ALLOWANCE * sum(map(len, fields.values())), min(weight, 1))
         return weight if weight < _LARGE_MESSAGE else self._pieces(message, fields)
 
-    def _serialized(self, message: Any) -> list[_Piece]:
+    def _serialized(self, message: Any) -> list[Part]:
         """A message that seemed small. It may yet be too large, for what no survey looks at."""
-        try:
-            data = message.SerializeToString()
-        except Exception:  # its type depends on protobuf's release
-            return self._pieces(message, {})
-        return [_literal(data)]
+        data = serialized(message)
+        return self._pieces(message, {}) if data is message else [literal(data)]
 
-    def _pieces(self, message: Any, surveyed: dict[str, list[_Found]]) -> list[_Piece]:
+    def _pieces(self, message: Any, surveyed: dict[str, list[_Found]]) -> list[Part]:
         """Takes a message apart. ListFields would copy the values that were surveyed again."""
-        pieces: list[_Piece] = []
+        pieces: list[Part] = []
         for field, name in _fields_of(message.DESCRIPTOR):
             if name in surveyed:
                 pieces += self._item_pieces(message, field, surveyed[name])
                 continue
             value = getattr(message, name)
-            repeated = _is_repeated(value)
+            repeated = is_repeated(value)
             if not (value if repeated else message.HasField(name)):
                 continue
             if _is_delimited(field):
@@ -294,82 +315,40 @@ class _Survey:
             elif repeated:
                 pieces += _number_pieces(message, field, value)
             else:
-                pieces.append(_literal(_alone(message, field, value)))
-        return _joined([*pieces, _literal(unknown_bytes(_unknown_fields(message)))])
+                pieces.append(literal(_alone(message, field, value)))
+        return [*pieces, literal(unknown_bytes(_unknown_fields(message)))]
 
-    def _item_pieces(self, message: Any, field: Any, found: list[_Found]) -> Iterator[_Piece]:
+    def _item_pieces(self, message: Any, field: Any, found: list[_Found]) -> Iterator[Part]:
         prefixes = self._prefixes(field.number)
         for start, stop, weight in _runs(found):
             if isinstance(large := found[start], list):
-                yield from _delimited(field.number, large)
+                yield Delimited(field.number, large)
                 continue
             make = partial(_run, message, field, prefixes, start, stop)
             try:
                 data = make()
-            except Exception:  # as in `_serialized`
-                for item in _items(getattr(message, field.name))[start:stop]:
-                    yield from _delimited(field.number, self._serialized(item))
+            except Exception:  # as in `serialized`
+                for item in items_of(getattr(message, field.name))[start:stop]:
+                    yield Delimited(field.number, self._serialized(item))
                 continue
             self._room -= weight
             held = self._room >= 0 or weight <= _HEAD_BYTES
-            yield _literal(data) if held else _Piece(len(data), b"", make)
+            yield literal(data) if held else Piece(len(data), b"", make)
 
 
-def _joined(pieces: list[_Piece]) -> list[_Piece]:
-    """Merges neighbours that are tiny, so that one call of `read` serves them all."""
-    result: list[_Piece] = []
-    for tiny, group in itertools.groupby(pieces, lambda one: not one.make and one.size < 256):
-        together = list(group)
-        result += [_literal(b"".join(piece.head for piece in together))] if tiny else together
-    return result
+def source_of(message: Any, withheld: list[ProtoCopy] | None = None) -> bytes | ProtoSource:
+    """A message's bytes if they are few, or else what reads them.
+
+    If `withheld` is given, large tensors may come without their raw_data, which is then not copied
+    to learn its length. That list receives them, in the order of the bytes.
+    """
+    parts = _Survey(withhold=withheld is not None).whole(message)
+    return source_of_parts(parts, [] if withheld is None else withheld)
 
 
-class _Cache(threading.local):
-    """The piece that a thread is reading; two, while it reads them by turns to compare them."""
-
-    def __init__(self) -> None:
-        self.held: dict[int, memoryview] = {}
-        self.ends: dict[int, int] = {}  # where reading stopped in the last two pieces
-
-    def get(self, index: int, piece: _Piece, start: int, end: int) -> memoryview:
-        if index not in self.held:
-            by_turns = self.ends.get(index) == start
-            self.held = dict(list(self.held.items())[-1:] if by_turns else ())
-            self.ends = dict(list(self.ends.items())[-1:])
-            made = memoryview(piece.make() if piece.make else piece.head).cast("B")
-            if len(made) != piece.size:
-                raise Error("the proto has changed since it was opened; open it again", "format")
-            self.held[index] = made
-        self.ends[index] = end
-        return self.held.pop(index) if end == piece.size else self.held[index]
-
-
-class ProtoSource:
-    """Reads any range of a message's serialized form. The message must not change meanwhile."""
-
-    def __init__(self, pieces: list[_Piece]) -> None:
-        self._pieces = [piece for piece in pieces if piece.size]
-        self._starts = [0, *itertools.accumulate(piece.size for piece in self._pieces)]
-        self._cache = _Cache()
-        self.size = self._starts[-1]
-
-    def read(self, offset: int, address: int, size: Any) -> None:
-        """Reads up to the end of one piece. The library asks again for the rest."""
-        index = bisect.bisect_right(self._starts, offset) - 1
-        piece, start = self._pieces[index], offset - self._starts[index]
-        end = min(start + size[0], piece.size)
-        if end <= len(piece.head):
-            data = memoryview(piece.head)
-        else:
-            data = self._cache.get(index, piece, start, end)
-        size[0] = end - start
-        with view_at(address, end - start, writable=True) as view:
-            view[:] = data[start:end]
-
-
-def source_of(message: Any) -> bytes | ProtoSource:
-    """A message's bytes if they are few, or else what reads them."""
-    pieces = _Survey().whole(message)
-    if any(piece.make for piece in pieces):
-        return ProtoSource(pieces)
-    return b"".join(piece.head for piece in pieces)
+def serialized(message: Any) -> Any:
+    """The bytes of a message that seems small. If it is too large, the message itself."""
+    try:
+        return message.SerializeToString()
+    except Exception:  # its type depends on protobuf's release
+        return message

@@ -8,14 +8,15 @@ import os
 import re
 import stat
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
-from . import _calls, _native, _wire
+from . import _calls, _native
 from ._calls import Handle, c_path, call
 from ._errors import Error
 from ._memory import address_of, as_view
 from ._native import lib
-from ._proto import ProtoSource, is_message, source_of
+from ._proto import is_message, source_of
+from ._proto_pieces import ProtoSource
 from ._spellings import SPELLINGS
 from ._streams import Seekable, refuse_text
 
@@ -81,55 +82,15 @@ def open_options() -> _native.OpenOptions:
     return options
 
 
-def open_model(model: Handle, source: Any, options: _native.OpenOptions) -> object:
-    """Opens any source. Returns what `input_names` needs of it."""
+def open_model(model: Handle, source: Any, options: _native.OpenOptions) -> None:
+    """Opens a path, a buffer, a file object or a message."""
     if (path := path_of(source)) is not None:
         hint = 'pass a file object, as fsspec.open(url, cache_type="none") gives in a `with`'
         call(lib.onnxsize_model_open_file, local_path(path, hint), options, model.pointer)
-        return path
+        return
     described = _native.Source()
-    model.kept.append(kept := fill(described, source, _NOT_A_MODEL))
+    model.kept.append(fill(described, source, _NOT_A_MODEL))
     call(lib.onnxsize_model_open, described, options, model.pointer)
-    return kept
-
-
-class _RawFile(io.RawIOBase):
-    """A source that is a buffer or has a `read` callback, as a file."""
-
-    def __init__(self, source: Any) -> None:
-        self._source = source.cast("B") if isinstance(source, memoryview) else source
-        self._size: int = source.nbytes if isinstance(source, memoryview) else source.size
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any, /) -> int:
-        count = [max(min(len(buffer), self._size - self._position), 0)]
-        if isinstance(self._source, memoryview):
-            buffer[: count[0]] = self._source[self._position : self._position + count[0]]
-        elif count[0]:
-            self._source.read(self._position, address_of(memoryview(buffer)), count)
-        self._position += count[0]
-        return count[0]
-
-
-def input_names(opened: Any, root: int) -> list[str]:
-    """The inputs of the main graph of what `open_model` has opened."""
-    if root == _native.ROOT_TENSOR:
-        return []
-    is_path = isinstance(opened, (str, bytes, os.PathLike))
-    file: BinaryIO
-    with io.BufferedReader(io.FileIO(opened) if is_path else _RawFile(opened), 1024) as file:
-        size, is_model = file.seek(0, io.SEEK_END), root == _native.ROOT_MODEL
-        return [_calls.text(name) for name in _wire.input_names(file, size, is_model=is_model)]
 
 
 class Resolver:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import importlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from . import _native
+from . import _arrays, _native
 from ._calls import Handle, c_count, c_text, call, listing
+from ._memory import Lent, page_dropper
 from ._native import lib
 from ._reader import Reader
 from ._results import Tensor, tensor_of
@@ -36,6 +37,14 @@ def each_tensor(model: Handle) -> Iterator[_native.Tensor]:
     return (tensor for _ in listing(count, lib.onnxsize_model_tensor, model, tensor))
 
 
+def tensors_without_data(model: Handle) -> Iterator[_native.Tensor]:
+    return (
+        tensor
+        for tensor in each_tensor(model)
+        if _native.name_of(_native.NAMES_STORAGE, tensor.storage) == "missing"
+    )
+
+
 def reader_of(model: Handle, tensor: Tensor) -> Reader:
     return Reader(lib.onnxsize_reader_open_tensor, model, tensor.index, tensor.name, tensor.bytes)
 
@@ -48,9 +57,43 @@ def read_bytes(model: Handle, tensor: Tensor) -> Any:
     return raw
 
 
+def view_bytes(model: Handle, tensor: Tensor) -> Any:
+    """A tensor's raw bytes as a numpy array: where they lie, if that is in memory or a file.
+
+    Such a view keeps `model` alive. A loop that drops each array in turn stays flat in memory: the
+    library would keep a copy that it made, so it is never asked for one, not even to align.
+    """
+    with range_of(model, tensor.index) as found:
+        in_file = bool(not found.data and found.source and found.source[0].path)
+        if not (in_file or found.data):
+            return read_bytes(model, tensor)
+    mapping = _native.Mapping()
+    call(lib.onnxsize_model_map, model, tensor.index, 1, mapping)
+    lent = Lent(model, mapping.data, mapping.size)
+    if in_file and mapping.size and not mapping.copied:
+        lent.release = page_dropper(mapping.data, mapping.size)
+    return importlib.import_module("numpy").asarray(lent)
+
+
+def array_of(model: Handle, tensor: Tensor, *, copy: bool) -> Any:
+    """A tensor of numbers as a numpy array: a new one, or else a read-only view."""
+    _arrays.dtype_of(tensor.type)  # which may fail, and should before the reading
+    raw = (read_bytes if copy else view_bytes)(model, tensor)
+    array = _arrays.from_raw(raw, tensor.type, tensor.shape)
+    if not copy:
+        array.flags.writeable = False
+    return array
+
+
 @contextlib.contextmanager
 def range_of(model: Handle, index: int) -> Iterator[_native.Range]:
     """Where a tensor's raw bytes lie. A data file stays open until the `with` ends."""
     found, reader = _native.Range(), Handle(lib.onnxsize_reader_free, model)
     call(lib.onnxsize_reader_open_range, model, index, found, reader.pointer)
     yield found
+
+
+def listed(names: Sequence[str], most: int = 100) -> str:
+    """Names for a message, which shows no control character that one may hold."""
+    shown = (f'"{name}"' if name.isprintable() else repr(name) for name in names[:most])
+    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")

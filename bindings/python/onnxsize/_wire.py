@@ -1,12 +1,14 @@
-"""The little of protobuf's wire format that the package writes and reads by itself."""
+"""The little of protobuf's wire format that the package writes by itself."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
+from collections.abc import Iterable
+from typing import Any
 
 _VARINT, _FIXED64, _LENGTH, _GROUP, _GROUP_END, _FIXED32 = range(6)  # wire types
-_MODEL_GRAPH, _GRAPH_INPUT, _VALUE_NAME = 7, 11, 1  # field numbers
+_DIMS, _DATA_TYPE, _EXTERNAL_DATA, _DATA_LOCATION = 1, 2, 13, 14  # fields of a TensorProto
+_KEY, _VALUE = 1, 2  # fields of an entry in its external_data
+_EXTERNAL = 1  # its data_location
 
 
 def varint(number: int) -> bytes:
@@ -39,35 +41,17 @@ def unknown_bytes(fields: Iterable[Any]) -> bytes:
     return b"".join(encoded)
 
 
-def _read_varint(file: BinaryIO) -> int:
-    number = shift = 0
-    while (byte := file.read(1)[0]) > 0x7F:
-        number |= (byte & 0x7F) << shift
-        shift += 7
-    return number | byte << shift
+def _number(field: int, value: int) -> bytes:
+    return varint(field << 3 | _VARINT) + varint(value)
 
 
-def _ranges(file: BinaryIO, start: int, end: int, number: int) -> Iterator[tuple[int, int]]:
-    """Where the contents of each length-delimited field with this number lie."""
-    groups = 0
-    while start < end:
-        file.seek(start)
-        tag = _read_varint(file)
-        kind = tag & 7
-        value = _read_varint(file) if kind in (_VARINT, _LENGTH) else 0
-        groups += (kind == _GROUP) - (kind == _GROUP_END)
-        first = file.tell()
-        start = first + {_LENGTH: value, _FIXED64: 8, _FIXED32: 4}.get(kind, 0)
-        if tag == number << 3 | _LENGTH and not groups:
-            yield first, start
+def _entry(key: bytes, value: bytes) -> bytes:
+    pair = prefix(_KEY, len(key)) + key + prefix(_VALUE, len(value)) + value
+    return prefix(_EXTERNAL_DATA, len(pair)) + pair
 
 
-def input_names(file: BinaryIO, size: int, *, is_model: bool) -> list[bytes]:
-    """The inputs of the main graph of a serialized model or graph that the library has opened."""
-    names = []
-    for graph in _ranges(file, 0, size, _MODEL_GRAPH) if is_model else [(0, size)]:
-        for value in _ranges(file, *graph, _GRAPH_INPUT):
-            for start, end in list(_ranges(file, *value, _VALUE_NAME))[-1:]:
-                file.seek(start)
-                names.append(file.read(end - start))
-    return names
+def reference(kind: int, shape: Iterable[int], offset: int) -> bytes:
+    """A TensorProto whose bytes lie at an offset of its one data file."""
+    fields = [*(_number(_DIMS, dim) for dim in shape), _number(_DATA_TYPE, kind)]
+    fields += _entry(b"location", b"data"), _entry(b"offset", b"%d" % offset)
+    return b"".join([*fields, _number(_DATA_LOCATION, _EXTERNAL)])
