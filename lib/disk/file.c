@@ -59,7 +59,8 @@ static const ons_file_calls disk_file_calls = {.read = read_file,
                                                .check = check_open_file,
                                                .map = map_open_file,
                                                .check_mapped = check_mapped_file,
-                                               .unmap = unmap_file};
+                                               .unmap = unmap_file,
+                                               .microseconds = ons_sys_microseconds};
 
 uint64_t ons_stat_stamp(const ons_stat *file)
 {

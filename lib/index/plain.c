@@ -163,36 +163,199 @@ bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_ten
     return true;
 }
 
+/* Whether the index's arrays can take one more tensor and these others without growing. Each array
+ * keeps one place free, as ONS_RESERVE does. */
+static inline bool has_room(const ons_index *index, size_t frames, size_t labels)
+{
+    return index->tensors.count + 1 <
+               ons_min(index->tensors.capacity, index->options.max_tensors) &&
+           index->frames.count + frames < ons_min(index->frames.capacity, ONS_NONE) &&
+           index->labels.count + labels < ons_min(index->labels.capacity, ONS_NONE);
+}
+
+/* A delimited field with a tag of one byte. */
+typedef struct plain_field {
+    const uint8_t *tag;
+    const uint8_t *content;
+    size_t size;
+} plain_field;
+
+/* Takes such a field off the front of what lies from `*at` to `end`. */
+static inline bool take_field(const uint8_t **at, const uint8_t *end, plain_field *field)
+{
+    field->tag = *at;
+    field->content = after_head(*at, end, &field->size);
+    if (!field->content || (**at & (0x80 | 7)) != ONS_DELIMITED ||
+        field->size > (size_t)(end - field->content))
+        return false;
+    *at = field->content + field->size;
+    return true;
+}
+
+/* Bytes of the source that lie in memory, and the index to record them in. */
+typedef struct plain_window {
+    ons_index *index;
+    const uint8_t *data;
+    uint64_t offset; /* of `data` */
+} plain_window;
+
+static inline uint64_t offset_of(const plain_window *window, plain_field field)
+{
+    return window->offset + (uint64_t)(field.content - window->data);
+}
+
+/* Returns the new frame's number. */
+static inline uint32_t add_frame(const plain_window *window, plain_field field, uint8_t kind,
+                                 uint32_t parent, size_t item)
+{
+    ons_index *index = window->index;
+    index->frames.items[index->frames.count] =
+        (ons_frame){.offset = offset_of(window, field),
+                    .size = field.size,
+                    .parent = parent,
+                    .item = (uint32_t)item,
+                    .kind = kind,
+                    .number = *field.tag >> 3,
+                    .tag = 1,
+                    .prefix = (uint8_t)(field.content - field.tag - 1),
+                    .within = index->frames.items[parent].within};
+    return (uint32_t)index->frames.count++;
+}
+
+/* Fills in the record after the index's last tensor, which keep_tensor then makes count. */
+static inline bool read_next_tensor(const plain_window *window, plain_field field)
+{
+    ons_index *index = window->index;
+    return ons_plain_tensor(index, (ons_view){field.content, field.size}, offset_of(window, field),
+                            &index->tensors.items[index->tensors.count]);
+}
+
+static inline void keep_tensor(const plain_window *window, plain_field field, uint32_t parent,
+                               uint32_t scope)
+{
+    ons_tensors *tensors = &window->index->tensors;
+    ons_tensor *tensor = &tensors->items[tensors->count];
+    tensor->frame = add_frame(window, field, ONS_TENSOR, parent, tensors->count++);
+    tensor->scope = scope;
+}
+
 size_t ons_plain_initializers(ons_index *index, ons_view bytes, uint64_t offset, uint32_t frame)
 {
-    const ons_frame graph = index->frames.items[frame];
-    const uint8_t *at = bytes.data;
-    const uint8_t *end = at + bytes.size;
-    const uint64_t most_tensors = ons_min(index->tensors.capacity, index->options.max_tensors);
-    const uint64_t most_frames = ons_min(index->frames.capacity, ONS_NONE);
-    /* The arrays keep one place free, as ONS_RESERVE does. */
-    while (index->tensors.count + 1 < most_tensors && index->frames.count + 1 < most_frames) {
-        size_t size = 0;
-        const uint8_t *content = after_head(at, end, &size);
-        ons_tensor *tensor = &index->tensors.items[index->tensors.count];
-        if (!content || *at != TAG(ONS_GRAPH_INITIALIZER, ONS_DELIMITED) ||
-            size > (size_t)(end - content))
-            break;
-        const uint64_t begin = offset + (uint64_t)(content - bytes.data);
-        if (!ons_plain_tensor(index, (ons_view){content, size}, begin, tensor))
-            break;
-        tensor->frame = (uint32_t)index->frames.count++;
-        tensor->scope = graph.item;
-        index->frames.items[tensor->frame] = (ons_frame){.offset = begin,
-                                                         .size = size,
-                                                         .parent = frame,
-                                                         .item = (uint32_t)index->tensors.count++,
-                                                         .kind = ONS_TENSOR,
-                                                         .number = ONS_GRAPH_INITIALIZER,
-                                                         .tag = 1,
-                                                         .prefix = (uint8_t)(content - at - 1),
-                                                         .within = graph.within};
-        at = content + size;
+    const plain_window window = {index, bytes.data, offset};
+    const uint32_t scope = index->frames.items[frame].item;
+    const uint8_t *taken = bytes.data;
+    plain_field field;
+    for (const uint8_t *at = taken;
+         has_room(index, 1, 0) && take_field(&at, bytes.data + bytes.size, &field) &&
+         *field.tag == TAG(ONS_GRAPH_INITIALIZER, ONS_DELIMITED) &&
+         read_next_tensor(&window, field);
+         taken = at)
+        keep_tensor(&window, field, frame, scope);
+    return (size_t)(taken - bytes.data);
+}
+
+/* ---- Constant nodes ------------------------------------------------------------------------- */
+
+typedef struct plain_constant {
+    plain_field name; /* the content of these two is NULL if the node lacks them */
+    plain_field output;
+    plain_field attribute;
+    plain_field tensor;
+} plain_constant;
+
+static inline bool holds_text(plain_field field, const char *text, size_t size)
+{
+    return field.size == size && !memcmp(field.content, text, size);
+}
+
+#define HOLDS(field, literal) holds_text(field, literal, sizeof(literal) - 1)
+
+/* Whether an attribute is exactly the name "value", a tensor and a type. */
+static inline bool split_value(plain_field attribute, plain_field *tensor)
+{
+    const uint8_t *at = attribute.content;
+    const uint8_t *end = at + attribute.size;
+    plain_field name;
+    return take_field(&at, end, &name) && *name.tag == TAG(ONS_ATTRIBUTE_NAME, ONS_DELIMITED) &&
+           HOLDS(name, "value") && take_field(&at, end, tensor) &&
+           *tensor->tag == TAG(ONS_ATTRIBUTE_TENSOR, ONS_DELIMITED) &&
+           ons_is_attribute_type((ons_view){at, (size_t)(end - at)});
+}
+
+/* Whether a node is a Constant with nothing else to record than its name, output and value. */
+static inline bool split_constant(plain_field node, plain_constant *parts)
+{
+    const uint8_t *end = node.content + node.size;
+    bool constant = false;
+    *parts = (plain_constant){0};
+    plain_field field;
+    for (const uint8_t *at = node.content; at != end;) {
+        if (!take_field(&at, end, &field))
+            return false;
+        const unsigned number = *field.tag >> 3;
+        if (number == ONS_NODE_ATTRIBUTE && !parts->attribute.content)
+            parts->attribute = field;
+        else if (field.size >= SHORT_FIELD)
+            return false;
+        else if (number == ONS_NODE_OUTPUT && !parts->output.content)
+            parts->output = field;
+        else if (number == ONS_NODE_NAME)
+            parts->name = field;
+        else if (number == ONS_NODE_OP_TYPE && HOLDS(field, "Constant"))
+            constant = true;
+        else if (number != ONS_NODE_DOC && (number != ONS_NODE_DOMAIN || field.size))
+            return false;
     }
-    return (size_t)(at - bytes.data);
+    return constant && parts->attribute.content && split_value(parts->attribute, &parts->tensor);
+}
+
+/* Copies a text to `room`, with a NUL, and returns what is left of the room. */
+static inline char *set_label_text(ons_label *label, int slot, plain_field text, char *room)
+{
+    label->text[slot] = room;
+    label->size[slot] = (uint32_t)text.size;
+    if (text.size)
+        memcpy(room, text.content, text.size);
+    room[text.size] = '\0';
+    return room + text.size + 1;
+}
+
+static bool add_constant(const plain_window *window, plain_field node, uint32_t parent)
+{
+    static const ons_label constant = {.text[ONS_OP_TYPE] = "Constant",
+                                       .size[ONS_OP_TYPE] = sizeof "Constant" - 1};
+    static const ons_label value = {.text[ONS_NAME] = "value",
+                                    .size[ONS_NAME] = sizeof "value" - 1};
+    ons_index *index = window->index;
+    plain_constant parts;
+    if (!split_constant(node, &parts))
+        return false;
+    char *room =
+        ons_arena_allocate(index->heap, &index->arena, parts.name.size + parts.output.size + 2);
+    if (!room || !read_next_tensor(window, parts.tensor))
+        return false;
+    const size_t label = index->labels.count;
+    ons_label *labels = &index->labels.items[label];
+    index->labels.count += 2;
+    labels[0] = constant;
+    labels[1] = value;
+    set_label_text(labels, ONS_OUTPUT, parts.output,
+                   set_label_text(labels, ONS_NAME, parts.name, room));
+    const uint32_t node_frame = add_frame(window, node, ONS_NODE, parent, label);
+    const uint32_t value_frame =
+        add_frame(window, parts.attribute, ONS_ATTRIBUTE, node_frame, label + 1);
+    keep_tensor(window, parts.tensor, value_frame, index->frames.items[parent].item);
+    return true;
+}
+
+size_t ons_plain_constants(ons_index *index, ons_view bytes, uint64_t offset, uint32_t frame)
+{
+    const plain_window window = {index, bytes.data, offset};
+    const uint8_t *at = bytes.data;
+    const uint8_t *taken = at;
+    plain_field node;
+    while (has_room(index, 3, 2) && take_field(&at, bytes.data + bytes.size, &node) &&
+           *node.tag == *bytes.data && add_constant(&window, node, frame))
+        taken = at;
+    return (size_t)(taken - bytes.data);
 }

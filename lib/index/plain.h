@@ -17,4 +17,14 @@ bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_ten
  * for as long as they are such tensors and the index's arrays have room. Returns their length. */
 size_t ons_plain_initializers(ons_index *index, ons_view bytes, uint64_t offset, uint32_t frame);
 
+/* The same for Constant nodes that hold such a tensor, in the graph or function of `frame`. */
+size_t ons_plain_constants(ons_index *index, ons_view bytes, uint64_t offset, uint32_t frame);
+
+/* Whether these bytes are exactly an attribute's `type` field, with a value of one byte. */
+static inline bool ons_is_attribute_type(ons_view bytes)
+{
+    return bytes.size == 3 && bytes.data[0] == (uint8_t)(ONS_ATTRIBUTE_TYPE << 3) &&
+           bytes.data[1] == 1 && bytes.data[2] < 0x80;
+}
+
 #endif

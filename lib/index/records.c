@@ -91,7 +91,7 @@ ons_holders ons_frame_holders(const ons_index *index, uint32_t frame)
             holders.attribute = &labels[at->item];
         if (at->kind == ONS_NODE) {
             holders.node = &labels[at->item];
-            holders.constant = ons_text_is(ons_label_text(holders.node, ONS_OP_TYPE), "Constant") &&
+            holders.constant = ONS_TEXT_IS(ons_label_text(holders.node, ONS_OP_TYPE), "Constant") &&
                                ons_is_onnx_domain(ons_label_text(holders.node, ONS_DOMAIN));
         }
         if (at->kind <= ONS_NODE || at == index->frames.items) {

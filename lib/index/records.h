@@ -7,6 +7,7 @@
 #include "index/file_list.h"
 #include "schema/iterator.h"
 #include "schema/tensor_rules.h"
+#include "schema/types.h"
 
 /* A frame holds a message up to ONS_TENSOR, an input's ONS_VALUE_INFO, or this number. */
 enum { ONS_IR_VERSION = ONS_MESSAGE_COUNT };
@@ -131,10 +132,28 @@ static inline const int64_t *ons_tensor_dims(const ons_tensor *tensor)
     return (const int64_t *)(const void *)tensor->name - tensor->rank;
 }
 
+/* Whether the tensor's raw bytes lie whole in the source, at its `offset`. */
+static inline bool ons_tensor_lies_raw(const ons_tensor *tensor)
+{
+    return (tensor->storage == ONNXSIZE_STORAGE_RAW && tensor->type != ONNXSIZE_TYPE_STRING) ||
+           (tensor->storage == ONNXSIZE_STORAGE_TYPED && tensor->flags & ONS_VERBATIM);
+}
+
+/* What a tensor's bytes must be aligned to for its elements to be read in place. */
+static inline size_t ons_element_alignment(const ons_tensor *tensor)
+{
+    const size_t unit = ons_type_of(tensor->type)->unit;
+    return unit ? unit : 1;
+}
+
 static inline ons_text ons_label_text(const ons_label *label, int slot)
 {
     return (ons_text){label->text[slot] ? label->text[slot] : "", label->size[slot]};
 }
+
+/* ons_text_is for a literal, with no call unless the lengths are equal. */
+#define ONS_TEXT_IS(text, literal)                                                                 \
+    ((text).size == sizeof(literal) - 1 && !memcmp((text).data, literal, sizeof(literal) - 1))
 
 static inline bool ons_is_onnx_domain(ons_text domain)
 {

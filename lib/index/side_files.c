@@ -65,7 +65,7 @@ onnxsize_status ons_list_side_files(ons_scan *scan)
         if (index->frames.items[i].kind != ONS_NODE)
             continue;
         const ons_label *node = &index->labels.items[index->frames.items[i].item];
-        if (ons_text_is(ons_label_text(node, ONS_OP_TYPE), ONS_CONTEXT_OP) &&
+        if (ONS_TEXT_IS(ons_label_text(node, ONS_OP_TYPE), ONS_CONTEXT_OP) &&
             ons_text_is(ons_label_text(node, ONS_DOMAIN), "com.microsoft"))
             ONS_TRY(list_side_file(scan, i));
     }

@@ -11,10 +11,6 @@ enum { SHORT_ENTRY = 127 };
 /* With any zeros in front. Python, and so onnx, reads no longer one. */
 enum { LONGEST_NUMBER = 4300 };
 
-/* ons_text_is for a literal, without a call unless the lengths are equal. */
-#define IS(text, literal)                                                                          \
-    ((text).size == sizeof(literal) - 1 && !memcmp((text).data, literal, sizeof(literal) - 1))
-
 void ons_scan_init(ons_scan *scan, ons_index *index, ons_cursor *cursor, onnxsize_error *error)
 {
     *scan =
@@ -145,17 +141,18 @@ static onnxsize_status take_key(ons_scan *scan, const ons_iterator *it)
     ons_field value;
     ons_text text;
     ONS_TRY(ons_scan_key(scan, it, &text, &value));
-    if (IS(text, "location"))
+    if (ONS_TEXT_IS(text, "location"))
         return scan_location(scan, &value);
-    uint64_t *number = IS(text, "offset")   ? &fields->offset
-                       : IS(text, "length") ? &fields->length
-                                            : NULL;
+    uint64_t *number = ONS_TEXT_IS(text, "offset")   ? &fields->offset
+                       : ONS_TEXT_IS(text, "length") ? &fields->length
+                                                     : NULL;
     if (!number) {
         fields->flags |= ONS_STALE_KEYS;
-        if (IS(text, "checksum"))
+        if (ONS_TEXT_IS(text, "checksum"))
             fields->flags |= value.value ? 0 : ONS_FAULTY_KEYS;
         else
-            fields->flags |= IS(text, ONS_PREPACKED_KEY) ? ONS_PREPACKED : ONS_FOREIGN_KEYS;
+            fields->flags |=
+                ONS_TEXT_IS(text, ONS_PREPACKED_KEY) ? ONS_PREPACKED : ONS_FOREIGN_KEYS;
         return ONNXSIZE_OK;
     }
     ONS_TRY(ons_scan_text(scan, &value, LONGEST_NUMBER + 1, &text));
@@ -214,8 +211,8 @@ onnxsize_status ons_scan_end(ons_scan *scan, ons_tensor *tensor)
                                 scan->dims.count, scan->error));
     const ons_text location = {scan->location.items, scan->location.count};
     if (scan->has_location && location.size) {
-        const bool native = IS(location, ONS_NATIVE_ADDRESS_LOCATION);
-        const bool address = native || IS(location, ONS_ADDRESS_LOCATION);
+        const bool native = ONS_TEXT_IS(location, ONS_NATIVE_ADDRESS_LOCATION);
+        const bool address = native || ONS_TEXT_IS(location, ONS_ADDRESS_LOCATION);
         fields->flags |= native ? ONS_HOST_ORDER : 0;
         fields->location = address ? ONNXSIZE_STORAGE_MEMORY : ONNXSIZE_STORAGE_EXTERNAL;
     }

@@ -7,7 +7,6 @@
 #include "schema/iterator.h"
 
 enum {
-    TYPE_BYTES = 3, /* of an attribute's type, with its tag */
     MESSAGES_IN_TENSOR =
         1 << ONS_TENSOR_SEGMENT | 1 << ONS_TENSOR_EXTERNAL | 1 << ONS_TENSOR_METADATA
 };
@@ -160,8 +159,9 @@ static onnxsize_status read_tensor(walk *w, const ons_field *field, bool single,
         /* An attribute that has only its type left holds no other piece. */
         rest = w->top->it;
         const ons_view bytes = in_window(w, field->offset, rest.end);
-        if (rest.end - field->offset == bytes.size && bytes.size - field->value == TYPE_BYTES &&
-            bytes.data[field->value] == (uint8_t)(ONS_ATTRIBUTE_TYPE << 3) &&
+        if (bytes.data && rest.end - field->offset == bytes.size &&
+            ons_is_attribute_type(
+                (ons_view){bytes.data + field->value, bytes.size - (size_t)field->value}) &&
             ons_plain_tensor(w->index, (ons_view){bytes.data, (size_t)field->value}, field->offset,
                              tensor))
             return note_depth(w, depth, field);
@@ -319,24 +319,37 @@ static onnxsize_status note_outermost(walk *w, const level *message)
     return ONNXSIZE_OK;
 }
 
-/* Tries the fast paths, from the present field on, which holds a `kind`. If they take any fields,
- * stretches the present one to their end. They leave a message that would set a new depth. A node
- * comes here after they have refused it, and its last field is the likely reason. */
+/* How many bytes the fast paths take from the front of `bytes`, where a field of `message` holds a
+ * `kind`. They must not meet a new greatest depth, nor a tensor at protobuf's limit, since only the
+ * walk notes those. */
+static size_t take_plain_fields(walk *w, const level *message, uint8_t kind, ons_view bytes)
+{
+    ons_index *index = w->index;
+    const uint64_t offset = message->it.field.start;
+    const size_t depth = depth_of(w);
+    const size_t value_depth = depth + 2; /* of the tensor in the attribute of a node */
+    if (kind == ONS_TENSOR)
+        return message->it.message == ONS_GRAPH && depth != ONS_PROTOBUF_DEPTH
+                   ? ons_plain_initializers(index, bytes, offset, message->frame)
+                   : 0;
+    size_t size = 0;
+    if (kind == ONS_NODE && value_depth <= index->depth && value_depth != ONS_PROTOBUF_DEPTH)
+        size = ons_plain_constants(index, bytes, offset, message->frame);
+    return size ? size : ons_plain_run(bytes, kind, index->depth + 1 - depth);
+}
+
+/* Tries the fast paths from the present field on. If they take any fields, stretches the present
+ * one to their end, so that the walk goes on after them. */
 static bool pass_plain_fields(walk *w, level *message, uint8_t kind)
 {
     ons_field *field = &message->it.field;
-    const size_t depth = depth_of(w);
-    if (depth > w->index->depth || message->it.message == ONS_ATTRIBUTE ||
+    /* The walk is inside a node only because the fast paths have refused it. If its last field is
+     * all that is left, that field is probably why, and trying it again would waste time. */
+    if (depth_of(w) > w->index->depth || message->it.message == ONS_ATTRIBUTE ||
         (message->it.message == ONS_NODE && message->it.end == field->end))
         return false;
     const ons_view bytes = in_window(w, field->start, message->it.end);
-    if (!bytes.size)
-        return false;
-    size_t size = 0;
-    if (kind != ONS_TENSOR)
-        size = ons_plain_run(bytes, kind, w->index->depth + 1 - depth);
-    else if (message->it.message == ONS_GRAPH && depth != ONS_PROTOBUF_DEPTH)
-        size = ons_plain_initializers(w->index, bytes, field->start, message->frame);
+    const size_t size = bytes.size ? take_plain_fields(w, message, kind, bytes) : 0;
     if (!size)
         return false;
     field->end = field->start + size;

@@ -102,8 +102,7 @@ static onnxsize_status list_model(ons_container *container, const onnxsize_alloc
     container->what = "a model";
     for (size_t i = 0; status == ONNXSIZE_OK && i < model->tensors.count; i++) {
         const ons_tensor *tensor = &model->tensors.items[i];
-        if (tensor->storage == ONNXSIZE_STORAGE_RAW ||
-            (tensor->storage == ONNXSIZE_STORAGE_TYPED && tensor->flags & ONS_VERBATIM))
+        if (ons_tensor_lies_raw(tensor))
             status = add_range(container, heap, tensor->offset, tensor->bytes, error);
     }
     onnxsize_model_free(model);

@@ -3,7 +3,7 @@
 #ifndef ONS_MODEL_FOLDER_CALLS_H
 #define ONS_MODEL_FOLDER_CALLS_H
 
-#include "model/once.h"
+#include "model/shared.h"
 
 #include "base/error.h"
 

@@ -4,25 +4,30 @@
 
 #include "base/arith.h"
 
+static bool is_same_key(const ons_loan_key *a, const ons_loan_key *b)
+{
+    return a->what[0] == b->what[0] && !memcmp(a, b, sizeof *a);
+}
+
 /* The place that holds the loan with this key, or else the empty place where it belongs. */
 static const ons_once *place_of(const ons_loans *loans, const ons_loan_key *key, ons_loan **found)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < ONS_LENGTH(key->words); i++)
-        hash = ons_mix(hash, key->words[i]);
+    uint64_t hash = key->kind;
+    for (size_t i = 0; i < ONS_LENGTH(key->what); i++)
+        hash = ons_mix(hash, key->what[i]);
     const ons_once *place = &loans->root;
     for (; (*found = ons_once_get(place)) != NULL; hash /= ONS_LOAN_CHILDREN) {
-        if (!memcmp(&(*found)->key, key, sizeof *key))
+        if (is_same_key(&(*found)->key, key))
             break;
         place = &(*found)->children[hash % ONS_LOAN_CHILDREN];
     }
     return place;
 }
 
-void *ons_loans_find(const ons_loans *loans, ons_loan_key key)
+void *ons_loans_find(const ons_loans *loans, const ons_loan_key *key)
 {
     ons_loan *found = NULL;
-    place_of(loans, &key, &found);
+    place_of(loans, key, &found);
     return found;
 }
 

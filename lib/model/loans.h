@@ -4,10 +4,19 @@
 #define ONS_MODEL_LOANS_H
 
 #include "base/memory.h"
-#include "model/once.h"
+#include "model/shared.h"
+
+enum {
+    ONS_LOAN_MAPPED_FILE,
+    ONS_LOAN_DATA_FILE,
+    ONS_LOAN_BINDING,
+    ONS_LOAN_COPY,
+    ONS_LOAN_SMALL_COPIES
+};
 
 typedef struct ons_loan_key {
-    uint64_t words[3];
+    uint64_t kind;    /* ONS_LOAN_* */
+    uint64_t what[4]; /* tells it from others of its kind */
 } ons_loan_key;
 
 enum { ONS_LOAN_CHILDREN = 4 };
@@ -26,7 +35,7 @@ typedef struct ons_loans {
 } ons_loans;
 
 /* The loan with this key, or NULL. */
-void *ons_loans_find(const ons_loans *loans, ons_loan_key key);
+void *ons_loans_find(const ons_loans *loans, const ons_loan_key *key);
 
 /* Takes over a loan whose children are zero, and returns it. If another thread has added that key
  * first, frees this loan and returns that thread's. */

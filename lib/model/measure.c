@@ -94,7 +94,7 @@ static onnxsize_status measure_edits(const onnxsize_model *model, onnxsize_sizes
 static bool is_mappable(const onnxsize_model *model, const ons_tensor *tensor)
 {
     uint64_t start = tensor->offset;
-    if (tensor->storage != ONNXSIZE_STORAGE_RAW && tensor->storage != ONNXSIZE_STORAGE_EXTERNAL) {
+    if (!ons_tensor_lies_raw(tensor) && tensor->storage != ONNXSIZE_STORAGE_EXTERNAL) {
         ons_origin origin;
         ons_origin_of(model, tensor, &origin);
         if (!ons_origin_is_raw(&origin))

@@ -5,7 +5,6 @@
 #include "index/describe.h"
 #include "index/index.h"
 #include "model/binding.h"
-#include "schema/types.h"
 
 /* A window larger than this would only waste memory. */
 #define LARGEST_READ_SIZE (64 * ONS_MIB)
@@ -103,12 +102,6 @@ void onnxsize_model_free(onnxsize_model *model)
     ons_arena_free(&heap, &model->added_names);
     ons_map_free(&heap, &model->names);
     ons_free(&heap, model);
-}
-
-size_t ons_element_alignment(const ons_tensor *tensor)
-{
-    const size_t unit = ons_type_of(tensor->type)->unit;
-    return unit ? unit : 1;
 }
 
 onnxsize_tensor ons_tensor_describe(const onnxsize_model *model, const ons_tensor *tensor,

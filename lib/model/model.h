@@ -73,9 +73,6 @@ static inline void ons_model_own_source(onnxsize_model *model, void *owner,
  * that neither the model nor its plans need a copy of every record. */
 void ons_model_set_pointer(onnxsize_model *model, size_t index, const void *data);
 
-/* What a tensor's bytes must be aligned to for its elements to be read in place. */
-size_t ons_element_alignment(const ons_tensor *tensor);
-
 /* The public view of a tensor. */
 onnxsize_tensor ons_tensor_describe(const onnxsize_model *model, const ons_tensor *tensor,
                                     size_t index);

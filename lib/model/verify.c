@@ -57,6 +57,8 @@ onnxsize_status ons_tensor_survey(const onnxsize_model *model, const ons_tensor 
 onnxsize_status ons_tensor_has_raw_bytes(const onnxsize_model *model, const ons_tensor *tensor,
                                          onnxsize_error *error)
 {
+    if (ons_tensor_lies_raw(tensor))
+        return ONNXSIZE_OK;
     if (tensor->type == ONNXSIZE_TYPE_STRING || ons_tensor_is_opaque(tensor))
         return ONS_FAIL(
             error, ONNXSIZE_ERROR_ARGUMENT,

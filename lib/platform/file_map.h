@@ -10,4 +10,7 @@
 const void *ons_sys_map(ons_handle handle, size_t size);
 void ons_sys_unmap(const void *data, size_t size);
 
+/* A steady clock, which tells how long ago a mapped file was checked. */
+uint64_t ons_sys_microseconds(void);
+
 #endif

@@ -6,6 +6,7 @@
 #if !defined(_WIN32) && ONS_FULL_SYSTEM
 
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/arith.h"
@@ -49,7 +50,19 @@ void ons_sys_unmap(const void *data, size_t size)
     (void)munmap((void *)data, size);
 }
 
+uint64_t ons_sys_microseconds(void)
+{
+    struct timespec now = {0};
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
 #elif !defined(_WIN32)
+
+uint64_t ons_sys_microseconds(void)
+{
+    return 0;
+}
 
 const void *ons_sys_map(ons_handle handle, size_t size)
 {

@@ -25,4 +25,14 @@ void ons_sys_unmap(const void *data, size_t size)
     (void)UnmapViewOfFile(data);
 }
 
+uint64_t ons_sys_microseconds(void)
+{
+    LARGE_INTEGER count;
+    LARGE_INTEGER per_second;
+    (void)QueryPerformanceCounter(&count);
+    (void)QueryPerformanceFrequency(&per_second);
+    return (uint64_t)(count.QuadPart / per_second.QuadPart * 1000000 +
+                      count.QuadPart % per_second.QuadPart * 1000000 / per_second.QuadPart);
+}
+
 #endif

@@ -30,6 +30,7 @@ struct ons_file_calls {
     /* Fails unless the path that the file was opened by still leads to it, unchanged. */
     onnxsize_status (*check_mapped)(const ons_mapped_file *mapped, onnxsize_error *error);
     void (*unmap)(ons_mapped_file *mapped, const onnxsize_allocator *heap);
+    uint64_t (*microseconds)(void); /* a steady clock */
 };
 
 /* The `read` of such a file's source. It gives EIO once the file has been written to. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "on_disk.h"
@@ -162,6 +163,61 @@ TEST(a_resolvers_temporary_file_is_mapped_and_closed)
     assert_int_equal(scratch_count(), 0);
 }
 
+enum { MANY = 300 };
+
+/* Tensor number i has i % 7 floats of pattern i, and a name whose length shifts them. */
+static message *many_small_tensors(void)
+{
+    message *tensors = wire("");
+    message *model = wire("");
+    for (unsigned i = 0; i < MANY; i++)
+        wire_append(tensors, "@Graph initializer{ dims:%u data_type:1 name'%.*s' %s{ *%u/%u } }",
+                    i % 7, i % 5, "abcd", i % 3 ? "raw_data" : "float_data", i % 7 * 4, i);
+    wire_append(model, "<3a> %zu", tensors->size);
+    message_append(model, tensors->data, tensors->size);
+    return model;
+}
+
+TEST(many_small_tensors_share_blocks_and_only_misaligned_ones_are_copies)
+{
+    static const uint64_t aligns[] = {0, 16, 256};
+    const message *bytes = many_small_tensors();
+    put("m.onnx", bytes);
+    onnxsize_model *model = open_path("m.onnx");
+    const uint8_t *last = mapped(model, MANY - 1, 1, wire("*20/%u", MANY - 1), false);
+    const uint8_t *file = last + 20 - bytes->size;
+    const size_t blocks = rig.heap.blocks;
+    for (size_t a = 0; a < COUNT(aligns); a++) {
+        for (unsigned i = MANY; i--;) {
+            if (i % 7 == 0)
+                continue;
+            const message *expected = wire("*%u/%u", i % 7 * 4, i);
+            const size_t offset = (size_t)(mapped(model, i, 1, expected, false) - file);
+            const uint64_t align = aligns[a] ? aligns[a] : 4;
+            rig.heap.fault = (fault){.at = 1 + i % 2};
+            const onnxsize_status status = try_map(model, i, aligns[a]);
+            assert_int_equal(status, fault_struck(&rig.heap.fault) ? ONNXSIZE_ERROR_MEMORY : 0);
+            rig.heap.fault = (fault){0};
+            const uint8_t *data = mapped(model, i, aligns[a], expected, offset % align != 0);
+            assert_int_equal((uintptr_t)data % align, 0);
+        }
+    }
+    assert_in_range(rig.heap.blocks - blocks, 1, 10);
+    onnxsize_model_free(model);
+}
+
+TEST(many_small_tensors_are_refused_once_their_file_is_cut)
+{
+    put("m.onnx", many_small_tensors());
+    onnxsize_model *model = open_path("m.onnx");
+    OK(try_map(model, 1, 1));
+    assert_int_equal(truncate("m.onnx", 0), 0);
+    assert_int_equal(nanosleep(&(struct timespec){0, 10000}, NULL), 0);
+    FAILS(REFUSED, try_map(model, 2, 1));
+    FAILS(REFUSED, try_map(model, MANY - 1, 256));
+    onnxsize_model_free(model);
+}
+
 TEST(each_allocation_may_fail)
 {
     put_split_model();
@@ -257,6 +313,8 @@ int main(void)
         ON_DISK(a_new_folder_gives_new_bytes_and_keeps_the_old_pointers),
         ON_DISK(bound_files_and_lenders_are_mapped_in_place),
         ON_DISK(a_resolvers_temporary_file_is_mapped_and_closed),
+        ON_DISK(many_small_tensors_share_blocks_and_only_misaligned_ones_are_copies),
+        ON_DISK(many_small_tensors_are_refused_once_their_file_is_cut),
         ON_DISK(each_allocation_may_fail),
         ON_DISK(a_files_path_is_where_the_library_looks),
         ON_DISK(an_empty_folder_is_never_the_working_directory),

@@ -8,7 +8,7 @@
 
 #include "on_disk.h"
 
-enum { THREADS = 8, ROUNDS = 10, TENSORS = 120, FILES = 7, SIZE = 50, STACK = 32 * 1024 };
+enum { THREADS = 8, ROUNDS = 10, TENSORS = 140, FILES = 7, SIZE = 50, STACK = 32 * 1024 };
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(__clang__)
 #define SMALL_STACK 0 /* instrumented frames are larger */
