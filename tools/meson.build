@@ -16,8 +16,8 @@ command_sources = files(
   'command/progress.c',
   'command/save.c',
   'command/size.c',
+  'command/size_facts.c',
   'command/size_text.c',
-  'command/survey.c',
 )
 if host_machine.system() == 'windows'
   command_sources += files('command/system_windows.c')

@@ -138,6 +138,10 @@ onnxsize_status onnxsize_plan_verify(const onnxsize_plan *plan, onnxsize_error *
 {
     if (!plan)
         return ONS_NULL_ARGUMENT(error);
+    if (plan->outputs.items[0].written)
+        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                        "this plan describes what a writer has written, and cannot give those "
+                        "bytes again");
     onnxsize_status status = ONNXSIZE_OK;
     ons_tensor_reader reader;
     ons_tensor_reader_init(&reader, plan->model);

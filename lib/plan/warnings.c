@@ -177,6 +177,30 @@ static onnxsize_status warn_of_names(const ons_layout *layout, const onnxsize_pl
     return ONNXSIZE_OK;
 }
 
+/* A file's name without its folder and its ending. */
+static ons_text stem_of(const char *name)
+{
+    name = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    const char *dot = strrchr(name, '.');
+    return dot ? (ons_text){name, (size_t)(dot - name)} : ons_text_of(name);
+}
+
+static onnxsize_status warn_of_openvino_name(const ons_request *r, const onnxsize_plan *plan)
+{
+    const ons_text model = stem_of(r->options.name);
+    for (size_t i = 0; i < plan->files.count; i++) {
+        const ons_needed_file *file = &plan->files.items[i];
+        const ons_text side = stem_of(file->name);
+        if (file->kind == ONNXSIZE_FILE_SIDE && !strcmp(side.data + side.size, ".xml") &&
+            (side.size != model.size || memcmp(side.data, model.data, side.size) != 0))
+            return WARN(r,
+                        "ONNX Runtime's OpenVINO provider loads %s only from a model file of the "
+                        "same name, and this one is %s",
+                        ONS_PATH(file->name), ONS_PATH(r->options.name));
+    }
+    return ONNXSIZE_OK;
+}
+
 /* What a plan does, as far as it tells whether an option had an effect. */
 typedef struct effects {
     bool one_file;
@@ -258,5 +282,6 @@ onnxsize_status ons_plan_warnings(const ons_layout *layout, const onnxsize_plan 
                      ONS_COUNT(bytes)));
     ONS_TRY(warn_of_tensors(layout, plan));
     ONS_TRY(warn_of_names(layout, plan));
+    ONS_TRY(warn_of_openvino_name(r, plan));
     return warn_of_options(layout, plan, sets_threshold);
 }

@@ -3,6 +3,7 @@
 
 #include "model/value_faults.h"
 #include "model/verify.h"
+#include "rules/first_use.h"
 #include "rules/uses.h"
 #include "schema/fields.h"
 #include "schema/types.h"
@@ -12,9 +13,15 @@ enum {
     MERGED_ELEMENTS = 8            /* ONNX Runtime merges equal constants up to this long */
 };
 
-static bool is_sparse_part(const ons_index *index, const ons_tensor *tensor)
+/* Whether nothing that reads a tensor of this class needs it inline. */
+static bool is_free_to_move(uint8_t class_)
 {
-    return index->frames.items[ons_index_frame(index, tensor->frame).parent].kind == ONS_SPARSE;
+    return class_ == ONS_SAFE || class_ == ONNXSIZE_REASON_NOT_LOADED;
+}
+
+static bool has_one_element(const ons_tensor *tensor)
+{
+    return tensor->bytes * 8 == ons_type_of(tensor->type)->bits;
 }
 
 /* The class by where the tensor lies and what uses it. */
@@ -22,7 +29,7 @@ static uint8_t class_by_place(const ons_uses *uses, const ons_tensor *tensor)
 {
     const onnxsize_model *model = uses->model;
     const ons_frame frame = ons_index_frame(&model->index, tensor->frame);
-    const bool sparse = is_sparse_part(&model->index, tensor);
+    const bool sparse = ons_is_sparse_part(&model->index, tensor);
     if (sparse && frame.number == ONS_SPARSE_INDICES)
         return ONNXSIZE_REASON_SPARSE_INDICES;
 
@@ -41,7 +48,7 @@ static uint8_t class_by_place(const ons_uses *uses, const ons_tensor *tensor)
         use = ons_uses_value(uses, tensor->scope, ons_tensor_name(tensor));
         unloaded_within |= ONS_IN_FUNCTION;
     }
-    if (use)
+    if (use && (use != ONNXSIZE_REASON_TARGET || (uses->has_matmul && has_one_element(tensor))))
         return use;
     return sparse || frame.within & unloaded_within ? ONNXSIZE_REASON_NOT_LOADED : ONS_SAFE;
 }
@@ -60,14 +67,15 @@ static uint8_t class_of(const ons_uses *uses, const ons_tensor *tensor)
     const uint8_t by_place = class_by_place(uses, tensor);
     const bool integers =
         tensor->type == ONNXSIZE_TYPE_INT32 || tensor->type == ONNXSIZE_TYPE_INT64;
-    if (by_place <= ONNXSIZE_REASON_NOT_LOADED && integers && tensor->rank <= 1 &&
+    if (is_free_to_move(by_place) && integers && tensor->rank <= 1 &&
         tensor->bytes < SHAPE_ARITHMETIC_BYTES)
         return ONNXSIZE_REASON_SMALL_INTEGERS;
     return by_place;
 }
 
-/* A bit for each shape of tensor that ONNX Runtime may merge with an equal one. It is 0 for
- * the rest and for unknown types, so a tensor that has one has a type below ONS_MOST_TYPES. */
+/* ONNX Runtime may merge a small tensor with an equal one. This gives such a tensor a bit that
+ * stands for its rank and length, and any other 0. An unknown type also gives 0, so the type of a
+ * tensor that has a bit is below ONS_MOST_TYPES. */
 static uint32_t merged_shape_bit(const ons_tensor *tensor)
 {
     const uint64_t unit = ons_type_of(tensor->type)->bits / 8U;
@@ -93,11 +101,18 @@ static void keep_tensors_like_operands(const ons_uses *uses, uint8_t *classes)
     }
     for (size_t i = 0; any && i < tensors->count; i++) {
         const ons_tensor *tensor = &tensors->items[i];
-        const uint32_t bit =
-            classes[i] <= ONNXSIZE_REASON_NOT_LOADED ? merged_shape_bit(tensor) : 0;
+        const uint32_t bit = is_free_to_move(classes[i]) ? merged_shape_bit(tensor) : 0;
         if (bit && shapes[tensor->type] & bit)
             classes[i] = ONNXSIZE_REASON_LIKE_OPERAND;
     }
+}
+
+/* The same goes for a scale, which ONNX Runtime may even have computed from other constants. */
+static void keep_tensors_like_scales(const onnxsize_model *model, uint8_t *classes)
+{
+    for (size_t i = 0; i < model->tensors.count; i++)
+        if (is_free_to_move(classes[i]) && has_one_element(&model->tensors.items[i]))
+            classes[i] = ONNXSIZE_REASON_LIKE_OPERAND;
 }
 
 /* Given buffers in place of data files, ONNX Runtime fills only the dense initializers and
@@ -108,7 +123,7 @@ static bool loads_from_buffers(const ons_index *index, const ons_tensor *tensor)
         return true;
     const ons_holders holders = ons_frame_holders(index, tensor->frame);
     return tensor->scope == index->graph && (holders.kind != ONS_NODE || holders.constant) &&
-           !is_sparse_part(index, tensor);
+           !ons_is_sparse_part(index, tensor);
 }
 
 /* This overrules every class under which an external tensor would still load. */
@@ -126,12 +141,14 @@ onnxsize_status ons_classify(const onnxsize_model *model, int32_t target, uint8_
     *classes = ons_allocate(&model->heap, model->tensors.count, sizeof **classes);
     if (!*classes)
         return ONS_NO_MEMORY(error);
-    ons_uses uses = {.model = model};
+    ons_uses uses = {.model = model, .traces_scales = target == ONNXSIZE_TARGET_WEB};
     const onnxsize_status status = ons_uses_trace(&uses, error);
     if (status == ONNXSIZE_OK) {
         for (size_t i = 0; i < model->tensors.count; i++)
             (*classes)[i] = class_of(&uses, &model->tensors.items[i]);
         keep_tensors_like_operands(&uses, *classes);
+        if (target == ONNXSIZE_TARGET_WEB)
+            keep_tensors_like_scales(model, *classes);
         if (target != ONNXSIZE_TARGET_DEFAULT)
             keep_for_buffers(model, *classes);
     }

@@ -22,7 +22,8 @@ static inline const char *ons_class_text(uint8_t class_)
 /* Whether the format could hold a tensor of this class outside, whatever readers make of that. */
 static inline bool ons_class_can_move(uint8_t class_)
 {
-    return class_ < ONNXSIZE_REASON_STRINGS || class_ > ONNXSIZE_REASON_OPAQUE;
+    return class_ != ONNXSIZE_REASON_STRINGS && class_ != ONNXSIZE_REASON_EMPTY &&
+           class_ != ONNXSIZE_REASON_OPAQUE;
 }
 
 /* Whether today's readers refuse a model in which a tensor of this class is external. */

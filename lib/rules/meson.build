@@ -1,6 +1,4 @@
 sources += files(
-  'check.c',
-  'check_wire.c',
   'classify.c',
   'first_use.c',
   'node_walk.c',

@@ -43,19 +43,22 @@ bool ons_node_walk_next(ons_node_walk *walk)
         if (!next_frame(walk))
             return false;
     walk->at_node = ons_rule_message(walk->outer.rule) == ONS_NODE;
-    if (!walk->at_node)
-        return true;
+    if (walk->at_node)
+        walk->node = ons_enter(&walk->outer);
+    return true;
+}
+
+void ons_node_walk_find_fields(ons_node_walk *walk)
+{
     for (size_t number = 0; number < ONS_LENGTH(walk->fields); number++)
         walk->fields[number].value = 0;
     bool has_output = false;
-    for (walk->node = ons_enter(&walk->outer); advance(walk, &walk->node);) {
-        const uint8_t number = walk->node.number;
+    for (ons_iterator node = ons_enter(&walk->outer); advance(walk, &node);) {
+        const uint8_t number = node.number;
         if (number < ONS_LENGTH(walk->fields) && !(number == ONS_NODE_OUTPUT && has_output))
-            walk->fields[number] = walk->node.field;
+            walk->fields[number] = node.field;
         has_output |= number == ONS_NODE_OUTPUT;
     }
-    walk->node.field.end = walk->outer.field.offset;
-    return walk->status == ONNXSIZE_OK;
 }
 
 bool ons_node_walk_next_in_node(ons_node_walk *walk)
@@ -76,4 +79,13 @@ void ons_node_walk_read(ons_node_walk *walk, const ons_field *field, char *out, 
 {
     if (size && walk->status == ONNXSIZE_OK)
         walk->status = ons_cursor_read(&walk->cursor, field->offset, out, size, walk->error);
+}
+
+ons_text ons_node_walk_text(ons_node_walk *walk, const ons_field *field)
+{
+    const size_t size = ons_clamp(field->value, SIZE_MAX);
+    ons_view view = {NULL, 0};
+    if (size && walk->status == ONNXSIZE_OK)
+        walk->status = ons_cursor_view(&walk->cursor, field->offset, size, 0, &view, walk->error);
+    return (ons_text){(const char *)view.data, walk->status == ONNXSIZE_OK ? size : 0};
 }

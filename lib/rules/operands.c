@@ -4,87 +4,76 @@
 #include "base/arith.h"
 
 /* The domains "", "com.microsoft" and "com.ms.internal.nhwc". */
-enum { IN_ONNX = 1, IN_MICROSOFT = 2, IN_NHWC = 4, DOMAIN_BITS = 4 };
+enum { IN_ONNX = 1, IN_MICROSOFT = 2, IN_NHWC = 4 };
 
 #define INPUT(position) (1U << (position))
 
-/* Each row has an operator, its domains, its shape operands and its role. They are sorted by the
- * name's length and then by its bytes, so that most comparisons are of one byte. */
-#define OPERATORS(ROW)                                                                             \
-    ROW(If, IN_ONNX, INPUT(0), ONS_FORWARDS_OUTPUTS)                                               \
-    ROW(DFT, IN_ONNX, INPUT(1) | INPUT(2), 0)                                                      \
-    ROW(Pad, IN_ONNX | IN_MICROSOFT, INPUT(1) | INPUT(3), 0)                                       \
-    ROW(Cast, IN_ONNX, 0, ONS_PASSES_INPUT)                                                        \
-    ROW(Loop, IN_ONNX, 0, ONS_FORWARDS_INPUTS)                                                     \
-    ROW(STFT, IN_ONNX, INPUT(1) | INPUT(3), 0)                                                     \
-    ROW(Scan, IN_ONNX, 0, ONS_FORWARDS_INPUTS)                                                     \
-    ROW(Tile, IN_ONNX, INPUT(1), 0)                                                                \
-    ROW(TopK, IN_ONNX, INPUT(1), 0)                                                                \
-    ROW(Range, IN_ONNX | IN_MICROSOFT, INPUT(0) | INPUT(1) | INPUT(2), 0)                          \
-    ROW(Slice, IN_ONNX, INPUT(1) | INPUT(2) | INPUT(3) | INPUT(4), 0)                              \
-    ROW(Split, IN_ONNX, INPUT(1), 0)                                                               \
-    ROW(Col2Im, IN_ONNX, INPUT(1) | INPUT(2), 0)                                                   \
-    ROW(Expand, IN_ONNX, INPUT(1), 0)                                                              \
-    ROW(OneHot, IN_ONNX, INPUT(0) | INPUT(1), 0)                      /* 0 before opset 11 */      \
-    ROW(Resize, IN_ONNX | IN_NHWC, INPUT(1) | INPUT(2) | INPUT(3), 0) /* 1 in opset 10 */          \
-    ROW(Unpack, IN_ONNX, INPUT(1), 0)                                                              \
-    ROW(Dropout, IN_ONNX, 0, ONS_PASSES_INPUT)                                                     \
-    ROW(Reshape, IN_ONNX, INPUT(1), 0)                                                             \
-    ROW(Squeeze, IN_ONNX, INPUT(1), 0)                                                             \
-    ROW(Constant, IN_ONNX, 0, ONS_CONSTANT)                                                        \
-    ROW(Identity, IN_ONNX, 0, ONS_PASSES_INPUT)                                                    \
-    ROW(ReduceL1, IN_ONNX, INPUT(1), 0)                                                            \
-    ROW(ReduceL2, IN_ONNX, INPUT(1), 0)                                                            \
-    ROW(Sampling, IN_MICROSOFT, INPUT(1), 0)                                                       \
-    ROW(Upsample, IN_ONNX, INPUT(1), 0)                                                            \
-    ROW(ReduceMax, IN_ONNX, INPUT(1), 0)                                                           \
-    ROW(ReduceMin, IN_ONNX, INPUT(1), 0)                                                           \
-    ROW(ReduceSum, IN_ONNX, INPUT(1), 0)                                                           \
-    ROW(Unsqueeze, IN_ONNX, INPUT(1), 0)                                                           \
-    ROW(AffineGrid, IN_ONNX, INPUT(1), 0)                                                          \
-    ROW(BeamSearch, IN_MICROSOFT, INPUT(1) | INPUT(3) | INPUT(4), 0)                               \
-    ROW(ExpandDims, IN_MICROSOFT, INPUT(1), 0)                                                     \
-    ROW(HannWindow, IN_ONNX, INPUT(0), 0)                                                          \
-    ROW(MatMulFpQ4, IN_MICROSOFT, INPUT(2), 0)                                                     \
-    ROW(ReduceMean, IN_ONNX, INPUT(1), 0)                                                          \
-    ROW(ReduceProd, IN_ONNX, INPUT(1), 0)                                                          \
-    ROW(SequenceMap, IN_ONNX, 0, ONS_FORWARDS_INPUTS)                                              \
-    ROW(GreedySearch, IN_MICROSOFT, INPUT(1), 0)                                                   \
-    ROW(ReduceLogSum, IN_ONNX, INPUT(1), 0)                                                        \
-    ROW(CenterCropPad, IN_ONNX, INPUT(1), 0)                                                       \
-    ROW(HammingWindow, IN_ONNX, INPUT(0), 0)                                                       \
-    ROW(BlackmanWindow, IN_ONNX, INPUT(0), 0)                                                      \
-    ROW(ConstantOfShape, IN_ONNX, INPUT(0), 0)                                                     \
-    ROW(MelWeightMatrix, IN_ONNX, INPUT(0) | INPUT(1), 0)                                          \
-    ROW(ReduceLogSumExp, IN_ONNX, INPUT(1), 0)                                                     \
-    ROW(ReduceSumSquare, IN_ONNX, INPUT(1), 0)                                                     \
-    ROW(SparseAttention, IN_MICROSOFT, INPUT(7), 0)                                                \
-    ROW(SplitToSequence, IN_ONNX, INPUT(1), 0)                                                     \
-    ROW(WhisperBeamSearch, IN_MICROSOFT, INPUT(1) | INPUT(3) | INPUT(4), 0)                        \
-    ROW(GroupQueryAttention, IN_MICROSOFT, INPUT(6), 0)                                            \
-    ROW(DynamicSparseAttention, IN_MICROSOFT, INPUT(10), 0)                                        \
-    ROW(ConvTransposeWithDynamicPads, IN_MICROSOFT, INPUT(2), 0)
+/* The rows may come in any order. */
+static const struct {
+    const char *op_type;
+    uint8_t domains;
+    ons_operator known;
+} operator_rows[] = {
+    {"AffineGrid", IN_ONNX, {.operands = INPUT(1)}},
+    {"BeamSearch", IN_MICROSOFT, {.operands = INPUT(1) | INPUT(3) | INPUT(4)}},
+    {"BlackmanWindow", IN_ONNX, {.operands = INPUT(0)}},
+    {"Cast", IN_ONNX, {.role = ONS_PASSES_INPUT}},
+    {"CenterCropPad", IN_ONNX, {.operands = INPUT(1)}},
+    {"Col2Im", IN_ONNX, {.operands = INPUT(1) | INPUT(2)}},
+    {"Constant", IN_ONNX, {.role = ONS_CONSTANT}},
+    {"ConstantOfShape", IN_ONNX, {.operands = INPUT(0)}},
+    {"ConvTransposeWithDynamicPads", IN_MICROSOFT, {.operands = INPUT(2)}},
+    {"DFT", IN_ONNX, {.operands = INPUT(1) | INPUT(2)}},
+    {"Div", IN_ONNX, {.role = ONS_SCALES}},
+    {"Dropout", IN_ONNX, {.role = ONS_PASSES_INPUT}},
+    {"DynamicSparseAttention", IN_MICROSOFT, {.operands = INPUT(10)}},
+    {"Expand", IN_ONNX, {.operands = INPUT(1)}},
+    {"ExpandDims", IN_MICROSOFT, {.operands = INPUT(1)}},
+    {"FusedMatMul", IN_MICROSOFT, {.role = ONS_MULTIPLIES}},
+    {"GreedySearch", IN_MICROSOFT, {.operands = INPUT(1)}},
+    {"GroupQueryAttention", IN_MICROSOFT, {.operands = INPUT(6)}},
+    {"HammingWindow", IN_ONNX, {.operands = INPUT(0)}},
+    {"HannWindow", IN_ONNX, {.operands = INPUT(0)}},
+    {"Identity", IN_ONNX, {.role = ONS_PASSES_INPUT}},
+    {"If", IN_ONNX, {.operands = INPUT(0), .role = ONS_FORWARDS_OUTPUTS}},
+    {"Loop", IN_ONNX, {.role = ONS_FORWARDS_INPUTS}},
+    {"MatMul", IN_ONNX, {.role = ONS_MULTIPLIES}},
+    {"MatMulFpQ4", IN_MICROSOFT, {.operands = INPUT(2)}},
+    {"MelWeightMatrix", IN_ONNX, {.operands = INPUT(0) | INPUT(1)}},
+    {"Mul", IN_ONNX, {.role = ONS_SCALES}},
+    {"OneHot", IN_ONNX, {.operands = INPUT(0) | INPUT(1)}}, /* 0 before opset 11 */
+    {"Pad", IN_ONNX | IN_MICROSOFT, {.operands = INPUT(1) | INPUT(3)}},
+    {"Range", IN_ONNX | IN_MICROSOFT, {.operands = INPUT(0) | INPUT(1) | INPUT(2)}},
+    {"ReduceL1", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceL2", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceLogSum", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceLogSumExp", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceMax", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceMean", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceMin", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceProd", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceSum", IN_ONNX, {.operands = INPUT(1)}},
+    {"ReduceSumSquare", IN_ONNX, {.operands = INPUT(1)}},
+    {"Reshape", IN_ONNX, {.operands = INPUT(1)}},
+    {"Resize", IN_ONNX | IN_NHWC, {.operands = INPUT(1) | INPUT(2) | INPUT(3)}}, /* 1 in opset 10 */
+    {"STFT", IN_ONNX, {.operands = INPUT(1) | INPUT(3)}},
+    {"Sampling", IN_MICROSOFT, {.operands = INPUT(1)}},
+    {"Scan", IN_ONNX, {.role = ONS_FORWARDS_INPUTS}},
+    {"SequenceMap", IN_ONNX, {.role = ONS_FORWARDS_INPUTS}},
+    {"Slice", IN_ONNX, {.operands = INPUT(1) | INPUT(2) | INPUT(3) | INPUT(4)}},
+    {"SparseAttention", IN_MICROSOFT, {.operands = INPUT(7)}},
+    {"Split", IN_ONNX, {.operands = INPUT(1)}},
+    {"SplitToSequence", IN_ONNX, {.operands = INPUT(1)}},
+    {"Squeeze", IN_ONNX, {.operands = INPUT(1)}},
+    {"Tile", IN_ONNX, {.operands = INPUT(1)}},
+    {"TopK", IN_ONNX, {.operands = INPUT(1)}},
+    {"Unpack", IN_ONNX, {.operands = INPUT(1)}},
+    {"Unsqueeze", IN_ONNX, {.operands = INPUT(1)}},
+    {"Upsample", IN_ONNX, {.operands = INPUT(1)}},
+    {"WhisperBeamSearch", IN_MICROSOFT, {.operands = INPUT(1) | INPUT(3) | INPUT(4)}},
+};
 
-/* The names lie end to end, and a row has the offset of its own, which takes half the room of
- * padded names or of pointers. */
-#define NAME_MEMBER(op_type, ...) char op_type[sizeof #op_type];
-#define NAME_TEXT(op_type, ...) #op_type,
-#define ROW_VALUE(op_type, domains, operands, role)                                                \
-    {offsetof(struct operator_names, op_type), operands, sizeof #op_type - 1,                      \
-     (domains) | (role) << DOMAIN_BITS},
-
-static const struct operator_names {
-    OPERATORS(NAME_MEMBER)
-} operator_names = {OPERATORS(NAME_TEXT)};
-
-typedef struct operator_row {
-    uint16_t name;
-    uint16_t operands;
-    uint8_t size;  /* of the name */
-    uint8_t kinds; /* its domains, and above them its role */
-} operator_row;
-
-static const operator_row operator_rows[] = {OPERATORS(ROW_VALUE)};
+_Static_assert(ONS_LENGTH(operator_rows) <= ONS_OPERATOR_SLOTS / 2, "raise ONS_OPERATOR_SLOTS");
 
 static unsigned domain_bit(ons_text domain)
 {
@@ -95,22 +84,33 @@ static unsigned domain_bit(ons_text domain)
     return ons_text_is(domain, "com.ms.internal.nhwc") ? IN_NHWC : 0;
 }
 
-ons_operator ons_operator_of(ons_text domain, ons_text op_type)
+static size_t first_slot(ons_text op_type)
 {
-    size_t low = 0;
-    size_t high = ONS_LENGTH(operator_rows);
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        const operator_row *row = &operator_rows[middle];
-        int order = op_type.size < row->size ? -1 : 1;
-        if (op_type.size == row->size)
-            order = memcmp(op_type.data, (const char *)&operator_names + row->name, row->size);
-        if (!order && row->kinds & domain_bit(domain))
-            return (ons_operator){row->operands, (uint8_t)(row->kinds >> DOMAIN_BITS)};
-        if (order <= 0)
-            high = middle;
-        else
-            low = middle + 1;
+    if (!op_type.size)
+        return 0;
+    const size_t ends = (uint8_t)op_type.data[0] * 31U + (uint8_t)op_type.data[op_type.size - 1];
+    return (ends * 31 + op_type.size) % ONS_OPERATOR_SLOTS;
+}
+
+void ons_operators_init(ons_operators *operators)
+{
+    memset(operators->slots, 0, sizeof operators->slots);
+    for (size_t row = 0; row < ONS_LENGTH(operator_rows); row++) {
+        size_t slot = first_slot(ons_text_of(operator_rows[row].op_type));
+        while (operators->slots[slot])
+            slot = (slot + 1) % ONS_OPERATOR_SLOTS;
+        operators->slots[slot] = (uint8_t)(row + 1);
+    }
+}
+
+ons_operator ons_operator_of(const ons_operators *operators, ons_text domain, ons_text op_type)
+{
+    for (size_t slot = first_slot(op_type); operators->slots[slot];
+         slot = (slot + 1) % ONS_OPERATOR_SLOTS) {
+        const size_t row = operators->slots[slot] - 1U;
+        if (ons_text_is(op_type, operator_rows[row].op_type) &&
+            operator_rows[row].domains & domain_bit(domain))
+            return operator_rows[row].known;
     }
     return (ons_operator){0, 0};
 }

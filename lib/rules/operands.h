@@ -8,11 +8,15 @@
 #include <stdint.h>
 
 enum {
-    ONS_PASSES_INPUT =
-        1, /* ONNX Runtime removes it if it changes nothing, and infers shapes again */
+    /* ONNX Runtime removes the node if it changes nothing, and then infers shapes again. */
+    ONS_PASSES_INPUT = 1,
     ONS_FORWARDS_INPUTS,  /* its inputs are those of its subgraph */
     ONS_FORWARDS_OUTPUTS, /* its outputs are those of its subgraphs */
-    ONS_CONSTANT
+    ONS_CONSTANT,
+    /* To fuse a node that scales with one that multiplies matrices, ONNX Runtime reads the scale.
+     * onnxruntime-web can do that only if the scale is inline. */
+    ONS_SCALES,
+    ONS_MULTIPLIES
 };
 
 typedef struct ons_operator {
@@ -20,7 +24,16 @@ typedef struct ons_operator {
     uint8_t role;      /* one of the above, or 0 */
 } ons_operator;
 
+/* A hash table of the known operators, since every node is looked up. */
+enum { ONS_OPERATOR_SLOTS = 256 };
+
+typedef struct ons_operators {
+    uint8_t slots[ONS_OPERATOR_SLOTS]; /* a row's number plus one, or 0 */
+} ons_operators;
+
+void ons_operators_init(ons_operators *operators);
+
 /* All zeros for an operator that the rules do not know. */
-ons_operator ons_operator_of(ons_text domain, ons_text op_type);
+ons_operator ons_operator_of(const ons_operators *operators, ons_text domain, ons_text op_type);
 
 #endif

@@ -27,8 +27,10 @@ uint32_t ons_values_add(ons_values *values, unsigned space, uint64_t owner, ons_
 typedef struct scope_state {
     uint32_t next_child; /* the next one to visit */
     uint32_t sibling;
-    uint32_t first_value; /* plus one; the `value` of each one's entry in `keys` goes on likewise */
-    bool left;
+    /* Its values are a list. This is the first one plus one, and the `value` of each one's entry in
+     * `keys` is the next plus one. */
+    uint32_t first_value;
+    bool left; /* the visit has finished with it */
 } scope_state;
 
 static uint32_t scope_of(const ons_values *values, uint32_t value)

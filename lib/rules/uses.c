@@ -12,6 +12,7 @@ enum { PARAMETER = ONS_SPACE_VALUE + 1, INPUT_POSITION, OUTPUT_POSITION };
 
 typedef struct tracer {
     ons_uses *uses;
+    ons_operators operators;
     /* Of the present node. */
     ons_operator known;
     uint32_t callee;
@@ -32,7 +33,8 @@ static uint32_t position(ons_uses *uses, unsigned space, uint64_t owner, uint32_
                           (ons_text){(const char *)&number, sizeof number});
 }
 
-/* This and the next do nothing after a failure to allocate, when a value may be ONS_NONE. */
+/* After a failure to allocate a value may be ONS_NONE, so this and require_inline then do nothing.
+ */
 static void add_edge(ons_uses *uses, uint32_t from, uint32_t to)
 {
     uses->values.failed = uses->values.failed || uses->edges.count == ONS_NONE ||
@@ -45,14 +47,28 @@ static void add_edge(ons_uses *uses, uint32_t from, uint32_t to)
     value->defined = true;
 }
 
+/* A stronger reason replaces a weaker one. A scale's holds only for a tensor of one element, and
+ * the last resort can overrule an attribute's. */
+static int strength(uint8_t reason)
+{
+    switch (reason) {
+    case ONNXSIZE_REASON_TARGET:
+        return 1;
+    case ONNXSIZE_REASON_ATTRIBUTE:
+        return 2;
+    case ONNXSIZE_REASON_SHAPE_OPERAND:
+        return 3;
+    default:
+        return 0;
+    }
+}
+
 static void require_inline(ons_uses *uses, uint32_t value, uint8_t reason)
 {
     uses->values.failed = uses->values.failed || !ONS_RESERVE(&uses->model->heap, uses->pending, 1);
     if (uses->values.failed)
         return;
-    /* A shape operand's reason replaces an attribute's, which the last resort could overrule. */
-    const uint8_t known = uses->values.list.items[value].reason;
-    if (known == reason || known == ONNXSIZE_REASON_SHAPE_OPERAND)
+    if (strength(reason) <= strength(uses->values.list.items[value].reason))
         return;
     uses->values.list.items[value].reason = reason;
     uses->pending.items[uses->pending.count++] = value;
@@ -177,11 +193,14 @@ static void trace_input(tracer *t, uint32_t number)
     const bool operand = number < 32 && t->known.operands >> number & 1;
     const bool passed = t->known.role == ONS_PASSES_INPUT && !number;
     const bool forwarded = t->known.role == ONS_FORWARDS_INPUTS || t->callee;
-    if (!operand && !passed && !forwarded)
+    const bool scale = t->known.role == ONS_SCALES;
+    if (!operand && !passed && !forwarded && !scale)
         return;
     const uint32_t value = value_named(t, &t->walk.node.field);
     if (operand)
         require_inline(t->uses, value, ONNXSIZE_REASON_SHAPE_OPERAND);
+    if (scale)
+        require_inline(t->uses, value, ONNXSIZE_REASON_TARGET);
     if (passed)
         add_edge(t->uses, first_output(t), value);
     if (forwarded)
@@ -193,8 +212,13 @@ static void trace_node(tracer *t)
     ons_node_walk *walk = &t->walk;
     const ons_index *index = walk->index;
     const uint32_t function = index->scopes.items[walk->scope].function;
+    ons_node_walk_find_fields(walk);
     const ons_text op_type = read_name(t, &walk->fields[ONS_NODE_OP_TYPE], ONS_OP_TYPE);
-    t->known = ons_operator_of(read_name(t, &walk->fields[ONS_NODE_DOMAIN], ONS_DOMAIN), op_type);
+    t->known = ons_operator_of(&t->operators,
+                               read_name(t, &walk->fields[ONS_NODE_DOMAIN], ONS_DOMAIN), op_type);
+    t->uses->has_matmul |= t->known.role == ONS_MULTIPLIES;
+    if (t->known.role == ONS_MULTIPLIES || (t->known.role == ONS_SCALES && !t->uses->traces_scales))
+        t->known.role = 0;
     read_name(t, &walk->fields[ONS_NODE_OVERLOAD], ONS_OVERLOAD);
     t->callee = ons_uses_callee(t->uses, &t->label);
     if (!t->known.operands && !t->known.role && !t->callee && !function)
@@ -251,7 +275,7 @@ static void follow_edges(ons_uses *uses)
 {
     while (uses->pending.count) {
         const ons_value from = uses->values.list.items[uses->pending.items[--uses->pending.count]];
-        uses->has_float_operand |= from.floats;
+        uses->has_float_operand |= from.floats && from.reason != ONNXSIZE_REASON_TARGET;
         for (uint32_t edge = from.data; edge != ONS_NONE; edge = uses->edges.items[edge].next)
             require_inline(uses, uses->edges.items[edge].to, from.reason);
         if (from.outer != ONS_NONE)
@@ -274,6 +298,7 @@ onnxsize_status ons_uses_trace(ons_uses *uses, onnxsize_error *error)
     if (!counts)
         return ONS_NO_MEMORY(error);
     tracer t = {.uses = uses};
+    ons_operators_init(&t.operators);
     for (ons_node_walk_init(&t.walk, index, error); ons_node_walk_next(&t.walk);) {
         if (t.walk.at_node)
             trace_node(&t);

@@ -12,9 +12,11 @@ typedef struct ons_edge {
     uint32_t next; /* that value's next edge, or ONS_NONE */
 } ons_edge;
 
-/* Begins as `{.model = model}`. */
+/* The caller sets `model` and `traces_scales`, and leaves the rest zero. */
 typedef struct ons_uses {
     const onnxsize_model *model;
+    bool traces_scales; /* give the inputs of Mul and Div the reason ONNXSIZE_REASON_TARGET */
+    bool has_matmul;
     /* A value's `data` is its first edge, and its `reason` why it must be inline, or 0. `floats`
      * marks the output of a Constant with `value_float` or `value_floats`. */
     ons_values values;

@@ -107,7 +107,7 @@ static const char *const reason_texts[] = {
     [ONNXSIZE_REASON_OPAQUE] = "its raw bytes cannot be told",
     [ONNXSIZE_REASON_TOO_DEEP] = "it is nested too deeply for a reference",
     [ONNXSIZE_REASON_TINY] = "a reference would be larger",
-    [ONNXSIZE_REASON_LIKE_OPERAND] = "ONNX Runtime may merge it with an equal shape operand",
+    [ONNXSIZE_REASON_LIKE_OPERAND] = "ONNX Runtime may merge it with an equal operand",
     [ONNXSIZE_REASON_TARGET] = "the target cannot load it from a data file",
     [ONNXSIZE_REASON_REFERRED] = "it is referred to where it lies, and not written",
 };

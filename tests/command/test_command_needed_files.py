@@ -80,7 +80,7 @@ def test_a_plan_with_no_output_says_why_it_copies(cli):
 def test_moved_data_is_found_by_every_command_and_repaired_without_a_copy(cli, data, moved):
     os.renames("weights", moved)
     for line in (["check"], ["save", "-o", "-"], ["diff", "one.onnx"]):
-        done = cli.run(*line, "split.onnx", status=1)
+        done = cli.run(*line, "split.onnx", status=2 if "diff" in line else 1)
         assert b"--data" in done.stdout + done.stderr
         cli.run(*line, "split.onnx", "--data", data)
     cli.run("size", "split.onnx", "--data", data)

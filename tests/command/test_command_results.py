@@ -28,6 +28,16 @@ def test_size_gives_every_figure(cli, model):
     proto = models.sample()
     result = cli.json("size", model)
     tensors = result.pop("tensors")
+    data = model.read_bytes()
+
+    def end_of(tensor):
+        return data.index(tensor.SerializeToString()) + tensor.ByteSize()
+
+    raws = [
+        (proto.graph.node[0].attribute[0].t, 4),
+        *zip(proto.graph.initializer, (4, 4, 8), strict=True),
+    ]
+    in_place = sum(len(t.raw_data) for t, unit in raws if end_of(t) % unit == 0)
     assert result == {
         "fits": True,
         "fits_inline": True,
@@ -43,6 +53,7 @@ def test_size_gives_every_figure(cli, model):
         "other_tensor_bytes": 0,
         "external_bytes": 0,
         "missing_bytes": 0,
+        "mappable_bytes": in_place,
         "types": [
             {"type": "float", "count": 3, "bytes": 8192 + 4 + 32768},
             {"type": "int64", "count": 1, "bytes": 16},

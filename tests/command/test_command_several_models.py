@@ -122,7 +122,7 @@ def test_a_long_list_of_differences_is_cut_short(cli, folder):
 @pytest.mark.parametrize("lost", ["weights", "split.onnx"])
 def test_diff_never_calls_the_same_what_it_cannot_read(cli, lost):
     os.remove(lost)
-    done = cli.run("diff", "one.onnx", "split.onnx", "--json", status=1)
+    done = cli.run("diff", "one.onnx", "split.onnx", "--json", status=2)
     assert not done.stdout
     assert lost.encode() in done.stderr
 

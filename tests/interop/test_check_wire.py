@@ -106,7 +106,8 @@ def test_a_fault_that_only_a_check_finds_leaves_the_model_to_be_measured(onnxsiz
 def filled(message, rng, path=()):
     """Sets every field, and goes into each message that is not already around it."""
     if message.DESCRIPTOR is TENSOR:
-        message.MergeFrom(onnx.helper.make_tensor("t", 1, [1], bytes(4), raw=True))
+        name = f"t{rng.getrandbits(24)}"
+        message.MergeFrom(onnx.helper.make_tensor(name, 1, [1], bytes(4), raw=True))
         message.metadata_props.add(key="k", value="v")
         return message
     for each in message.DESCRIPTOR.fields:

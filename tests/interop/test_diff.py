@@ -93,6 +93,6 @@ def test_what_is_shared_already_saves_nothing(cli, tmp_path):
 def test_missing_data_is_an_error_and_never_the_same(cli, tmp_path, side):
     paths = [write(tmp_path / name / "m.onnx", holding(weight("w")), {"w"}) for name in "ab"]
     paths[side].with_name("old.bin").unlink()
-    assert b"old.bin" in cli.run("diff", *paths, status=1).stderr
+    assert b"old.bin" in cli.run("diff", *paths, status=2).stderr
     empty = write(paths[side], holding(onnx.TensorProto(name="w", data_type=1, dims=[512])))
-    assert b"no data" in cli.run("diff", empty, empty, status=1).stderr
+    assert b"no data" in cli.run("diff", empty, empty, status=2).stderr

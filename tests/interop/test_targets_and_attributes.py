@@ -25,7 +25,7 @@ def test_a_tree_ensemble_fits_with_the_last_resort(cli, tmp_path):
     trees = 3000
     source = write(tmp_path / "m.onnx", places.tree_ensemble(trees))
     limit = ("--limit", source.stat().st_size - 10 * trees)
-    assert "last_resort" in refusal(cli, source, *limit)
+    assert "--last-resort" in refusal(cli, source, *limit)
     assert '"leaves"' in refusal(cli, source, *limit, "--last-resort", *BUFFERS)
 
     saved = save(cli, source, *limit, "--last-resort")

@@ -12,6 +12,7 @@ from onnx import TensorProto
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "interop"))
 
+import fusions
 import making
 import places
 import readers
@@ -26,6 +27,10 @@ BROWSER_BUFFER = 0x7FE00000
 # This runtime loads these too. The target keeps them inline, as it does all of a function's.
 ALSO_LOADED = {"function constant", "function default"}
 
+# These scales load from a data file. The check does not follow a scale to the MatMul beside it, and
+# takes no account of what the runtime folds or leaves unfused.
+CAUTIOUS = {("matmul, div in halves", "sh")}
+
 
 @pytest.fixture(scope="module")
 def browser(toolchains):
@@ -38,8 +43,9 @@ def browser(toolchains):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=os.environ | {"NODE_PATH": str(modules)}, **pipes) as node:
 
-        def run(model, data):
-            print(json.dumps({"model": str(model), "data": [*data]}), file=node.stdin, flush=True)
+        def run(model, data, shape=None):
+            job = {"model": str(model), "data": [*data], "shape": shape}
+            print(json.dumps(job), file=node.stdin, flush=True)
             answer = json.loads(node.stdout.readline())
             return answer.get("error") or answer["outputs"]
 
@@ -73,6 +79,23 @@ def test_check_reports_what_the_runtime_refuses_and_a_save_repairs_it(
     assert problems(cli, saved.path, *WEB) == ([], [])
     assert ("w" in saved.moved) == (allowed and place in places.SAFE)
     assert (saved.reason("w") == "target") == (not allowed)
+
+
+@pytest.mark.parametrize("name", fusions.BODIES)
+def test_check_finds_each_constant_that_an_optimizer_needs_inline(cli, browser, tmp_path, name):
+    proto = fusions.build(name)
+    source = write(tmp_path / "inline.onnx", proto)
+    expected = browser(source, [], fusions.INPUT)
+    assert not isinstance(expected, str), expected
+    for tensor in proto.graph.initializer:
+        one = write(tmp_path / "m.onnx", proto, {tensor.name}, "m.onnx_data")
+        loads = browser(one, ["m.onnx_data"], fusions.INPUT) == expected
+        errors, _ = problems(cli, one, *WEB)
+        assert loads == (not errors) or (loads and (name, tensor.name) in CAUTIOUS), tensor.name
+
+    saved = save(cli, source, *EVERYTHING, *WEB)
+    assert browser(saved.path, transformers_names(saved), fusions.INPUT) == expected
+    assert problems(cli, saved.path, *WEB) == ([], [])
 
 
 def test_the_default_placement_of_a_branch_s_weight_fails_there(cli, browser, tmp_path):

@@ -277,6 +277,7 @@ static bool complete_request(parser *p)
         print_help(p->errors, NO_SUBCOMMAND);
         return false;
     }
+    asked->several = asked->models.count > 1;
     asked->plan.target = asked->target;
     asked->plan.share = asked->share.count ? asked->share.items : NULL;
     asked->write.flags = asked->write_flags;

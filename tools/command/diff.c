@@ -1,4 +1,4 @@
-/* onnxsize diff: do two models hold the same tensors, and can one of them be deleted? */
+/* onnxsize diff: do two models hold the same tensors, however they are stored? */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,62 +6,25 @@
 
 #include "array.h"
 
-/* A new string: the first `size` bytes of `folder`, a slash if `separate`, and `name`. */
-static char *join(const char *folder, size_t size, bool separate, const char *name)
-{
-    size_t name_size = strlen(name) + 1;
-    char *path = malloc(size + separate + name_size);
-    if (path) {
-        memcpy(path, folder, size);
-        path[size] = '/';
-        memcpy(path + size + separate, name, name_size);
-    }
-    return path;
-}
-
-static bool add_path(file_set *set, const char *path, uint64_t least_bytes)
+/* `path` is where the library looks for the file, or NULL if it has nowhere to look. */
+static bool add_file(file_set *set, const char *path, const char *name, uint64_t least_bytes)
 {
     set_file *grown = array_grow(set->items, set->count, sizeof *grown);
     if (!grown)
         return false;
     set->items = grown;
     onnxsize_source source = {.struct_size = sizeof source};
-    bool opened = !onnxsize_source_open_file(path, NULL, &source, NULL);
-    set_file added = {.path = join("", 0, false, opened && source.path ? source.path : path),
-                      .bytes = opened ? source.size : least_bytes,
-                      .model = set->models};
+    bool opened = path && !onnxsize_source_open_file(path, NULL, &source, NULL);
+    const char *key = opened && source.path ? source.path : path ? path : name;
+    size_t size = strlen(key) + 1;
+    char *copy = malloc(size);
+    if (copy)
+        set->items[set->count++] = (set_file){.path = memcpy(copy, key, size),
+                                              .bytes = opened ? source.size : least_bytes,
+                                              .model = set->models};
     if (opened)
         onnxsize_source_close_file(&source);
-    if (added.path)
-        set->items[set->count++] = added;
-    return added.path != NULL;
-}
-
-static bool is_file(const char *path)
-{
-    onnxsize_source source = {.struct_size = sizeof source};
-    if (onnxsize_source_open_file(path, NULL, &source, NULL))
-        return false;
-    onnxsize_source_close_file(&source);
-    return true;
-}
-
-static bool add_needed(file_set *set, const input *in, const onnxsize_file *file)
-{
-    bool data_is_file = in->data && is_file(in->data);
-    if (data_is_file && file->kind == ONNXSIZE_FILE_DATA)
-        return add_path(set, in->data, file->bytes);
-    const char *model = in->path ? in->path : "";
-    char *path = NULL;
-    if (file->name[0] == '/')
-        path = join("", 0, false, file->name);
-    else if (in->data && !data_is_file)
-        path = join(in->data, strlen(in->data), true, file->name);
-    else
-        path = join(model, (size_t)(system_base_name(model) - model), false, file->name);
-    bool added = path && add_path(set, path, file->bytes);
-    free(path);
-    return added;
+    return copy != NULL;
 }
 
 bool file_set_add(job *work, file_set *set, const input *in)
@@ -69,9 +32,11 @@ bool file_set_add(job *work, file_set *set, const input *in)
     onnxsize_sizes sizes = {.struct_size = sizeof sizes};
     if (onnxsize_model_measure(in->model, ONNXSIZE_LIMIT, &sizes, &work->error))
         return false;
-    bool ok = add_path(set, in->path ? in->path : "", sizes.model_bytes);
-    for (size_t i = 0; ok && i < in->file_count; i++)
-        ok = add_needed(set, in, &in->files[i].file);
+    bool ok = add_file(set, in->path, "", sizes.model_bytes);
+    for (size_t i = 0; ok && i < in->file_count; i++) {
+        const onnxsize_file *file = &in->files[i].file;
+        ok = add_file(set, file->path, file->name, file->bytes);
+    }
     set->models++;
     return ok || job_no_memory(work);
 }

@@ -23,7 +23,8 @@ static const topic_text topics[] = {
               "  zcat model.onnx.gz | onnxsize size - --json\n"},
     [PLAN] = {"plan MODEL [-o OUT] [options]",
               "Shows what save would do: each file with its exact size, and which tensors go\n"
-              "where, and why. It writes nothing. Without -o, OUT is MODEL itself.\n",
+              "where, and why. It writes nothing, and warns if the save would be refused.\n"
+              "Without -o, OUT is MODEL itself.\n",
               "  onnxsize plan model.onnx\n"
               "  onnxsize plan model.onnx --external always -v    # a reason for each tensor\n"
               "  onnxsize plan huge.onnx -o small.onnx --no-copy\n"
@@ -32,27 +33,31 @@ static const topic_text topics[] = {
               "Writes the model so that it fits, moving weights to data files if need be, or\n"
               "refuses before the first byte. OUT may be MODEL itself: after an error or\n"
               "Ctrl-C the old files are as they were. It changes no bytes that another model\n"
-              "in OUT's folder uses.\n",
+              "uses.\n",
               "  onnxsize save huge.onnx -o fits.onnx\n"
               "  onnxsize save huge.onnx -o small.onnx --no-copy          # needs huge.onnx\n"
               "  onnxsize save model.onnx -o second.onnx --share split.onnx\n"
               "  onnxsize save model.onnx -o web.onnx --target web\n"
-              "  onnxsize save model.onnx -o model.onnx                   # in place\n"
+              "  onnxsize save model.onnx -o model.onnx --prune           # in place, no litter\n"
               "  onnxsize save split.onnx -o one.onnx --external never    # one file again\n"
+              "  onnxsize save split.onnx -o one.onnx --external never --align 64    # to map\n"
               "  onnxsize save huge.onnx -o parts.onnx --shard-size 1GB\n"
               "  onnxsize save split.onnx -o - | gzip > one.onnx.gz\n"},
-    [CHECK] = {"check MODEL... [options]",
+    [CHECK] = {"check MODEL|FOLDER... [options]",
                "Lists every problem with a model's wire format, size, tensors and files, and how\n"
                "much of each data file it does not use. The exit status is 1 if any problem is\n"
-               "an error. It does not validate operators; onnx.checker does that.\n",
+               "an error. It does not validate operators; onnx.checker does that.\n"
+               "For a folder it checks every model under it, and lists the files that are named\n"
+               "like data and that no model uses.\n",
                "  onnxsize check model.onnx\n"
+               "  onnxsize check .\n"
                "  onnxsize check *.onnx -q && echo ready\n"
                "  onnxsize check model.onnx --target web\n"
                "  onnxsize check model.onnx --json\n"},
     [DIFF] = {"diff A B [options]",
               "Tells whether two models hold the same tensors, however they are stored: what\n"
               "one lacks, what differs in type, shape or bytes, and what sharing would save.\n"
-              "The exit status is 0 only if they do. It does not compare nodes.\n",
+              "It does not compare nodes.\n",
               "  onnxsize diff model.onnx split.onnx\n"
               "  onnxsize diff model.onnx split.onnx -q && echo same\n"},
     [NO_SUBCOMMAND] = {"COMMAND MODEL [options]",
@@ -106,6 +111,8 @@ void print_help(printer *out, subcommand topic)
         last = o;
     }
     print(out, "\nA SIZE is 4096, 64KiB, 1.5GB or 2g: KB is 1,000 bytes; KiB and K are 1,024.\n"
-               "As MODEL or OUT, - is a single-file model on a pipe.\n"
-               "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+               "As MODEL or OUT, - is a single-file model on a pipe.\n");
+    print(out, topic == DIFF
+                   ? "Exit status: 0 the same, 1 different, 2 they could not be compared.\n"
+                   : "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }

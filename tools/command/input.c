@@ -49,7 +49,7 @@ static bool open_standard_input(job *work, input *in)
 static bool choose_data(job *work, input *in, size_t position)
 {
     const request *asked = &work->asked;
-    if (asked->data.count == asked->models.count) {
+    if (asked->data.count > 1 || (asked->data.count && !asked->several)) {
         in->data = asked->data.items[position];
     } else if (asked->data.count) {
         if (!input_list_files(work, in, true))

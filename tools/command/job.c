@@ -41,6 +41,8 @@ static void tell(job *work, int32_t severity, const char *message)
 int job_fail(job *work)
 {
     tell(work, ONNXSIZE_SEVERITY_ERROR, work->error.message);
+    if (work->asked.subcommand == DIFF)
+        return STATUS_TROUBLE;
     return work->error.status == ONNXSIZE_ERROR_ARGUMENT ? STATUS_USAGE : STATUS_FAILED;
 }
 

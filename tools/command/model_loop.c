@@ -14,14 +14,17 @@ void json_begin(job *work)
 int report_each_model(job *work, report_fn report, void *user)
 {
     size_t count = work->asked.models.count;
-    bool listed = count > 1 && work->asked.flags & WANTS_JSON;
+    bool several = work->asked.several;
+    bool listed = several && work->asked.flags & WANTS_JSON;
     int worst = STATUS_DONE;
+    if (listed)
+        print(&work->out, "{\n\"models\": [\n");
     for (size_t i = 0; i < count && !work->out.error; i++) {
-        if (listed)
-            print(&work->out, i ? ",\n" : "{\n\"models\": [\n");
+        if (listed && i)
+            print(&work->out, ",\n");
         input in;
         bool opened = input_open(work, i, &in);
-        work->subject = count > 1 ? in.name : NULL;
+        work->subject = several ? in.name : NULL;
         int status = report(work, &in, opened, user);
         worst = status > worst ? status : worst;
         work->subject = NULL;
@@ -31,7 +34,7 @@ int report_each_model(job *work, report_fn report, void *user)
     }
     if (listed)
         print(&work->out, "\n]");
-    if (count > 1 && worst == STATUS_DONE && !job_warn_of_unused_data(work))
+    if (several && worst == STATUS_DONE && !job_warn_of_unused_data(work))
         return job_fail(work);
     return worst;
 }

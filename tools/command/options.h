@@ -6,7 +6,8 @@
 
 #include "print.h"
 
-enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2 };
+/* As with cmp, diff fails only if the models differ. Whatever else goes wrong is trouble. */
+enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_TROUBLE = 2 };
 
 typedef enum subcommand { SIZE, PLAN, SAVE, CHECK, DIFF, NO_SUBCOMMAND } subcommand;
 
@@ -26,6 +27,7 @@ typedef struct path_list {
 typedef struct request {
     subcommand subcommand;
     path_list models;
+    bool several;   /* more than one model was given, or a folder: each result names its model */
     path_list data; /* none, one, or one for each model */
     path_list share;
     const char *output;

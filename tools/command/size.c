@@ -31,7 +31,7 @@ static void print_json_figures(printer *out, const onnxsize_sizes *sizes)
     }
 }
 
-static void print_json_types(printer *out, const survey *found)
+static void print_json_types(printer *out, const size_facts *found)
 {
     print(out, ",\n  \"types\": [");
     for (size_t i = 0; i < found->type_count; i++) {
@@ -58,7 +58,7 @@ static void print_json_files(printer *out, const input *in)
     print_json_list_end(out, in->file_count);
 }
 
-static void print_json_size(job *work, const survey *found)
+static void print_json_size(job *work, const size_facts *found)
 {
     printer *out = &work->out;
     const onnxsize_model *model = found->in->model;
@@ -76,7 +76,7 @@ static void print_json_size(job *work, const survey *found)
             print_json_member(out, "location", tensor.location);
             print_json_count(out, "offset", tensor.offset);
         }
-        const reading_node *reader = found->readers[tensor.index];
+        const reading_node *reader = found->tensors[i].reader;
         if (reader) {
             print_json_member(out, "node", reader->name);
             print_json_member(out, "op_type", reader->op_type);
@@ -107,10 +107,10 @@ static void print_json_size(job *work, const survey *found)
 static int size_model(job *work, input *in, bool opened, void *user)
 {
     bool json = work->asked.flags & WANTS_JSON;
-    bool several = work->asked.models.count > 1;
-    survey found = {0};
+    bool several = work->asked.several;
+    size_facts found = {0};
     bool ok =
-        opened && survey_model(work, in, &found) && (!several || file_set_add(work, user, in));
+        opened && find_size_facts(work, in, &found) && (!several || file_set_add(work, user, in));
     if (ok && json) {
         print_json_size(work, &found);
     } else if (ok) {
@@ -122,7 +122,7 @@ static int size_model(job *work, input *in, bool opened, void *user)
         print_json(&work->out, work->error.message);
         json_end(work);
     }
-    survey_free(&found);
+    size_facts_free(&found);
     return ok ? STATUS_DONE : job_fail(work);
 }
 
@@ -152,7 +152,7 @@ int run_size(job *work)
 {
     file_set set = {0};
     int status = report_each_model(work, size_model, &set);
-    if (work->asked.models.count > 1)
+    if (work->asked.several)
         print_total(work, &set);
     file_set_free(&set);
     return status;

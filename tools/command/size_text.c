@@ -60,7 +60,7 @@ static void print_totals(printer *out, const onnxsize_sizes *sizes)
     }
 }
 
-static void print_mappable(printer *out, const survey *found)
+static void print_mappable(printer *out, const size_facts *found)
 {
     const onnxsize_sizes *sizes = &found->sizes;
     if (sizes->mappable_bytes == sizes->tensor_bytes) {
@@ -75,7 +75,7 @@ static void print_mappable(printer *out, const survey *found)
               "  `onnxsize save --align 64` aligns the other weights, even in a single file.\n");
 }
 
-static void print_kinds(printer *out, const survey *found)
+static void print_kinds(printer *out, const size_facts *found)
 {
     const onnxsize_sizes *sizes = &found->sizes;
     const struct {
@@ -103,7 +103,7 @@ static void print_kinds(printer *out, const survey *found)
         print_mappable(out, found);
 }
 
-static void print_types(printer *out, const survey *found, bool all)
+static void print_types(printer *out, const size_facts *found, bool all)
 {
     size_t count = found->type_count;
     size_t shown = all || count <= USUAL_TYPES ? count : USUAL_TYPES - 1;
@@ -159,7 +159,7 @@ static void print_share(printer *out, uint64_t bytes, uint64_t largest, uint64_t
     print_format(out, "  %*s  ", SHARE_COLUMNS, share_phrase(bytes, whole).text);
 }
 
-static void print_tensors(job *work, const survey *found)
+static void print_tensors(job *work, const size_facts *found)
 {
     printer *out = &work->out;
     int type_columns = 0;
@@ -181,7 +181,7 @@ static void print_tensors(job *work, const survey *found)
         print_spaces(out, type_columns - print_type(out, &tensor));
         print(out, "  ");
         print_tensor_name(out, &tensor);
-        const reading_node *reader = found->readers[tensor.index];
+        const reading_node *reader = found->tensors[i].reader;
         if (reader) {
             print_styled(out, DIM, "  read by ");
             print_node(out, reader->op_type, reader->name);
@@ -195,7 +195,7 @@ static void print_tensors(job *work, const survey *found)
                      count_phrase(found->count - found->shown).text);
 }
 
-static void print_bulk(job *work, const survey *found)
+static void print_bulk(job *work, const size_facts *found)
 {
     printer *out = &work->out;
     bool all = work->asked.verbosity == VERBOSE;
@@ -219,7 +219,7 @@ static void print_bulk(job *work, const survey *found)
     }
 }
 
-void print_size(job *work, const survey *found)
+void print_size(job *work, const size_facts *found)
 {
     printer *out = &work->out;
     print_verdict(out, found->in->name, &found->sizes);

@@ -2,8 +2,8 @@
 #ifndef COMMAND_SIZE_TEXT_H
 #define COMMAND_SIZE_TEXT_H
 
-#include "survey.h"
+#include "size_facts.h"
 
-void print_size(job *work, const survey *found);
+void print_size(job *work, const size_facts *found);
 
 #endif

@@ -40,6 +40,8 @@ bool system_names_standard(const char *path, int stream);
 /* Is this a pipe, a socket or a device, where a write can wait for ever and leaves no file? */
 bool system_is_stream(const char *path);
 
+bool system_is_folder(const char *path);
+
 /* A file that vanishes with the process, however that ends. */
 int system_temporary(system_file *file);
 

@@ -216,6 +216,12 @@ bool system_is_stream(const char *path)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode));
 }
 
+bool system_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 int system_temporary(system_file *file)
 {
 #ifdef __wasi__

@@ -151,6 +151,18 @@ bool system_is_stream(const char *path)
            _strnicmp(path, "//./pipe/", strlen("//./pipe/")) == 0;
 }
 
+bool system_is_folder(const char *path)
+{
+    int count = MultiByteToWideChar(CP_UTF8, 0, path, -1, NULL, 0);
+    wchar_t *wide = count ? calloc((size_t)count, sizeof *wide) : NULL;
+    DWORD attributes = INVALID_FILE_ATTRIBUTES;
+    /* Asking about a pipe would use up a connection to it. */
+    if (wide && !system_is_stream(path) && MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, count))
+        attributes = GetFileAttributesW(wide);
+    free(wide);
+    return attributes != INVALID_FILE_ATTRIBUTES && attributes & FILE_ATTRIBUTE_DIRECTORY;
+}
+
 int system_temporary(system_file *file)
 {
     wchar_t folder[MAX_PATH + 1];

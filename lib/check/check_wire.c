@@ -1,5 +1,5 @@
 /* A walk over all fields of the schema, with a stack of its own. */
-#include "rules/check_wire.h"
+#include "check/check_wire.h"
 
 #include "data/convert.h"
 
@@ -17,7 +17,8 @@ static onnxsize_status check_head(const ons_field *field, onnxsize_error *error)
     return ONNXSIZE_OK;
 }
 
-/* The present field of `it`, a group that begins `level` deep. The cursor has matched its ends. */
+/* Checks the group that is the present field of `it`, `level` messages deep. The cursor has already
+ * matched its start with its end. */
 static onnxsize_status check_group(const ons_iterator *it, uint64_t level, uint64_t *depth)
 {
     for (ons_field field = {.end = it->field.start}; field.end < it->field.end;) {

@@ -1,7 +1,7 @@
 /* Holds every message of a source to what protobuf's parsers demand, which is more than opening
  * does. It passes over strings, and over tensors' packed values. */
-#ifndef ONS_RULES_CHECK_WIRE_H
-#define ONS_RULES_CHECK_WIRE_H
+#ifndef ONS_CHECK_CHECK_WIRE_H
+#define ONS_CHECK_CHECK_WIRE_H
 
 #include "index/records.h"
 

@@ -1,13 +1,8 @@
 /* What `size` finds out about one model, for its text and its JSON alike. */
-#ifndef COMMAND_SURVEY_H
-#define COMMAND_SURVEY_H
+#ifndef COMMAND_SIZE_FACTS_H
+#define COMMAND_SIZE_FACTS_H
 
 #include "input.h"
-
-typedef struct listed_tensor {
-    uint64_t bytes;
-    uint64_t index;
-} listed_tensor;
 
 typedef struct type_total {
     uint64_t bytes;
@@ -21,22 +16,27 @@ typedef struct reading_node {
     char name[];
 } reading_node;
 
-typedef struct survey {
+typedef struct listed_tensor {
+    uint64_t bytes;
+    uint64_t index;
+    reading_node *reader; /* NULL if no node reads it */
+} listed_tensor;
+
+typedef struct size_facts {
     const input *in;
     onnxsize_sizes sizes;
     uint64_t whole;           /* what shares are taken of */
     uint64_t alignable_bytes; /* of the raw tensors that are as large as the usual threshold */
-    listed_tensor *tensors;   /* in the order in which to list them */
-    size_t count;
+    size_t count;             /* of the model's tensors */
+    listed_tensor *tensors;   /* those to be shown, in their order */
     size_t shown;
-    reading_node **readers; /* by a tensor's index; NULL if no node reads it or it is not shown */
-    type_total *types;      /* largest first */
+    type_total *types; /* largest first */
     size_t type_count;
-} survey;
+} size_facts;
 
 /* Warns of tensors whose size is in doubt. `found` arrives zeroed; free it after a failure too. */
-bool survey_model(job *work, input *in, survey *found);
-void survey_free(survey *found);
+bool find_size_facts(job *work, input *in, size_facts *found);
+void size_facts_free(size_facts *found);
 
 /* `index` must be in range. */
 onnxsize_bulk bulk_at(const onnxsize_model *model, uint64_t index);
