@@ -103,8 +103,10 @@ class Binder:
             self.bind(index, value)  # for the message
 
     def bind_withheld(self, copies: list[ProtoCopy]) -> bool:
-        """Gives back what `source_of` withheld. Binds nothing, and says so, if it cannot tell
-        those tensors from others that have no data."""
+        """Gives back what `source_to_save` withheld.
+
+        Returns False, with nothing bound, if other large tensors have no data either.
+        """
         least = min(copy.size for copy in copies)
         bare = [
             tensor.index for tensor in tensors_without_data(self._model) if tensor.bytes >= least

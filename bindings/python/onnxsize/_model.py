@@ -29,8 +29,8 @@ from ._ir_model import Skeleton
 from ._job import files_of, log_warning
 from ._lazy import OnDemand, Supply
 from ._native import lib
-from ._proto import is_message, serialized, source_of
-from ._proto_tensors import ProtoCopy, tensors_in
+from ._proto import is_message, serialized, source_to_save
+from ._proto_tensors import tensors_in
 from ._results import Bulk, File, Table, Tensor, bulk_of, section, tensor_of
 from ._tensors import array_of, each_tensor, index_of, listed, reader_of, tensor_at
 from ._types import Cast, Data, Path, Size, Source, Tensors, Value
@@ -88,15 +88,20 @@ def _unbound(handle: Handle, skipped: list[str]) -> Iterable[str]:
 
 
 def _open(
-    source: Any, options: _native.OpenOptions, allowed: bytes | None, *, withhold: bool
+    source: Any,
+    options: _native.OpenOptions,
+    allowed: bytes | None = None,
+    staged: _native.PlanOptions | None = None,
 ) -> tuple[ListedHandle, Binder]:
-    """With `withhold`, the lengths of a proto's weights are checked only as they are written."""
+    """For a `staged` save, the lengths of a proto's weights are checked only as they are written."""
     handle = ListedHandle(lib.onnxsize_model_close_file, lib.onnxsize_model_free)
-    withheld: list[ProtoCopy] = []
-    _sources.open_model(handle, source_of(source, withheld) if withhold else source, options)
+    data, withheld = (
+        source_to_save(source, staged) if staged and is_message(source) else (source, [])
+    )
+    _sources.open_model(handle, data, options)
     binder = Binder(handle, allowed)
     if withheld and not binder.bind_withheld(withheld):
-        return _open(source, options, allowed, withhold=False)
+        return _open(source, options, allowed)
     return handle, binder
 
 
@@ -128,7 +133,8 @@ class Model(Shown):
     A Model never changes, and any number of threads may use it.
     """
 
-    _staged = False  # it is opened for one save, and nothing is lost if that fails halfway
+    # The options of the one save that it is opened for, if nothing is lost when that fails halfway.
+    _staged: _native.PlanOptions | None = None
 
     def __init__(
         self,
@@ -169,7 +175,7 @@ class Model(Shown):
             options.user = resolver = _sources.Resolver(resolve)
         _items(tensors, "tensors")
 
-        skeleton, withhold = None, self._staged and is_message(source)
+        skeleton = None
         if (ir_model := _ir.model_of(source)) is not None:
             skeleton = Skeleton(ir_model, partial(_shape_of, tensors, allowed))
             if folder or resolve:
@@ -179,7 +185,7 @@ class Model(Shown):
             source = skeleton.proto
         self._root = options.root = _root_of(source, root)
         opened, binder = _open(
-            serialized(source) if skeleton else source, options, allowed, withhold=withhold
+            serialized(source) if skeleton else source, options, allowed, self._staged
         )
         opened.kept.append(resolver)
         if folder or (allowed and _sources.path_of(source) is not None):
@@ -205,10 +211,13 @@ class Model(Shown):
         self._handle = handle
 
     @classmethod
-    def _to_save(cls, path: bytes, direct: bool, source: Source, **options: Any) -> Model:
+    def _to_save(
+        cls, path: bytes, plan: _native.PlanOptions, direct: bool, source: Source, **options: Any
+    ) -> Model:
         """A model for one save to `path`. A pipe or a device takes bytes as they come."""
         model = cls.__new__(cls)
-        model._staged = not direct and (os.path.isfile(path) or not os.path.exists(path))
+        if not direct and (os.path.isfile(path) or not os.path.exists(path)):
+            model._staged = plan
         Model.__init__(model, source, **options)
         return model
 
@@ -284,7 +293,7 @@ class Model(Shown):
         proto, _ = _weights.split(self._use(), self._root)
         options = _sources.open_options()
         options.root = self._root
-        small, _ = _open(proto, options, None, withhold=False)
+        small, _ = _open(proto, options)
         # The indices differ if the source's fields are not in protobuf's own order.
         namesakes = collections.defaultdict(list)
         for one, message in zip(map(tensor_of, each_tensor(small)), tensors_in(proto)):

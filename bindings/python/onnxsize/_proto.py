@@ -5,7 +5,8 @@ one's size to do so. So a survey first looks for what is large, with as few step
 can for each node and tensor. Protobuf serializes what is small. A large message is taken apart by
 its descriptor, in protobuf's own order, into pieces that are made when read and then dropped.
 
-The survey's weights are guesses, which decide only speed and memory. Every size is exact.
+The survey's weights are guesses, which decide only speed and memory. Every size is exact. Deep
+messages are put off until the survey is back at the top, so that its recursion is bounded.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Union
 
+from . import _native
 from ._arrays import raw_size
 from ._proto_pieces import Delimited, Part, Piece, ProtoSource, literal, source_of_parts
 from ._proto_tensors import ProtoCopy, has_typed_values, holds_tensors, is_repeated, items_of
@@ -40,6 +42,7 @@ _HELD_INTEGER_BYTES = 1 << 29  # are kept, since opening, planning and writing e
 _LOOKS = (
     20_000  # small tensors in a row, after which reading each one's shape costs more than it saves
 )
+_MAIN_GRAPH_DEPTH = 2
 _MOST_DEPTH = 12  # of messages that the survey enters by recursion
 # Each item already takes this much of protobuf's memory, so values as small are not worth pieces.
 _ITEM_ALLOWANCE = 128
@@ -174,7 +177,7 @@ def _number_pieces(message: Any, field: Any, values: Any) -> list[Part]:
     return [Delimited(field.number, [_lazy(partial(_unprefixed, make)) for make in makers])]
 
 
-def _can_withhold(tensor: Any) -> bool:
+def _is_large_and_raw(tensor: Any) -> bool:
     """Whether a tensor is large, and has raw_data and nothing else that bears on its data."""
     shape = tensor.dims[:]
     return (
@@ -189,19 +192,20 @@ def _can_withhold(tensor: Any) -> bool:
 class _Survey:
     """Finds what is large in a message, and takes that apart."""
 
-    def __init__(self, *, withhold: bool) -> None:
+    def __init__(self, root: Any, staged: _native.PlanOptions | None) -> None:
+        self._root = root
+        self._staged = staged
         self._room = _HELD_BYTES
         self._room_for_integers = _HELD_INTEGER_BYTES
         self._heads = iter(_LONG_HEADS)
         self._prefixes = functools.cache(_Prefixes)
-        self._withhold = withhold
-        self._looks_left = _LOOKS * withhold
+        self._looks_left = _LOOKS if staged else 0
         self._depth = 0
         self._postponed: list[tuple[Any, list[Part]]] = []  # messages, and where their parts go
 
-    def whole(self, root: Any) -> list[Part]:
+    def whole(self) -> list[Part]:
         result: list[Part] = []
-        self._postponed.append((root, result))
+        self._postponed.append((self._root, result))
         while self._postponed:
             message, parts = self._postponed.pop()
             is_tensor = message.DESCRIPTOR.name == "TensorProto"
@@ -209,10 +213,22 @@ class _Survey:
             parts += self._serialized(message) if isinstance(found, int) else found
         return result
 
-    def _tensor(self, tensor: Any) -> _Found:
+    @functools.cached_property
+    def _initializers_move(self) -> bool:
+        """Whether the save is sure to put the main graph's large initializers in data files."""
+        plan = self._staged
+        if not plan or plan.place or plan.threshold > _LARGE_VALUE:
+            return False
+        if plan.external == _native.EXTERNAL_ALWAYS or not hasattr(self._root, "graph"):
+            return bool(plan.external == _native.EXTERNAL_ALWAYS)
+        inline = (one for one in self._root.graph.initializer if one.HasField("raw_data"))
+        return bool(sum(raw_size(one.data_type, one.dims[:]) for one in inline) > plan.limit)
+
+    def _tensor(self, tensor: Any, in_attribute: bool = False) -> _Found:
         if self._looks_left:
             self._looks_left -= 1
-            if math.prod(tensor.dims[:]) >= _LARGE_VALUE // 16 and _can_withhold(tensor):
+            large = math.prod(tensor.dims[:]) >= _LARGE_VALUE // 16
+            if large and self._can_withhold(tensor, in_attribute):
                 self._looks_left = _LOOKS
                 copy = ProtoCopy(tensor, f'tensor "{tensor.name}"')
                 return [copy, *self._pieces(tensor, {"raw_data": []})]
@@ -222,9 +238,17 @@ class _Survey:
                 return size if size < _LARGE_VALUE else self._message(tensor)
             count = len(tensor.int64_data) or len(tensor.int32_data)
             return count * _NUMBER_WEIGHT if 0 < count < _MANY_INTEGERS else self._message(tensor)
-        self._looks_left = _LOOKS * self._withhold
+        self._looks_left = _LOOKS if self._staged else 0
         data = _lazy(partial(_text, tensor, "raw_data", 0), raw, next(self._heads, _HEAD_BYTES))
         return self._pieces(tensor, {"raw_data": [[data]]})
+
+    def _can_withhold(self, tensor: Any, in_attribute: bool) -> bool:
+        """onnx.load leaves a data_location on what it loads. The library writes a bound tensor
+        without that field, which makes no difference only if the tensor moves out."""
+        if not _is_large_and_raw(tensor):
+            return False
+        of_main_graph = self._depth == _MAIN_GRAPH_DEPTH and not in_attribute
+        return not tensor.HasField("data_location") or (of_main_graph and self._initializers_move)
 
     def _node(self, node: Any, attributes: Any) -> _Found:
         found = [0 if one.type in (_INT, _FLOAT) else self._attribute(one) for one in attributes[:]]
@@ -234,13 +258,13 @@ class _Survey:
         if attribute.type == _INTS and len(attribute.ints) < _RUN_NUMBERS:
             return 0
         if attribute.type == _TENSOR and attribute.HasField("t"):
-            found = self._tensor(attribute.t)
+            found = self._tensor(attribute.t, in_attribute=True)
             return found if isinstance(found, int) else self._pieces(attribute, {"t": [found]})
         return self._message(attribute)
 
     def _message(self, message: Any) -> _Found:
         if self._depth == _MOST_DEPTH:
-            parts: list[Part] = []
+            parts: list[Part] = [literal(b"")]  # not empty, as that would pass for no weight
             self._postponed.append((message, parts))
             return parts
         self._depth += 1
@@ -336,14 +360,19 @@ class _Survey:
             yield literal(data) if held else Piece(len(data), b"", make)
 
 
-def source_of(message: Any, withheld: list[ProtoCopy] | None = None) -> bytes | ProtoSource:
-    """A message's bytes if they are few, or else what reads them.
+def source_of(message: Any) -> bytes | ProtoSource:
+    """A message's bytes if they are few, or else what reads them."""
+    return source_of_parts(_Survey(message, None).whole())[0]
 
-    If `withheld` is given, large tensors may come without their raw_data, which is then not copied
-    to learn its length. That list receives them, in the order of the bytes.
+
+def source_to_save(
+    message: Any, options: _native.PlanOptions
+) -> tuple[bytes | ProtoSource, list[ProtoCopy]]:
+    """The same for one save that can fail halfway at no cost, and the tensors that it withholds.
+
+    Those large tensors come without their raw_data, which is then not copied to learn its length.
     """
-    parts = _Survey(withhold=withheld is not None).whole(message)
-    return source_of_parts(parts, [] if withheld is None else withheld)
+    return source_of_parts(_Survey(message, options).whole())
 
 
 def serialized(message: Any) -> Any:

@@ -111,9 +111,10 @@ class ProtoSource:
             view[:] = data[start:end]
 
 
-def source_of_parts(parts: list[Part], withheld: list[ProtoCopy]) -> bytes | ProtoSource:
+def source_of_parts(parts: list[Part]) -> tuple[bytes | ProtoSource, list[ProtoCopy]]:
+    withheld: list[ProtoCopy] = []
     pieces = _flattened(parts, withheld)
     large = len(pieces) > 1 and sum(piece.size for piece in pieces) > _MOST_JOINED_BYTES
     if large or any(piece.make for piece in pieces):
-        return ProtoSource(_joined(pieces))
-    return b"".join(piece.head for piece in pieces)
+        return ProtoSource(_joined(pieces)), withheld
+    return b"".join(piece.head for piece in pieces), withheld
