@@ -59,7 +59,7 @@ def test_any_form_gives_a_small_proto_that_is_whole_with_its_weights(tmp_path, f
     assert onnxsize.plan(proto, weights=held).files[0].bytes == len(DATA)
     checked = onnxsize.check(proto, weights=held)
     assert (checked.ok, checked.problems, checked.files) == (True, (), ())
-    assert onnxsize.diff(onnxsize.Model(proto, weights=held), DATA).same
+    assert onnxsize.diff(proto, DATA, weights=held).same
     assert held.attach(proto) is proto
     assert proto == WHOLE
     assert WHOLE.SerializeToString() == DATA
@@ -171,7 +171,7 @@ def test_data_file_that_was_replaced_is_not_read_at_its_old_offsets(tmp_path):
     path = with_data_file(tmp_path / "m.onnx")
     proto, held = onnxsize.detach(path.read_bytes(), base_dir=tmp_path)
     onnxsize.save(everywhere(1), path, external="always")
-    with pytest.raises(onnxsize.Error, match=r"m\.onnx\.data.*detach the model again"):
+    with pytest.raises(onnxsize.Error, match=r"m\.onnx\.data.*again"):
         saved_bytes(proto, weights=held)
 
 
@@ -225,3 +225,50 @@ def test_large_shape_operand_stays_for_shape_inference():
     split = helper.make_node("Split", ["x", "sizes"], [f"y{i}" for i in range(300)])
     proto, _ = onnxsize.detach(model_of([sizes], [split], [value("x", [300])]))
     assert inferred(proto).graph.value_info[-1] == value("y299", [1])
+
+
+def test_new_raw_data_is_the_new_content():
+    proto, held = onnxsize.detach(DATA)
+    expected = everywhere()
+    for model in proto, expected:
+        model.graph.initializer[0].raw_data = np.full(1024, 7, np.float32).tobytes()
+    assert saved_bytes(proto, weights=held) == expected.SerializeToString()
+    assert held.attach(proto) == expected
+
+
+def test_weight_that_lost_its_reader_is_refused_unless_that_was_meant():
+    proto, held = onnxsize.detach(DATA)
+    expected = everywhere()
+    for model in proto, expected:
+        model.graph.node[0].CopyFrom(helper.make_node("Relu", ["x"], ["a"]))
+        del model.graph.initializer[0]
+    before = proto.SerializeToString()
+    for use in held.attach, lambda proto: saved_bytes(proto, weights=held):
+        with pytest.raises(onnxsize.Error, match=r'"w".*strict=False'):
+            use(proto)
+    assert proto.SerializeToString() == before
+    assert saved_bytes(proto, weights=held, strict=False) == expected.SerializeToString()
+    assert held.attach(proto, strict=False) == expected
+
+
+def test_cast_converts_the_weights_whose_type_was_changed():
+    values = np.linspace(-1e5, 1e5, 4096, dtype=np.float32)
+    proto, held = onnxsize.detach(filled(w=values))
+    proto.graph.initializer[0].data_type = TensorProto.FLOAT16
+    for cast, advice in (False, "cast=True"), (True, 'cast="saturate"'):
+        with pytest.raises(onnxsize.Error, match=advice):
+            saved_bytes(proto, weights=held, cast=cast)
+    expected = filled(w=values.clip(-65504, 65504).astype(np.float16))
+    assert saved_bytes(proto, weights=held, cast="saturate") == expected.SerializeToString()
+    assert held.attach(proto, cast="saturate") == expected
+
+
+@pytest.mark.parametrize("as_inputs", [False, True])
+def test_diff_takes_two_detached_models(as_inputs):
+    arrays = weights()
+    models = filled(**arrays), filled(**{**arrays, "w1": arrays["w0"]})
+    (a, of_a), (b, of_b) = (onnxsize.detach(model, as_inputs=as_inputs) for model in models)
+    (found,) = onnxsize.diff(a, b, weights=[of_b, of_a]).differences
+    assert (found.difference, found.a.name) == ("bytes", "w1")
+    with pytest.raises(onnxsize.Error, match="weights="):
+        onnxsize.diff(a, b, weights=of_a)

@@ -179,6 +179,8 @@ RESULTS = {
     "Saving fails": ("saved.onnx", "Gather", 1e-4),
     "Checking, shape inference or version conversion fails": ("converted.onnx", "Constant", 1e-4),
     "ONNX Runtime cannot be given the model": (None, None, 1e-4),
+    "Simplifying fails": ("slim.onnx", "Gather", 1e-4),
+    "Quantization runs out of memory": ("int8.onnx", "DequantizeLinear", 0.1),
     "Conversion to float16 fails": ("float16.onnx", "Cast", 0.05),
     "Quantization fails": ("quantized.onnx", "MatMulInteger", 0.2),
     "An optimized model cannot be saved": ("optimized.onnx", "LayerNormalization", 1e-4),
@@ -209,3 +211,7 @@ def test_snippet_gives_a_model_with_the_right_outputs(title, rows, folder, monke
     assert rows < REAL_ROWS or not onnxsize.measure(path).fits_inline
     if path == "float16.onnx":
         assert onnxsize.Model(path).tensors["w"].type == "float16"
+    if path == "quantized.onnx":
+        assert [found.name for found in folder.glob("quantized*")] == [path]
+    if path == "converted.onnx":
+        assert onnx.load(path).opset_import[0].version == 21

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import weakref
 
 import numpy as np
@@ -9,7 +10,17 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from python_support import X, everywhere, model_of, onnxsize, placeholder, run_model, value
+from python_support import (
+    MIB,
+    X,
+    everywhere,
+    model_of,
+    onnxsize,
+    placeholder,
+    run_model,
+    run_python,
+    value,
+)
 
 WHOLE = everywhere()
 TABLE = np.arange(4096, dtype=np.float32).reshape(64, 64)
@@ -100,3 +111,142 @@ def test_tensor_with_no_data_is_named():
     with pytest.raises(onnxsize.Error, match='"table"') as caught:
         onnxsize.session(LOOKUP)
     assert caught.value.status == "no_data"
+
+
+def lookup_of(table):
+    proto = onnx.ModelProto()
+    proto.CopyFrom(LOOKUP)
+    proto.graph.initializer[0].CopyFrom(numpy_helper.from_array(table, "table"))
+    return proto
+
+
+def detached(path, **keywords):
+    proto, weights = onnxsize.detach(path)
+    return onnxsize.session(proto, weights=weights, **keywords)
+
+
+def lending_options():
+    options = onnxruntime.SessionOptions()
+    onnxsize.session(LOOKUP, options, tensors={"table": TABLE})
+    return options
+
+
+WAYS = {
+    "path": onnxsize.session,
+    "Model": lambda path: onnxsize.session(onnxsize.Model(path)),
+    "detached": detached,
+    "used options": lambda path: onnxsize.session(path, lending_options()),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_session_outlives_a_new_export_into_its_model_file(tmp_path, way):
+    onnxsize.save(lookup_of(TABLE), path := tmp_path / "m.onnx", external="never", align=64)
+    session = WAYS[way](path)
+    for content in lookup_of(-TABLE).SerializeToString(), b"":
+        path.write_bytes(content)
+        np.testing.assert_array_equal(session.run(None, ROW)[0], TABLE[[3]])
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_session_holds_no_descriptor_for_its_data_files(tmp_path, way):
+    many = lookup_of(TABLE)
+    many.graph.initializer.extend(numpy_helper.from_array(TABLE + i, f"t{i}") for i in range(40))
+    onnxsize.save(many, path := tmp_path / "m.onnx", file_per_tensor=True)
+    before = len(os.listdir("/proc/self/fd"))
+    session = WAYS[way](path)
+    assert len(os.listdir("/proc/self/fd")) <= before + 1
+    np.testing.assert_array_equal(session.run(None, ROW)[0], TABLE[[3]])
+
+
+def test_open_model_gives_its_own_weights_after_its_path_was_saved_over(tmp_path):
+    onnx.save(lookup_of(TABLE), path := tmp_path / "m.onnx")
+    model = onnxsize.Model(path)
+    onnxsize.save(lookup_of(-TABLE), path)
+    np.testing.assert_array_equal(onnxsize.session(model).run(None, ROW)[0], TABLE[[3]])
+
+
+def test_changing_providers_never_reads_another_file_at_the_old_offsets(tmp_path):
+    onnxsize.save(lookup_of(TABLE), path := tmp_path / "m.onnx", external="always")
+    session = onnxsize.session(onnxsize.Model(path))
+    session.set_providers(["CPUExecutionProvider"])
+    onnxsize.save(lookup_of(-TABLE), path, external="always")
+    with pytest.raises(onnxsize.Error, match=r"m\.onnx\.data has changed"):
+        session.set_providers(["CPUExecutionProvider"])
+    np.testing.assert_array_equal(session.run(None, ROW)[0], TABLE[[3]])
+
+
+def test_one_options_object_serves_models_in_two_folders(tmp_path):
+    options = onnxruntime.SessionOptions()
+    for sign in 1, -1, 2:
+        (folder := tmp_path / str(sign)).mkdir()
+        onnxsize.save(lookup_of(sign * TABLE), folder / "m.onnx", external="always")
+        session = detached(folder / "m.onnx", sess_options=options)
+        np.testing.assert_array_equal(session.run(None, ROW)[0], sign * TABLE[[3]])
+
+
+RESIDENT = """
+import os, sys, numpy, onnx, onnxruntime, onnxsize
+bias = {"bias": numpy.ones((1024, 1024), "f4")}
+def resident(): return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+path, before = sys.argv[1], resident()
+session = %s
+print(resident() - before)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("external", ["always", "never"])
+def test_session_is_no_larger_than_onnx_runtime_s_own(tmp_path, external):
+    arrays = {f"w{i}": np.full((1024, 1024), i, np.float32) for i in range(16)}
+    nodes = [helper.make_node("MatMul", [f"h{i}", f"w{i}"], [f"h{i + 1}"]) for i in range(16)]
+    nodes.append(helper.make_node("Add", ["h16", "bias"], ["y"]))
+    arrays["bias"] = arrays["w1"].copy()
+    tensors = [numpy_helper.from_array(array, name) for name, array in arrays.items()]
+    model = model_of(tensors, nodes, [value("h0", [1, 1024])], [value("y", [1024, 1024])])
+    onnxsize.save(model, path := tmp_path / "m.onnx", external=external)
+    theirs, *ours = (
+        int(run_python("-c", RESIDENT % call, path))
+        for call in (
+            "onnxruntime.InferenceSession(path)",
+            "onnxsize.session(onnxsize.Model(path))",
+            "onnxsize.session(path, tensors={**bias, 'w0': bias['bias']})",
+        )
+    )
+    assert max(ours) < theirs + 16 * MIB
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_side_file_is_sought_beside_the_model_from_any_folder(tmp_path, monkeypatch, way):
+    """No provider here runs compiled code, so this looks at what ONNX Runtime is told."""
+    model, told = lookup_of(TABLE), []
+    compiled = {"embed_mode": 0, "ep_cache_context": "code/ctx.bin"}
+    model.graph.node.append(
+        helper.make_node("EPContext", ["i"], ["e"], domain="com.microsoft", **compiled)
+    )
+    (tmp_path / "a/code").mkdir(parents=True)
+    (tmp_path / "a/code/ctx.bin").write_bytes(b"code")
+    onnx.save(model, tmp_path / "a/m.onnx")
+
+    def record(self, model, options, **keywords):
+        key = "ep.context_file_path"
+        told[:] = [model if isinstance(model, str) else (options, key)]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(onnxruntime.InferenceSession, "__init__", record)
+    WAYS[way]("a/m.onnx")
+    named = told[0] if isinstance(told[0], str) else told[0][0].get_session_config_entry(told[0][1])
+    assert os.path.dirname(named) == str(tmp_path / "a")
+
+
+def test_other_keywords_reach_onnx_runtime_and_a_misspelt_one_of_ours_does_not(tmp_path):
+    nodes = [helper.make_node("Neg", ["w"], ["y"])]
+    model = model_of([numpy_helper.from_array(TABLE[0], "w")], nodes, [], [value("y", [64])])
+    for disabled, count in ([], 0), (["ConstantFolding"], 1):
+        options = onnxruntime.SessionOptions()
+        options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+        options.log_severity_level = 3
+        onnxsize.session(model, options, disabled_optimizers=disabled)
+        assert len(onnx.load(tmp_path / "optimized.onnx").graph.node) == count
+    with pytest.raises(TypeError, match="'tensors' meant"):
+        onnxsize.session(model, tensor={"w": TABLE[1]})

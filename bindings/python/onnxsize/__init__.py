@@ -1,7 +1,8 @@
-"""Measure an ONNX model exactly, make it fit protobuf's 2 GiB limit, and stream it out.
+"""Measure an ONNX model exactly, make it fit protobuf's 2 GiB limit, and save or load it.
 
     onnxsize.measure(model).inline_bytes
     onnxsize.save(model, "out.onnx", tensors={"fc.weight": array})
+    onnxsize.load("out.onnx")
 
 A model is a path, a buffer, a binary file, an onnx.ModelProto of any size, an onnx_ir.Model or
 what torch.onnx.export returns.
@@ -10,11 +11,25 @@ what torch.onnx.export returns.
 from . import _native
 from ._checkpoint import Checkpoint
 from ._errors import Error, TooLargeError
-from ._functions import check, detach, diff, measure, plan, read_tensor, save, session, write_tensor
+from ._functions import (
+    check,
+    detach,
+    diff,
+    load,
+    measure,
+    plan,
+    read_tensor,
+    save,
+    session,
+    write_tensor,
+)
 from ._model import Model
+from ._options import ModelOptions, Options
 from ._plan import Plan
 from ._results import Bulk, Check, Diff, Difference, File, PlannedTensor, Problem, Sizes, Tensor
+from ._types import PlanOptions
 from ._weights import Weights
+from ._writer import Writer
 
 __all__ = [
     "LIMIT",
@@ -26,16 +41,21 @@ __all__ = [
     "Error",
     "File",
     "Model",
+    "ModelOptions",
+    "Options",
     "Plan",
+    "PlanOptions",
     "PlannedTensor",
     "Problem",
     "Sizes",
     "Tensor",
     "TooLargeError",
     "Weights",
+    "Writer",
     "check",
     "detach",
     "diff",
+    "load",
     "measure",
     "plan",
     "read_tensor",

@@ -17,12 +17,13 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _native
 from ._errors import Error, TooLargeError
 from ._memory import python_function
 
+_Open = TypeVar("_Open")
 _Reply = Callable[[], int]
 _GO_ON: _Reply = (0).__index__
 _STOP: _Reply = (1).__index__
@@ -249,7 +250,7 @@ class ListedHandle(Handle):
         self.listed.borrow(parent.listed if isinstance(parent, ListedHandle) else parent)
 
 
-def open_handle(handle: Handle | None, what: str) -> Handle:
+def open_handle(handle: _Open | None, what: str) -> _Open:
     if handle is None:
         raise ValueError(f"the {what} is closed")
     return handle

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import ctypes
+import difflib
 import os
 import sys
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import _arrays, _calls, _native, _options, _session, _sources, _weights
+from . import _arrays, _calls, _check, _filling, _native, _options, _session, _sources, _weights
 from ._calls import c_choice, c_size, call
 from ._errors import Error
 from ._job import TARGETS, Job
 from ._model import Model
 from ._native import LIMIT, lib
-from ._options import ModelOptions, Options
+from ._options import ModelOptions, Options, SessionOptions
 from ._plan import Plan
-from ._results import Check, Diff, Problem, Sizes, Table, file_of, sizes_of
+from ._results import Check, Diff, Sizes, sizes_of
 from ._streams import Sequential, Sink
 from ._types import (
     ArrayLike,
+    Cast,
     Path,
     Progress,
     Readable,
@@ -30,19 +33,12 @@ from ._types import (
 from ._weights import Weights
 
 if TYPE_CHECKING:
+    import onnx
+    import onnxruntime
     from typing_extensions import Unpack
 
 
 _SAVE_HINT = "save to a file object, or call onnxsize.plan and write each of its files to one"
-
-
-def _opened(model: Model | Source, options: Any) -> Model:
-    _options.require_known(options, ModelOptions)
-    if not isinstance(model, Model):
-        return Model(model, **options)
-    for keyword in (key for key, value in options.items() if value is not None):
-        raise ValueError(f"a Model does not change; pass {keyword} when you open it")
-    return model
 
 
 def measure(
@@ -51,11 +47,16 @@ def measure(
     """The exact sizes of a model. No data file is needed and no bound tensor is read.
 
     Here as in the other functions, `model` is a `Model` or whatever that opens, and the options
-    tensors, strict, weights, base_dir, allowed_dir and resolve are as it describes them. A size is
-    a number, or text such as "1.5GB".
+    tensors, weights, strict, cast, base_dir, allowed_dir and resolve are as it describes them. A
+    size is a number, or text such as "1.5GB".
     """
     sizes = _native.Sizes()
-    call(lib.onnxsize_model_measure, _opened(model, options)._use(), c_size(limit, "limit"), sizes)
+    call(
+        lib.onnxsize_model_measure,
+        _options.opened(model, options)._use(),
+        c_size(limit, "limit"),
+        sizes,
+    )
     return sizes_of(sizes)
 
 
@@ -68,32 +69,48 @@ def check(
 ) -> Check:
     """Checks a model's encoding, tensors and files, but not its operators, and gives every problem.
 
-    A model that cannot be opened has that as its problem. `target` is as for `plan`.
+    A model that cannot be opened has that as its problem. `target` is as for `plan`. Given a
+    folder, it checks all `models` under it, and lists the data files that are `unused`.
     """
-    job, errors, files = Job(quiet=True), ctypes.c_uint64(), []
-    try:
-        opened = _opened(model, options)
-    except Error as error:
-        return Check(False, (Problem("error", str(error)),), Table())
-    handle = opened._use()
-    job.problems += (Problem("warning", warning) for warning in opened.warnings)
+    is_folder = isinstance(model, (str, os.PathLike)) and os.path.isdir(model)
     against = c_choice(target, "target", TARGETS), c_size(limit, "limit")
-    call(lib.onnxsize_model_check_for, handle, *against, _calls.REPORT, job, errors)
-    count = lib.onnxsize_model_file_count(handle)
-    used, sizes = (ctypes.c_uint64 * count)(), (ctypes.c_uint64 * count)()
-    call(lib.onnxsize_model_file_usage, handle, used, sizes)
-    for index, size in enumerate(sizes):
-        file = _native.File()
-        if not lib.onnxsize_model_file(handle, index, file, None):  # a refused one is a problem
-            unused = None if size == _native.NONE else max(size - used[index], 0)
-            files.append(file_of(file, unused))
-    needed = (file for file in files if not file.name.startswith(_weights.PREFIX))
-    return Check(not errors.value, tuple(job.problems), Table(needed))
+    function = _check.check_folder if is_folder else _check.check_model
+    return function(model, lambda one: _options.opened(one, options), *against)
 
 
-def diff(a: Model | Source, b: Model | Source, *, progress: Progress = False) -> Diff:
-    """Compares the tensors of two models, however they are stored, and not their nodes."""
-    found, handles = _native.Diff(), [_opened(model, {})._use() for model in (a, b)]
+def _with_own_weights(model: Model | Source, given: list[Weights], options: Any) -> Model:
+    """Opens a model with those of the weights that it turns out to need."""
+    rest = {one._key: one for one in given}
+    own: list[Weights] = []
+    while not isinstance(model, Model):
+        try:
+            model = Model(model, weights=own, **options)
+        except _weights.MissingWeights as missing:
+            if missing.key not in rest:
+                raise
+            own.append(rest.pop(missing.key))
+    return model
+
+
+def diff(
+    a: Model | Source,
+    b: Model | Source,
+    *,
+    weights: Weights | Iterable[Weights] | None = None,
+    strict: bool = True,
+    cast: Cast = False,
+    progress: Progress = False,
+) -> Diff:
+    """Compares the tensors of two models, however they are stored, and not their nodes.
+
+    If either was detached, `weights` has its weights; if both were, it is a list.
+    """
+    given, options, found = (
+        _weights.as_list(weights),
+        {"strict": strict, "cast": cast},
+        _native.Diff(),
+    )
+    handles = [_with_own_weights(model, given, options)._use() for model in (a, b)]
     with Job(progress) as job:
         call(lib.onnxsize_model_diff, *handles, _calls.DIFFERENCE, _calls.PROGRESS, job, found)
     same = not found.difference_count
@@ -116,7 +133,7 @@ def plan(
     external:        "auto" (one file if that fits), "always" or "never".
     threshold:       tensors of this many bytes or more move out; 1024.
     limit:           the most bytes in the model file; `LIMIT`.
-    align:           of offsets in data files; 64, and 64 KiB for tensors from 1 MiB.
+    align:           of offsets; in data files 64, or 64 KiB from 1 MiB; in a single file, none.
     shard_size:      the most bytes in one data file.
     location:        the name of the first data file; `name` and ".data".
     dedup:           store equal contents once.
@@ -137,13 +154,13 @@ def plan(
         raise ValueError("the destination's last part is the name; pass one of them")
     opening, placement = _options.split(options)
     with Job(progress) as job:
-        plan_options, opened = job.plan_options(placement, name), _opened(model, opening)
+        plan_options, opened = job.plan_options(placement, name), _options.opened(model, opening)
         if destination is None:
             handle = job.plan(opened._use(), plan_options)
         else:
             path = _sources.local_path(destination, _SAVE_HINT)
             handle = job.plan(opened._use(), path, plan_options, function=lib.onnxsize_model_plan)
-    return Plan(handle, opened.warnings + job.warnings)
+    return Plan(handle, opened.warnings + job.warnings, opened._supply())
 
 
 def save(
@@ -163,7 +180,7 @@ def save(
     A path gets the model, with any data files beside it. It may be the model's own, and after a
     failure the old files are as they were. A writable object gets the model as a single file.
 
-    threads:  1 starts none; by default the library chooses.
+    threads:  1 starts none; by default the library chooses. If given, callables run on as many.
     sync:     whether to flush to the disk; by default, when something is replaced.
     force:    replace files even if another model in the folder uses them.
     direct:   where renaming is impossible, write each file in place; a crash leaves it broken.
@@ -172,46 +189,80 @@ def save(
     """
     opening, placement = _options.split(options)
     with Job(progress) as job:
-        plan_options = job.plan_options(placement)
+        write_options = job.write_options(None, threads, sync, force, direct, prune)
+        structs = job.plan_options(placement), write_options
+        where: tuple[Any, ...]
         if isinstance(destination, (str, os.PathLike)):
             path = _sources.local_path(destination, _SAVE_HINT)
-            structs = plan_options, job.write_options(None, threads, sync, force, direct, prune)
+            function, where = lib.onnxsize_model_save, (path,)
             if _sources.path_of(model) is not None:  # it may be what a killed save left there
                 call(lib.onnxsize_recover, path, None)
-            opened = _opened(model, opening)
-            handle = job.plan(opened._use(), path, *structs, function=lib.onnxsize_model_save)
+            make = partial(Model._to_save, path, structs[0], direct)
+            opened = _options.opened(model, opening, make)
         else:
-            structs = plan_options, job.write_options()
-            opened, sink = _opened(model, opening), (_calls.SINK, Sink(destination))
-            handle = job.plan(opened._use(), *sink, *structs, function=lib.onnxsize_model_write)
-    with Plan(handle, opened.warnings + job.warnings) as saved:
+            function, where = lib.onnxsize_model_write, (_calls.SINK, Sink(destination))
+            opened = _options.opened(model, opening)
+        with opened._supply().writing(threads) as ahead:
+            if ahead.wanted:
+                job.set_log(structs[0], ahead.expect)
+            handle = job.plan(opened._use(), *where, *structs, function=function)
+    with Plan(handle, opened.warnings + job.warnings, opened._supply()) as saved:
         return saved
 
 
-def detach(model: Model | Source, **options: Unpack[ModelOptions]) -> tuple[Any, Weights]:
-    """A model of any size as a small onnx.ModelProto, which onnx's tools accept, and its weights.
+def load(model: Model | Source, **options: Unpack[ModelOptions]) -> onnx.ModelProto:
+    """A whole onnx.ModelProto with every weight in it, also where onnx.load refuses.
 
-    Small tensors, and those that shape inference reads, stay in the proto. Edit it as you like, and
-    pass it with `weights=` to the other functions. The weights stay where they are.
+    It takes the model's size in memory, and one tensor more while it works.
     """
-    opened = _opened(model, options)
-    return _weights.split(opened._use(), opened._root)
+    opened = _options.opened(model, options)
+    with opened._supply().writing():
+        proto: onnx.ModelProto = _filling.whole_proto(opened._use(), opened._root)
+    return proto
+
+
+def detach(
+    model: Model | Source, *, as_inputs: bool = False, **options: Unpack[ModelOptions]
+) -> tuple[onnx.ModelProto, Weights]:
+    """A model of any size as a small onnx.ModelProto, and its weights, which stay where they are.
+
+    Small tensors, and those that shape inference reads, stay in the proto. Edit it, and pass it
+    with `weights=` to the other functions.
+
+    By default the weights are references, which suit onnx's own tools and your own edits. A tool
+    that looks for their values, as optimizers do, needs `as_inputs=True`. That makes each weight an
+    input of the main graph, and an initializer again on the way back.
+    """
+    opened = _options.opened(model, options)
+    with opened._supply().writing():
+        return _weights.split(opened._use(), opened._root, as_inputs=as_inputs)
 
 
 def session(
     model: Model | Source,
     sess_options: Any = None,
-    providers: Any = None,
-    provider_options: Any = None,
-    **options: Unpack[ModelOptions],
-) -> Any:
+    providers: Sequence[str | tuple[str, dict[Any, Any]]] | None = None,
+    provider_options: Sequence[dict[Any, Any]] | None = None,
+    **options: Unpack[SessionOptions],
+) -> onnxruntime.InferenceSession:
     """An onnxruntime.InferenceSession for a model of any size, with no temporary file.
 
-    ONNX Runtime is lent the weights where they lie, in arrays or in mapped files, and the session
-    keeps them alive. They are registered in `sess_options`, which afterwards suits no other use.
+    ONNX Runtime uses the weights where they lie, in arrays or in files, and the session keeps them
+    alive. That is recorded in `sess_options`, which afterwards suits only this function. Keywords
+    that are not `Model`'s go to InferenceSession.
     """
-    handle = _opened(model, options)._use()
-    return _session.create(handle, sess_options, providers, provider_options)
+    ours = ModelOptions.__annotations__
+    opening = {key: value for key, value in options.items() if key in ours}
+    theirs = {key: value for key, value in options.items() if key not in ours}
+    for keyword in theirs:  # ONNX Runtime passes over what it does not know
+        for meant in difflib.get_close_matches(keyword, ours, 1, 0.75):
+            raise TypeError(f"unexpected keyword {keyword!r}; is {meant!r} meant?")
+    plain = all(value is None or isinstance(value, bool) for value in opening.values())
+    path = model if plain and isinstance(model, (str, os.PathLike)) else None
+    theirs.update(providers=providers, provider_options=provider_options)
+    opened = _options.opened(model, opening)
+    with opened._supply().writing():
+        return _session.create(opened._use(), path, sess_options, **theirs)
 
 
 def write_tensor(

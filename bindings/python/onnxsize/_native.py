@@ -34,7 +34,7 @@ SOURCE_THREAD_SAFE, SOURCE_CHEAP = 1, 8
 PAYLOAD_LITTLE_ENDIAN, PAYLOAD_BIG_ENDIAN, PAYLOAD_UNPACKED, PAYLOAD_FLAT = 1, 2, 4, 16
 PAYLOAD_THREAD_SAFE, PAYLOAD_CAST, PAYLOAD_SATURATE = 8, 64, 128
 STORAGE_MISSING, STORAGE_RAW, STORAGE_TYPED, STORAGE_EXTERNAL = 0, 1, 2, 3
-FILE_DATA, FILE_MODEL = 0, 1
+FILE_DATA, FILE_MODEL, FILE_SIDE = 0, 1, 2
 EXTERNAL_AUTO, EXTERNAL_ALWAYS, EXTERNAL_NEVER, EXTERNAL_IF_ASKED = 0, 1, 2, 3
 TARGET_DEFAULT, TARGET_WEB, TARGET_BUFFERS = 0, 1, 2
 PLAN_LAST_RESORT, PLAN_KEEP_REFS, PLAN_DEDUP = 1, 2, 4
@@ -338,8 +338,8 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
 
 # The header declares these, and the library may not define them yet.
 _DECLARED_ONLY = (
-    *("model_map", "model_detach", "model_attach"),
-    *("writer_", "graph_", "survey"),
+    "writer_open_file",
+    "survey",
 )
 
 

@@ -11,6 +11,7 @@ from ._calls import Handle, ListedHandle, c_count, c_path, call, listing, open_h
 from ._display import MAX_ROWS, Section, Shown
 from ._errors import Error
 from ._job import Job, files_of
+from ._lazy import Supply
 from ._native import lib
 from ._reader import Reader
 from ._results import File, PlannedTensor, Table, count_data_files, planned_tensor_of, section
@@ -29,12 +30,12 @@ class Plan(Shown):
     needs: Table[File]  #: the files that the model also needs, and that are not written
     warnings: tuple[str, ...]
 
-    def __init__(self, handle: ListedHandle, warnings: tuple[str, ...]) -> None:
+    def __init__(self, handle: ListedHandle, warnings: tuple[str, ...], supply: Supply) -> None:
         self.files, self.needs = files_of(handle, "plan_output"), files_of(handle, "plan_file")
         self.warnings = warnings
         self._outputs = {output.name: index for index, output in enumerate(self.files)}
         self._tensors: Handle | Table[PlannedTensor] = handle.listed
-        self._handle: Handle | None = handle
+        self._open: tuple[Handle, Supply] | None = handle, supply
 
     @property
     def use_external_data_format(self) -> int:
@@ -54,7 +55,7 @@ class Plan(Shown):
 
     def close(self) -> None:
         """Lets go of the model and the arrays, once no open file needs them."""
-        self._handle = None
+        self._open = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_tensors": self.tensors}  # so that a closed plan can be pickled
@@ -68,8 +69,8 @@ class Plan(Shown):
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def _use(self) -> Handle:
-        return open_handle(self._handle, "plan")
+    def _use(self) -> tuple[Handle, Supply]:
+        return open_handle(self._open, "plan")
 
     def _index_of(self, output: int | str | File) -> int:
         key = output.name if isinstance(output, File) else output
@@ -81,7 +82,9 @@ class Plan(Shown):
 
     def verify(self) -> None:
         """Raises unless every tensor has data and every data file that is needed is whole."""
-        call(lib.onnxsize_plan_verify, self._use())
+        handle, supply = self._use()
+        with supply.writing():
+            call(lib.onnxsize_plan_verify, handle)
 
     def write(
         self,
@@ -98,11 +101,12 @@ class Plan(Shown):
         With `offset` or `size` it writes that range, which needs only the tensors inside it.
         The stream is neither sought, flushed nor closed.
         """
-        handle, index, sink = self._use(), self._index_of(output), Sink(stream)
+        (handle, supply), index, sink = self._use(), self._index_of(output), Sink(stream)
         with Job(progress) as job:
             rest = (_calls.SINK, sink, job.write_options(chunk_size))
             if offset is None and size is None:
-                call(lib.onnxsize_plan_write, handle, index, *rest)
+                with supply.writing():
+                    call(lib.onnxsize_plan_write, handle, index, *rest)
             else:
                 start = 0 if offset is None else c_count(offset, "offset")
                 left = max(self.files[index].bytes - start, 0)
@@ -112,7 +116,7 @@ class Plan(Shown):
 
     def open(self, output: int | str | File = 0) -> io.BufferedIOBase:
         """One of `files` as a seekable binary file, whose bytes are made as they are read."""
-        handle, index = self._use(), self._index_of(output)
+        (handle, _), index = self._use(), self._index_of(output)
         file = self.files[index]
         return Reader(lib.onnxsize_reader_open_output, handle, index, file.name, file.bytes)
 
@@ -128,9 +132,11 @@ class Plan(Shown):
         progress: Progress = False,
     ) -> tuple[str, ...]:
         """Saves all of `files` in a folder, as `onnxsize.save` does, and returns any warnings."""
-        with Job(progress) as job:
+        handle, supply = self._use()
+        with Job(progress) as job, supply.writing(threads) as ahead:
+            ahead.expect_plan(handle)
             options = job.write_options(None, threads, sync, force, direct, prune)
-            call(lib.onnxsize_plan_save, self._use(), c_path(folder, "the folder") or b".", options)
+            call(lib.onnxsize_plan_save, handle, c_path(folder, "the folder") or b".", options)
         return job.warnings
 
     def _sections(self) -> list[Section]:

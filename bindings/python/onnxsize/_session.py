@@ -1,83 +1,276 @@
-"""Hands a model to ONNX Runtime in memory: a small message, and buffers where the weights lie."""
+"""Hands a model to ONNX Runtime, by the first of three routes that suits it.
+
+1. A sound model file goes by its path, so the session is exactly ONNX Runtime's own.
+2. Weights that lie in files are referred to by a small message. ONNX Runtime maps them, and lets
+   go of each that it has repacked.
+3. Otherwise the message refers to buffers: the caller's arrays, mapped files, and copies.
+
+ONNX Runtime copies the weights that are inside a model file, so a session outlives a new export to
+that path. No route leaves it reading such a file, unless that is too large for it to parse.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import importlib
-import mmap
 import os
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from . import _native
-from ._calls import Handle
-from ._errors import Error
+from . import _native, _sources
+from ._calls import Handle, call
+from ._check import problems_of
+from ._errors import Error, TooLargeError
 from ._job import Job
-from ._memory import view_at
+from ._memory import page_dropper, view_at
 from ._native import lib
-from ._tensors import range_of, read_bytes, tensor_at
+from ._tensors import each_tensor, range_of, read_bytes, tensor_at
 
+# Entries of ONNX Runtime's session options.
 _USE_BUFFERS = "session.use_external_initializer_file_buffers_directly"
-_MAX_MAPPED_FILES = 128  # each mapping holds a descriptor; further files are read
+_FOLDER = "session.model_external_initializers_file_folder_path"
+_CONTEXT_FILE = "ep.context_file_path"
+
+_ON_CPU = {"CPUExecutionProvider", "AzureExecutionProvider"}  # which take misaligned elements
+_SMALL = 1024  # bytes of a tensor that can as well stay in the message
+_INLINE_SHARE = 16  # route 2 takes at most one part in so many that lies in no file
 
 
-class _Buffers:
-    """A buffer for each tensor that the message refers to. It keeps the model that lends them."""
+def _entry(settings: Any, key: str) -> str | None:
+    try:
+        return str(settings.get_session_config_entry(key))
+    except RuntimeError:
+        return None
 
-    def __init__(self, model: Handle) -> None:
+
+def _settle(settings: Any, key: str, value: str) -> str:
+    """Sets an entry unless it is set, and returns it. Another session may rely on the old one."""
+    if _entry(settings, key) is None:
+        settings.add_session_config_entry(key, value)
+    return _entry(settings, key) or ""
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class _File(NamedTuple):
+    path: str
+    by_name: bool  #: the path still leads to the file that is open
+    parsed: bool  #: it is a model that ONNX Runtime could parse, and so would copy
+
+
+class _Place(NamedTuple):
+    file: _File
+    offset: int
+    aligned: bool
+
+
+def _is_model(path: bytes) -> bool:
+    model = Handle(lib.onnxsize_model_free)
+    return not lib.onnxsize_model_open_file(path, _sources.open_options(), model.pointer, None)
+
+
+class _Survey:
+    """Which of a model's larger tensors lie raw in files, and where."""
+
+    def __init__(self, model: Handle, just_opened: bool) -> None:
+        self.places: dict[int, _Place] = {}
+        self.in_files = self.elsewhere = 0
+        self._just_opened = just_opened
+        self._files: dict[tuple[bytes, int], _File] = {}
+        for tensor in each_tensor(model):
+            item_size = lib.onnxsize_type_bits(tensor.type) // 8 or 1
+            if tensor.bytes >= _SMALL and lib.onnxsize_type_bits(tensor.type):
+                with range_of(model, tensor.index) as found:
+                    if found.source and found.source[0].path:
+                        file = self._file(found.source[0], tensor.storage)
+                        aligned = not found.offset % item_size
+                        self.places[tensor.index] = _Place(file, found.offset, aligned)
+                        self.in_files += tensor.bytes
+                    else:
+                        self.elsewhere += tensor.bytes
+
+    def _file(self, source: _native.Source, storage: int) -> _File:
+        # A file that was replaced while open has its successor's path, and on POSIX another inode.
+        opened = None if sys.platform == "win32" else os.fstat(source.handle)
+        key = source.path, opened.st_ino if opened else 0
+        if key not in self._files:
+            by_name = self._just_opened
+            with contextlib.suppress(OSError):
+                by_name = os.path.samestat(opened, os.stat(source.path)) if opened else by_name
+            fits = storage != _native.STORAGE_EXTERNAL and source.size <= _native.LIMIT
+            parsed = fits and (not by_name or _is_model(source.path))
+            self._files[key] = _File(os.fsdecode(source.path), by_name, parsed)
+        return self._files[key]
+
+    @property
+    def files(self) -> list[_File]:
+        return list(self._files.values())
+
+
+def _side_folder(model: Handle) -> str | None:
+    """The folder from which the model names its side files, such as compiled code."""
+    file = _native.File()
+    for index in range(lib.onnxsize_model_file_count(model)):
+        allowed = not lib.onnxsize_model_file(model, index, file, None)
+        if allowed and file.kind == _native.FILE_SIDE and file.path:
+            folder = os.fsdecode(file.path)
+            for _ in file.name.split(b"/"):
+                folder = os.path.dirname(folder)
+            return os.path.realpath(folder)
+    return None
+
+
+class _Handover:
+    """The message for routes 2 and 3, and all that the session needs to go on working."""
+
+    def __init__(self, model: Handle, settings: Any, just_opened: bool) -> None:
+        self.settings = settings
+        self.message = b""
         self._model = model
-        self._mapped: dict[tuple[int, int], memoryview] = {}
-        self._prefix = os.urandom(8).hex()  # so that reused session options cannot mix up names
-        self.by_name: dict[str, Any] = {}
+        self._survey = _Survey(model, just_opened)
+        self._side_folder = _side_folder(model)
+        self._stamps: dict[str, tuple[int, ...]] = {}
+        self._buffers: dict[str, Any] = {}
+        self._page_droppers: list[Callable[[], object]] = []
 
-    def refer(self, tensor: _native.Tensor) -> tuple[str, int]:
-        name = f"{self._prefix}-{tensor.index}"
-        self.by_name[name] = self._buffer(tensor.index, lib.onnxsize_type_bits(tensor.type) // 8)
-        return name, 0
+    def _plan(self, keywords: Any, place: Any, refer: Any) -> Handle:
+        job = Job(quiet=True)  # its warnings would be about files that nobody writes
+        options = job.plan_options({"external": "always", **keywords, "place": place})
+        job.set_refer(options, refer)
+        return job.plan(self._model, options)
 
-    def _buffer(self, index: int, item_size: int) -> Any:
-        with range_of(self._model, index) as found:
-            # A buffer from `resolve` has a `user`, and is borrowed only while the range is open.
-            if found.data and not (found.source and found.source[0].user):
-                return view_at(found.data, found.size, writable=False)
-            # ONNX Runtime would copy misaligned elements, and read the whole mapping in to do so.
-            in_file = found.source and found.source[0].path and not found.offset % (item_size or 1)
-            if in_file and (file := self._map(found.source[0])):
-                return file[found.offset : found.offset + found.size]
-        return read_bytes(self._model, tensor_at(self._model, index))
+    def _finish(self, plan: Handle) -> None:
+        self.message = Job().model_bytes(plan)
+        if (folder := self._side_folder) is None:
+            return
+        named = _settle(self.settings, _CONTEXT_FILE, os.path.join(folder, "model.onnx"))
+        if os.path.realpath(os.path.dirname(named)) != folder:
+            raise Error(
+                f"the model's side files are in {folder}, but {_CONTEXT_FILE} in sess_options is "
+                f"{named}; pass new options, or name a file in that folder"
+            )
 
-    def _map(self, source: _native.Source) -> memoryview | None:
-        descriptor = (
-            os.open(source.path, os.O_RDONLY) if sys.platform == "win32" else os.dup(source.handle)
-        )
+    def by_files(self, on_cpu: bool) -> bool:
+        """Takes route 2 if it can, and says whether it did."""
+        survey, places = self._survey, self._survey.places
+        if not places or survey.elsewhere * _INLINE_SHARE > survey.in_files:
+            return False
+        if any(file.parsed or not file.by_name for file in survey.files):
+            return False
+        if not (on_cpu or all(place.aligned for place in places.values())):
+            return False
         try:
-            status = os.fstat(descriptor)
-            key = status.st_dev, status.st_ino
-            if key not in self._mapped and len(self._mapped) < _MAX_MAPPED_FILES:
-                self._mapped[key] = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ))
-        finally:
-            os.close(descriptor)
-        return self._mapped.get(key)
+            folders = [os.path.dirname(file.path) for file in survey.files]
+            folder = _entry(self.settings, _FOLDER) or self._side_folder
+            folder = folder or os.path.commonpath(folders)
+            if os.path.commonpath([folder, *folders]) != folder or self._side_folder not in (
+                None,
+                folder,
+            ):
+                return False
+        except ValueError:  # they are on different drives
+            return False
+
+        def refer(tensor: _native.Tensor) -> tuple[str, int]:
+            file, offset, _ = places[tensor.index]
+            return os.path.relpath(file.path, folder).replace(os.sep, "/"), offset
+
+        try:
+            plan = self._plan({}, lambda one: None if one.index in places else "inline", refer)
+        except TooLargeError:
+            return False
+        self._finish(plan)
+        _settle(self.settings, _FOLDER, folder)
+        self._stamps = {file.path: _stamp(os.stat(file.path)) for file in survey.files}
+        return True
+
+    def by_buffers(self) -> None:
+        """Takes route 3."""
+        parsed = any(file.parsed for file in self._survey.files)
+        # If ONNX Runtime copies, it can also free what it has repacked.
+        in_place = (_entry(self.settings, _USE_BUFFERS) or ("0" if parsed else "1")) == "1"
+        prefix = os.urandom(8).hex()  # so that reused session options cannot mix up names
+
+        def refer(tensor: _native.Tensor) -> tuple[str, int]:
+            name = f"{prefix}-{tensor.index}"
+            self._buffers[name] = self._buffer(tensor.index, in_place)
+            return name, 0
+
+        self._finish(self._plan({"target": "buffers"}, None, refer))
+        if lent := self._buffers:
+            _settle(self.settings, _USE_BUFFERS, "1" if in_place else "0")
+            sizes = [len(buffer) for buffer in lent.values()]
+            register = self.settings.add_external_initializers_from_files_in_memory
+            register([*lent], [*lent.values()], sizes)
+
+    def _buffer(self, index: int, in_place: bool) -> Any:
+        place = self._survey.places.get(index)
+        if place and place.file.parsed and in_place:
+            return read_bytes(self._model, tensor_at(self._model, index))
+        mapping = _native.Mapping()
+        # ONNX Runtime copies misaligned elements itself.
+        call(lib.onnxsize_model_map, self._model, index, 1, mapping)
+        if place and not mapping.copied:
+            self._page_droppers.append(page_dropper(mapping.data, mapping.size))
+            if place.file.by_name and place.file.path not in self._stamps:
+                self._stamps[place.file.path] = _stamp(os.stat(place.file.path))
+        return view_at(mapping.data, mapping.size, writable=False)
+
+    def drop_pages(self) -> None:
+        """Pages that were read only to be copied or repacked leave the resident set."""
+        for drop in self._page_droppers:
+            drop()
+
+    def require_same_files(self) -> None:
+        """Another file under the same name would be read at the old offsets."""
+        for path, stamp in self._stamps.items():
+            now = _stamp(os.stat(path)) if os.path.exists(path) else None
+            still_mapped = self._buffers and (now is None or now[:2] != stamp[:2])
+            if now != stamp and not still_mapped:
+                raise Error(f"{path} has changed since the session was made; make a new one")
 
 
-def create(model: Handle, sess_options: Any, providers: Any, provider_options: Any) -> Any:
+@functools.cache
+def _session_class(base: Any) -> Any:
+    def set_providers(self: Any, *arguments: Any, **keywords: Any) -> None:
+        """Loads the model again, as ONNX Runtime also does when a provider fails."""
+        self._onnxsize_handover.require_same_files()
+        base.set_providers(self, *arguments, **keywords)
+        self._onnxsize_handover.drop_pages()
+
+    return type(base.__name__, (base,), {"set_providers": set_providers})
+
+
+def _on_cpu(runtime: Any, settings: Any, providers: Any) -> bool:
+    if getattr(settings, "has_providers", bool)():
+        return False
+    chosen = providers or runtime.get_available_providers()
+    return {one if isinstance(one, str) else one[0] for one in chosen} <= _ON_CPU
+
+
+def create(model: Handle, path: Any, settings: Any, **keywords: Any) -> Any:
+    """`path` is the model's, if it has just been opened from there with no options; else None."""
     runtime = importlib.import_module("onnxruntime")
-    settings = runtime.SessionOptions() if sess_options is None else sess_options
     if not hasattr(runtime.SessionOptions, "add_external_initializers_from_files_in_memory"):
         raise Error(
             f"onnxruntime {runtime.__version__} cannot take weights from buffers; upgrade it "
             "to 1.24 or later, or save the model and give it the path"
         )
-    buffers, job = _Buffers(model), Job()
-    options = job.plan_options({"external": "always", "target": "buffers"})
-    job.set_refer(options, buffers.refer)
-    message = job.model_bytes(job.plan(model, options))
-    if lent := buffers.by_name:
-        try:
-            settings.get_session_config_entry(_USE_BUFFERS)
-        except RuntimeError:  # the caller has not chosen
-            settings.add_session_config_entry(_USE_BUFFERS, "1")
-        sizes = [len(buffer) for buffer in lent.values()]
-        settings.add_external_initializers_from_files_in_memory([*lent], [*lent.values()], sizes)
-    session = runtime.InferenceSession(message, settings, providers, provider_options)
-    session._onnxsize_buffers = buffers
+    settings = runtime.SessionOptions() if settings is None else settings
+    # Options that have held buffers make ONNX Runtime look for every weight among those.
+    files_allowed = _entry(settings, _USE_BUFFERS) is None
+    if files_allowed and path and not problems_of(model, _native.TARGET_DEFAULT, _native.LIMIT):
+        whole_path = os.path.join(os.getcwd(), os.fsdecode(path))
+        return runtime.InferenceSession(whole_path, settings, **keywords)
+    handover = _Handover(model, settings, just_opened=path is not None)
+    on_cpu = _on_cpu(runtime, settings, keywords["providers"])
+    if not (files_allowed and handover.by_files(on_cpu)):
+        handover.by_buffers()
+    session = _session_class(runtime.InferenceSession)(handover.message, settings, **keywords)
+    session._onnxsize_handover = handover
+    handover.drop_pages()
     return session

@@ -15,6 +15,7 @@ _KEYWORDS = {
     "onnxsize_model_set_folder's `allowed`": "allowed_dir",
     "ONNXSIZE_PLAN_ADDRESSES": "addresses",
     "onnxsize_model_attach": "weights=",
+    "onnxsize_model_detach": "the proto from detach(model, as_inputs=True)",
     "ONNXSIZE_ATTACH_EDITED": "strict=False",
     "ONNXSIZE_PAYLOAD_CAST": "cast=True",
     "ONNXSIZE_ATTACH_CAST": "cast=True",

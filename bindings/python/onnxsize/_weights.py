@@ -1,8 +1,7 @@
 """The weights that `detach` leaves out of a proto, and how a proto finds them again.
 
-A detached tensor refers to a location that starts with '#', which onnx's tools take for memory and
-leave alone. The location names one `Weights`, and the offset one of its tensors, so that names,
-order and graphs are free to change.
+The library makes the small message, binds its references on the way back, and refuses one in which
+a weight has lost a reader. Weights that went out as inputs are first made references again.
 """
 
 from __future__ import annotations
@@ -10,29 +9,36 @@ from __future__ import annotations
 import copy
 import importlib
 import os
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _native
-from ._calls import Handle, call, open_handle, text
-from ._checkpoint import Stamp, stamp_of
+from . import _filling, _graph, _inputs, _native, _sources
+from ._calls import Handle, ListedHandle, c_choice, call, open_handle, text
 from ._display import human
 from ._errors import Error
-from ._job import Job, files_of
-from ._native import lib, name_of
-from ._proto import is_message, tensors_in
-from ._tensors import each_tensor, range_of, reader_of, tensor_at
+from ._hoist import location_of
+from ._inputs import Inputs, parse_location
+from ._native import lib
+from ._proto import is_message
+from ._proto_tensors import tensors_in
+from ._tensors import array_of, each_tensor, index_of, tensor_at
 from ._types import Cast
 
-PREFIX = "#onnxsize-"
-_ALIGN = 64
-_FEW_BYTES = 1 << 23  # a proto of this size is small enough, whatever it holds
-_LARGE_TENSOR = 1 << 20
-# Tensors that stay inline only for the sake of readers of files, which never see this proto.
-_NEED_NOT_STAY = (_native.REASON_NOT_LOADED, _native.REASON_ATTRIBUTE)
-_MESSAGES = ("ModelProto", "GraphProto", "TensorProto")  # by ONNXSIZE_ROOT_*
+if TYPE_CHECKING:
+    import onnx
+    from numpy.typing import NDArray
 
-_Proto = TypeVar("_Proto")
+PREFIX = "#"  # of a detached weight's location
+_SMALL, _ALL_SMALL = 1 << 10, 1 << 26  # bytes of one small tensor, and of all that stay in a proto
+_CASTS = {False: 0, True: _native.ATTACH_CAST, "saturate": _native.ATTACH_SATURATE}
+
+_Proto = TypeVar("_Proto", "onnx.ModelProto", "onnx.GraphProto", "onnx.TensorProto")
+
+
+class MissingWeights(Error):
+    """A proto was detached with `key`, and those weights were not given."""
+
+    key: str
 
 
 class Weights:
@@ -43,16 +49,16 @@ class Weights:
 
     def __init__(self, model: Handle) -> None:
         self._model: Handle | None = model
-        self._location = PREFIX + os.urandom(8).hex()
-        self._indices: dict[int, int] = {}  # of the model's tensors, by offset
-        self._bytes = 0
-        self._stamps: dict[bytes, Stamp | None] = {}  # of the data files, which are opened by name
+        self._key = _filling.new_key()
+        self._inputs: Inputs | None = None
+        self._guarded = True  # a tool that saw references may have dropped one by mistake
+        self._count = self._bytes = 0
 
     def __repr__(self) -> str:
-        return f"<onnxsize.Weights: {len(self._indices):,} tensors, {human(self._bytes)}>"
+        return f"<onnxsize.Weights: {self._count:,} tensors, {human(self._bytes)}>"
 
     def close(self) -> None:
-        """Lets go of the model, once no plan or session needs it."""
+        """Lets go of the model, once no plan, array or session needs it."""
         self._model = None
 
     def __deepcopy__(self, memo: object) -> Weights:
@@ -64,97 +70,107 @@ class Weights:
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def attach(self, proto: _Proto) -> _Proto:
-        """Puts the bytes back into each tensor of `proto` that refers to them, and returns it."""
+    @property
+    def inputs(self) -> frozenset[str]:
+        """The names of the inputs that stand for weights, as `as_inputs=True` made them."""
+        return frozenset(self._inputs.by_name if self._inputs else ())
+
+    def array(self, tensor: str | onnx.TensorProto | onnx.ValueInfoProto) -> NDArray[Any]:
+        """A tensor as it was detached, as a read-only numpy array that is mapped where it can be.
+
+        Give its name at that time, or the proto's own tensor or input, which may have been renamed.
+        """
+        model = self._use()
+        view: NDArray[Any] = array_of(model, tensor_at(model, self._index_of(tensor)), copy=False)
+        return view
+
+    def attach(self, proto: _Proto, *, strict: bool = True, cast: Cast = False) -> _Proto:
+        """Puts the bytes back into each tensor of `proto` that refers to them, and returns it.
+
+        `strict` and `cast` are as for `weights=`. A proto that is refused stays as it was.
+        """
         if not is_message(proto):
             raise TypeError(f"attach takes an onnx.ModelProto, not {type(proto).__name__}")
-        model, pairs = self._use(), []
-        for tensor in tensors_in(proto):
-            keys = {entry.key: entry.value for entry in tensor.external_data}
-            if tensor.data_location != tensor.EXTERNAL or keys.get("location") != self._location:
+        if self._inputs:
+            _require_model(_filling.root_of(proto))
+            matches = _inputs.find(proto, [self._inputs], strict)
+            alone = importlib.import_module("onnx").GraphProto()
+            alone.initializer.extend(match.tensor() for match in matches)
+            self._bind(_opened(alone), strict, cast)  # so that a refusal comes before any change
+            _inputs.restore(proto, [self._inputs], matches)
+        self._bind(model := _opened(proto), strict, cast)
+        targets = []
+        for index, tensor in enumerate(tensors_in(proto)):
+            if _filling.index_in(tensor, self._key) is None:
                 continue
-            ours = tensor_at(model, self._index_at(int(keys.get("offset", 0)), tensor.name))
-            kind = name_of(_native.NAMES_TYPE, tensor.data_type)
-            if (kind, tuple(tensor.dims)) != (ours.type, ours.shape):
-                raise Error(
-                    f'tensor "{tensor.name}" is {kind}{list(tensor.dims)}, but its detached bytes '
-                    f"are {ours.type}{list(ours.shape)}; attach before you convert it"
-                )
-            pairs.append((tensor, ours))
-        for tensor, ours in pairs:
-            tensor.raw_data = reader_of(model, ours).read()
-            tensor.ClearField("external_data")
-            tensor.ClearField("data_location")
+            if tensor.raw_data:
+                _filling.forget_reference(tensor)
+            else:
+                targets.append((tensor, index))
+        _filling.fill(model, targets)
         return proto
 
     def _use(self) -> Handle:
-        model = open_handle(self._model, "Weights")
-        for path, stamp in self._stamps.items():
-            if stamp_of(path) != stamp:
-                raise Error(
-                    f"{os.fsdecode(path)}, which held these weights, has been replaced or removed "
-                    "since they were detached; detach the model again",
-                    "refused",
-                )
-        return model
+        return open_handle(self._model, "Weights")
 
-    def _index_at(self, offset: int, name: str) -> int:
-        if offset not in self._indices:
-            raise Error(f'tensor "{name}" refers to no detached tensor; its offset was changed')
-        return self._indices[offset]
+    def _index_of(self, tensor: Any) -> int:
+        location = None
+        if is_message(tensor):
+            location = location_of(tensor) if hasattr(tensor, "dims") else tensor.doc_string
+            tensor = tensor.name
+        if not parse_location(location) and self._inputs and tensor in self._inputs.by_name:
+            location = self._inputs.by_name[tensor].location
+        if (parsed := parse_location(location)) is None:
+            return index_of(self._use(), tensor)
+        if parsed[1] != self._key:
+            raise Error(f'"{tensor}" was detached with other weights than these', "not_found")
+        return parsed[0]
 
-    def _plan(self, moved: set[int], data_files: dict[bytes, int]) -> Handle:
-        def refer(tensor: _native.Tensor) -> tuple[str, int]:
-            offset = self._bytes + _ALIGN * len(self._indices) & -_ALIGN
-            self._indices[offset] = tensor.index
-            self._bytes += tensor.bytes
-            if tensor.location:
-                data_files.setdefault(tensor.location, tensor.index)
-            return self._location, offset
-
-        self._indices, self._bytes = {}, 0
-        job = Job(quiet=True)  # its warnings would be about files that nobody writes
-        options = job.plan_options({"external": "always", "sharing": False, "last_resort": True})
-        if moved:
-            job.set_place(options, lambda tensor: "external" if tensor.index in moved else None)
-        job.set_refer(options, refer)
-        return job.plan(self._use(), options)
+    def _bind(self, model: Handle, strict: bool, cast: Cast) -> None:
+        flags = c_choice(cast, "cast", _CASTS)
+        if not (strict and self._guarded):
+            flags |= _native.ATTACH_EDITED
+        origin = self._use()
+        model.borrow(origin)
+        call(lib.onnxsize_model_attach, model, origin, self._key.encode(), flags)
 
 
-def _large_and_inline(plan: Handle) -> set[int]:
-    tensor, place, found = _native.Tensor(), _native.Placement(), set()
-    for index in range(lib.onnxsize_plan_tensor_count(plan)):
-        call(lib.onnxsize_plan_tensor, plan, index, tensor, place)
-        if tensor.bytes >= _LARGE_TENSOR and place.reason in _NEED_NOT_STAY:
-            found.add(index)
-    return found
+def _opened(proto: Any) -> ListedHandle:
+    model = ListedHandle(lib.onnxsize_model_close_file, lib.onnxsize_model_free)
+    options = _sources.open_options()
+    options.root = _filling.root_of(proto)
+    _sources.open_model(model, proto, options)
+    return model
 
 
-def split(model: Handle, root: int) -> tuple[Any, Weights]:
+def _require_model(root: int) -> None:
+    if root != _native.ROOT_MODEL:
+        raise TypeError("as_inputs is for a whole model, not a graph or a tensor")
+
+
+def split(model: Handle, root: int, *, as_inputs: bool = False) -> tuple[Any, Weights]:
     """A model as a small proto and its weights."""
-    message = getattr(importlib.import_module("onnx"), _MESSAGES[root])
     weights = Weights(model)
-    data_files: dict[bytes, int] = {}
-    plan = weights._plan(set(), data_files)
-    if files_of(plan, "plan_output")[0].bytes > _FEW_BYTES and (moved := _large_and_inline(plan)):
-        plan = weights._plan(moved, data_files)
-    proto = message.FromString(Job().model_bytes(plan))
-    for index in data_files.values():
-        with range_of(model, index) as found:
-            if path := found.source and found.source[0].path:
-                weights._stamps[path] = stamp_of(path)
+    proto, count = _filling.small_proto(model, root, key := weights._key)
+    indices = {index for _, index in _filling.weights_in(proto, key, count)}
+    sizes = {one.index: one.bytes for one in each_tensor(model) if one.index in indices}
+    if as_inputs:
+        _require_model(root)
+        # Tools fold small constants, which left only because they lay in a data file.
+        small = {index for index, size in sizes.items() if size < _SMALL}
+        if sum(sizes[index] for index in small) < _ALL_SMALL:
+            indices -= small
+        weights._inputs = Inputs(proto, key, lambda one: _filling.index_in(one, key) in indices)
+        weights._guarded = False
+        # The rest get their bytes back, as do those that no input can stand for.
+        rest = list(_filling.weights_in(proto, key, count - len(weights._inputs.by_name)))
+        _filling.fill(model, rest)
+        indices -= {index for _, index in rest}
+    weights._count, weights._bytes = len(indices), sum(sizes[index] for index in indices)
     return proto, weights
 
 
-def _is_detached(model: Handle) -> bool:
-    file = _native.File()
-    return any(
-        not lib.onnxsize_model_file(model, index, file, None) and text(file.name).startswith(PREFIX)
-        for index in range(lib.onnxsize_model_file_count(model))
-    )
-
-
-def _as_list(given: Weights | Iterable[Weights] | None) -> list[Weights]:
+def as_list(given: Weights | Iterable[Weights] | None) -> list[Weights]:
     if given is None:
         return []
     found = list(given) if isinstance(given, Iterable) else [given]
@@ -163,39 +179,89 @@ def _as_list(given: Weights | Iterable[Weights] | None) -> list[Weights]:
             "weights must be what onnxsize.detach returned, or a list of those; "
             "arrays and checkpoints go in tensors"
         )
-    return found
+    return list({one._key: one for one in found}.values())
+
+
+def _missing(subject: str, key: str, given: Sequence[Weights]) -> MissingWeights:
+    whose = "is not among the weights= given" if given else "needs weights="
+    error = MissingWeights(
+        f"{subject} was detached, and {whose}: pass the weights that onnxsize.detach returned "
+        "with its proto, or a list of them for merged models",
+        "no_data",
+    )
+    error.key = key
+    return error
+
+
+def _refuse_references(model: Handle, given: Sequence[Weights]) -> None:
+    file, indices = _native.File(), range(lib.onnxsize_model_file_count(model))
+    names = (
+        file.name for index in indices if not lib.onnxsize_model_file(model, index, file, None)
+    )
+    if not any(text(name).startswith(PREFIX) for name in names):
+        return
+    for tensor in each_tensor(model):
+        if tensor.location and (parsed := parse_location(text(tensor.location))):
+            raise _missing(f'tensor "{text(tensor.name[: tensor.name_size])}"', parsed[1], given)
+
+
+def _refuse_inputs(model: Handle, source: Any, given: Sequence[Weights]) -> None:
+    if is_message(source):
+        keys = _inputs.keys_in(source)
+    elif isinstance(source, (str, os.PathLike)) or not hasattr(source, "read"):
+        docs = (value.doc for value in _graph.inputs(model))
+        keys = _inputs.marked_keys(_graph.metadata_keys(model), docs)
+    else:  # a file object may be remote, and is not read twice for this
+        return
+    for key in keys - {one._key for one in given}:
+        raise _missing("a weight that is an input now", key, given)
+
+
+def _restore_inputs(proto: Any, given: Sequence[Weights], strict: bool) -> None:
+    inputs = [one._inputs for one in given if one._inputs]
+    _inputs.restore(proto, inputs, _inputs.find(proto, inputs, strict))
+
+
+def without_inputs(source: Any, given: list[Weights], strict: bool) -> tuple[Any, list[Weights]]:
+    """A copy of a proto in which the weights are references again, and the weights for that.
+
+    `rejoin` does the same without a copy, but it reads the small tensors that the proto refers to.
+    """
+    if not (is_message(source) and any(one._inputs for one in given)):
+        return source, given
+    _require_model(_filling.root_of(source))
+    _restore_inputs(proto := copy.deepcopy(source), given, strict)
+    copies = [copy.copy(one) for one in given]
+    for one in copies:
+        one._inputs = None
+    return proto, copies
 
 
 def rejoin(
     model: Handle,
     given: Weights | Iterable[Weights] | None,
     *,
-    source: object = None,
-    root: int = _native.ROOT_MODEL,
-    strict: bool = True,
-    cast: Cast = False,
+    source: object,
+    root: int,
+    strict: bool,
+    cast: Cast,
 ) -> Handle:
-    """Binds each tensor that is still detached. One whose weights are not given is an error."""
-    by_location = {one._location: one for one in _as_list(given)}
-    if not _is_detached(model):
+    """The model, opened from `source`, with every detached weight bound. It may be a new handle."""
+    given = as_list(given)
+    as_inputs = [one for one in given if one._inputs]
+    for one in given:
+        one._bind(model, strict, cast)
+    _refuse_references(model, given)
+    if root == _native.ROOT_MODEL:
+        _refuse_inputs(model, source, given)
+    if not as_inputs:
         return model
-    origins: dict[str, Handle] = {}
-    for tensor in each_tensor(model):
-        location = text(tensor.location or b"")
-        if not location.startswith(PREFIX):
-            continue
-        name = text(tensor.name[: tensor.name_size])
-        if location not in by_location:
-            whose = "is not among the weights= given" if by_location else "needs weights="
-            raise Error(
-                f'tensor "{name}" was detached, and {whose}: pass the weights that '
-                "onnxsize.detach returned with its proto, or a list of them for merged models",
-                "no_data",
-            )
-        weights = by_location[location]
-        if location not in origins:
-            origins[location] = weights._use()
-            model.borrow(origins[location])
-        there = origins[location], weights._index_at(tensor.offset, name)
-        call(lib.onnxsize_model_bind_from, model, tensor.index, *there)
-    return model
+    # Inputs are edited in a small proto, which leaves the tensors of `model` where they are.
+    _require_model(root)
+    rest = Weights(model)
+    proto, _ = _filling.small_proto(model, root, rest._key, _native.DETACH_TO_LOAD)
+    _restore_inputs(proto, as_inputs, strict)
+    joined = _opened(proto)
+    for one in *as_inputs, rest:
+        one._bind(joined, False, cast)
+    return joined
