@@ -5,10 +5,11 @@
 
 onnxsize_status ons_stream_input_init(ons_stream_input *input, uint64_t total,
                                       onnxsize_read_fn read, void *user,
-                                      const onnxsize_write_options *options, onnxsize_error *error)
+                                      const onnxsize_write_options *options, const char *call,
+                                      onnxsize_error *error)
 {
     *input = (ons_stream_input){.read = read, .user = user, .total = total};
-    return ons_write_options_in(&input->options, options, __func__, error);
+    return ons_write_options_in(&input->options, options, call, error);
 }
 
 static onnxsize_status too_short(uint64_t had, uint64_t needed, onnxsize_error *error)

@@ -20,7 +20,8 @@ typedef struct ons_stream_input {
 
 onnxsize_status ons_stream_input_init(ons_stream_input *input, uint64_t total,
                                       onnxsize_read_fn read, void *user,
-                                      const onnxsize_write_options *options, onnxsize_error *error);
+                                      const onnxsize_write_options *options, const char *call,
+                                      onnxsize_error *error);
 
 /* How many bytes have been taken. */
 static inline uint64_t ons_stream_input_offset(const ons_stream_input *input)

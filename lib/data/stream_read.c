@@ -46,7 +46,7 @@ onnxsize_status onnxsize_stream_read(int32_t type, void *data, uint64_t size, on
         return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT, "no %s tensor in memory has %s raw bytes",
                         ons_type_name(type), ONS_COUNT(size));
     ons_stream_input in;
-    ONS_TRY(ons_stream_input_init(&in, size, read, user, options, error));
+    ONS_TRY(ons_stream_input_init(&in, size, read, user, options, __func__, error));
     ONS_TRY(ons_stream_input_take(&in, data, size, error));
     to_host_order(type, data, size);
     return ONNXSIZE_OK;
@@ -362,7 +362,7 @@ onnxsize_status onnxsize_stream_read_proto(uint64_t size, onnxsize_reserve_fn re
     if (!reserve || !read)
         return ONS_NULL_ARGUMENT(error);
     reading r = {.reserve = reserve};
-    ONS_TRY(ons_stream_input_init(&r.in, size, read, user, options, error));
+    ONS_TRY(ons_stream_input_init(&r.in, size, read, user, options, __func__, error));
     r.heap = ons_heap(r.in.options.allocator);
     const onnxsize_status status = take_tensor(&r, error);
     if (r.name.count)

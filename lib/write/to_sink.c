@@ -35,9 +35,11 @@ onnxsize_status onnxsize_plan_write(const onnxsize_plan *plan, uint64_t output,
 {
     if (!plan || !sink)
         return ONS_NULL_ARGUMENT(error);
+    onnxsize_write_options settings;
+    ONS_TRY(ons_write_options_in(&settings, options, __func__, error));
     ONS_TRY(ons_check_index(output, plan->outputs.count, "output", error));
     if (!output || plan->lacks_data)
         ONS_TRY(onnxsize_plan_verify(plan, error));
     return onnxsize_plan_write_range(plan, output, 0, plan->outputs.items[output].bytes, sink, user,
-                                     options, error);
+                                     &settings, error);
 }

@@ -14,3 +14,15 @@ foreach kernel : ['gather', 'convert']
     )
   endforeach
 endforeach
+
+# The cast is tested with and without vectors in one program, which needs no cmocka, so that other
+# processors can run it too.
+test(
+  'cast',
+  executable(
+    'test_cast',
+    files('test_cast.c', '../../../lib/data/cast.c', '../../../lib/data/cast_vectors.c'),
+    include_directories: [public_include, private_include],
+  ),
+  timeout: 300,
+)

@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'writer_failures': files('test_writer_failures.c')}
