@@ -13,6 +13,16 @@
 /* From this size on, a block is read straight from its source and not through the cursor. */
 #define LONG_READ (64 * ONS_KIB)
 
+/* What only a caller's payload needs. It is reached through pointers for the sake of the size
+ * budgets: see ons_payload_reader_start_stored. */
+struct ons_bound_steps {
+    onnxsize_status (*gather)(ons_payload_reader *reader, uint64_t offset, size_t size,
+                              uint64_t soon, uint8_t *out, onnxsize_error *error);
+    onnxsize_status (*cast)(ons_payload_reader *reader, const uint8_t *held, uint64_t first,
+                            size_t *count, onnxsize_error *error);
+    void (*free_gather)(ons_source_gather *gather);
+};
+
 void ons_payload_reader_stop(ons_payload_reader *reader)
 {
     if (!reader->acquired)
@@ -26,7 +36,8 @@ void ons_payload_reader_stop(ons_payload_reader *reader)
 void ons_payload_reader_free(ons_payload_reader *reader)
 {
     ons_payload_reader_stop(reader);
-    ons_source_gather_free(reader->from_source);
+    if (reader->from_source)
+        reader->steps->free_gather(reader->from_source);
     ons_free(reader->cursor.heap, reader->uncast.items);
     ons_free(reader->cursor.heap, reader->block.items);
     ons_cursor_free(&reader->cursor);
@@ -69,12 +80,41 @@ static onnxsize_status start_view(ons_payload_reader *reader, onnxsize_error *er
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_payload_reader_start(ons_payload_reader *reader, const ons_payload *settled,
-                                         onnxsize_error *error)
+/* As fetch, for a view. */
+static onnxsize_status gather_view(ons_payload_reader *reader, uint64_t offset, size_t size,
+                                   uint64_t soon, uint8_t *out, onnxsize_error *error)
 {
-    if (settled->payload.acquire)
-        ONS_TRY(acquire(reader, settled, error));
-    else
+    const size_t element = reader->view.element;
+    if (!reader->view.data)
+        return ons_source_gather_read(reader->from_source, offset / element, size / element,
+                                      soon / element, out, error);
+    ons_gather(&reader->view, offset / element, size / element, out);
+    return ONNXSIZE_OK;
+}
+
+/* Casts `count` elements into the block, or as many as come before one that is too large. It fails
+ * only if that is the first, number `first`, so a range fails only for what is in it. */
+static onnxsize_status cast_block(ons_payload_reader *reader, const uint8_t *held, uint64_t first,
+                                  size_t *count, onnxsize_error *error)
+{
+    const onnxsize_payload *in = &reader->in.payload;
+    const ons_cast cast = {reader->in.encoding.cast_from, in->type,
+                           (in->flags & ONNXSIZE_PAYLOAD_SATURATE) != 0};
+    *count =
+        ons_cast_elements(cast, &reader->processor, (uint8_t *)reader->block.items, held, *count);
+    if (*count)
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                    "element %s is too large for %s, and would become infinite; keep the tensor as "
+                    "%s, or clamp such values with %s",
+                    ONS_COUNT(first), ons_type_name(cast.to), ons_type_name(cast.from),
+                    ons_spell(reader->in.spellings, "ONNXSIZE_PAYLOAD_SATURATE"));
+}
+
+onnxsize_status ons_payload_reader_start_stored(ons_payload_reader *reader,
+                                                const ons_payload *settled, onnxsize_error *error)
+{
+    if (settled != &reader->in)
         reader->in = *settled;
     onnxsize_payload *in = &reader->in.payload;
     if (in->size && !ons_payload_has_bytes(in))
@@ -92,6 +132,20 @@ onnxsize_status ons_payload_reader_start(ons_payload_reader *reader, const ons_p
     reader->held_size = ons_payload_held_size(&reader->in);
     reader->pack_bits = in->flags & ONNXSIZE_PAYLOAD_UNPACKED ? type.bits : 0;
     reader->swap = in->flags & ONNXSIZE_PAYLOAD_BIG_ENDIAN && type.unit > 1 ? type.unit : 0;
+    reader->strided = false;
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_payload_reader_start(ons_payload_reader *reader, const ons_payload *settled,
+                                         onnxsize_error *error)
+{
+    static const struct ons_bound_steps steps = {gather_view, cast_block, ons_source_gather_free};
+    reader->steps = &steps;
+    if (settled->payload.acquire) {
+        ONS_TRY(acquire(reader, settled, error));
+        settled = &reader->in;
+    }
+    ONS_TRY(ons_payload_reader_start_stored(reader, settled, error));
     return start_view(reader, error);
 }
 
@@ -112,14 +166,8 @@ static onnxsize_status fetch(ons_payload_reader *reader, uint64_t offset, size_t
                              uint64_t soon, uint8_t *out, onnxsize_error *error)
 {
     const onnxsize_payload *in = &reader->in.payload;
-    if (reader->strided) {
-        const size_t element = reader->view.element;
-        if (!reader->view.data)
-            return ons_source_gather_read(reader->from_source, offset / element, size / element,
-                                          soon / element, out, error);
-        ons_gather(&reader->view, offset / element, size / element, out);
-        return ONNXSIZE_OK;
-    }
+    if (reader->strided)
+        return reader->steps->gather(reader, offset, size, soon, out, error);
     if (reader->in.encoding.typed) {
         const size_t unit = reader->typed.type.unit;
         return ons_typed_read(&reader->typed, &reader->cursor, offset / unit, size / unit, out,
@@ -175,23 +223,16 @@ static element_group group_of_payload(const ons_payload_reader *reader)
     return (element_group){ons_type_of(ons_payload_held_type(&reader->in))->bits / 8U, bits / 8};
 }
 
-/* Casts `count` elements into the block, or as many as come before one that is too large. It fails
- * only if that is the first, number `first`, so a range fails only for what is in it. */
-static onnxsize_status cast_block(ons_payload_reader *reader, const uint8_t *held, uint64_t first,
-                                  size_t *count, onnxsize_error *error)
+static uint64_t groups_in_block(const ons_payload_reader *reader, element_group group,
+                                uint64_t wanted)
 {
-    const onnxsize_payload *in = &reader->in.payload;
-    const ons_cast cast = {reader->in.encoding.cast_from, in->type,
-                           (in->flags & ONNXSIZE_PAYLOAD_SATURATE) != 0};
-    *count =
-        ons_cast_elements(cast, &reader->processor, (uint8_t *)reader->block.items, held, *count);
-    if (*count)
-        return ONNXSIZE_OK;
-    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                    "element %s is too large for %s, and would become infinite; keep the tensor as "
-                    "%s, or clamp such values with %s",
-                    ONS_COUNT(first), ons_type_name(cast.to), ons_type_name(cast.from),
-                    ons_spell(reader->in.spellings, "ONNXSIZE_PAYLOAD_SATURATE"));
+    const size_t plain = PLAIN_BLOCK / group.raw;
+    const size_t each = group.held + (reader->in.encoding.cast_from ? group.raw : 0);
+    if (!reader->strided)
+        return ons_min(wanted, plain);
+    if (!reader->view.data)
+        return ons_min(wanted, STRIDED_SOURCE_BLOCK / each);
+    return ons_min(ons_max(wanted, plain), STRIDED_BLOCK / each);
 }
 
 static onnxsize_status fill_block(ons_payload_reader *reader, uint64_t offset, uint64_t size,
@@ -201,12 +242,7 @@ static onnxsize_status fill_block(ons_payload_reader *reader, uint64_t offset, u
     const bool casts = reader->in.encoding.cast_from;
     const uint64_t first = offset / group.raw;
     const uint64_t wanted = (offset + size + group.raw - 1) / group.raw - first;
-    uint64_t groups = ons_min(wanted, PLAIN_BLOCK / group.raw);
-    if (reader->strided) {
-        const size_t most = reader->view.data ? STRIDED_BLOCK : STRIDED_SOURCE_BLOCK;
-        groups = ons_min(ons_max(wanted, PLAIN_BLOCK / group.raw),
-                         most / (casts ? group.held + group.raw : group.held));
-    }
+    const uint64_t groups = groups_in_block(reader, group, wanted);
     const uint64_t start = first * group.held;
     size_t made = (size_t)ons_min(groups * group.held, reader->held_size - start);
 
@@ -219,7 +255,7 @@ static onnxsize_status fill_block(ons_payload_reader *reader, uint64_t offset, u
                       casts ? &reader->uncast : &reader->block, &held, error));
     if (casts) {
         made /= group.held;
-        ONS_TRY(cast_block(reader, held, first, &made, error));
+        ONS_TRY(reader->steps->cast(reader, held, first, &made, error));
         made *= group.raw;
     } else if (reader->pack_bits) {
         made = ons_pack((uint8_t *)reader->block.items, held, made, reader->pack_bits);

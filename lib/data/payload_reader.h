@@ -8,6 +8,8 @@
 #include "data/source_gather.h"
 #include "data/typed_reader.h"
 
+struct ons_bound_steps;
+
 /* A reader begins as ons_payload_reader_init leaves it, and must not move. */
 typedef struct ons_payload_reader {
     bool acquired;
@@ -26,7 +28,8 @@ typedef struct ons_payload_reader {
     ons_cursor cursor;
     ons_payload in; /* once it is started, this needs no acquiring */
     ons_strided view;
-    ons_source_gather *from_source; /* NULL until a view of a source needs it */
+    ons_source_gather *from_source;      /* NULL until a view of a source needs it */
+    const struct ons_bound_steps *steps; /* NULL until ons_payload_reader_start is called */
 } ons_payload_reader;
 
 static inline void ons_payload_reader_init(ons_payload_reader *reader,
@@ -38,6 +41,14 @@ static inline void ons_payload_reader_init(ons_payload_reader *reader,
 /* Turns a new or stopped reader to a settled payload, and acquires it. */
 onnxsize_status ons_payload_reader_start(ons_payload_reader *reader, const ons_payload *settled,
                                          onnxsize_error *error);
+
+/* The same for a tensor as a model stores it, with no strides, cast or `acquire`. A program that
+ * calls only this one links no code for those, which the size budgets need. */
+onnxsize_status ons_payload_reader_start_stored(ons_payload_reader *reader,
+                                                const ons_payload *settled, onnxsize_error *error);
+
+typedef onnxsize_status (*ons_start_fn)(ons_payload_reader *reader, const ons_payload *settled,
+                                        onnxsize_error *error);
 
 /* At least one byte at `offset`, and at most `size`, a range that lies inside the payload.
  * Contiguous little-endian memory comes back whole and uncopied. */

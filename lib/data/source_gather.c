@@ -43,8 +43,6 @@ onnxsize_status ons_source_gather_start(ons_source_gather **gather, const ons_cu
 
 void ons_source_gather_free(ons_source_gather *gather)
 {
-    if (!gather)
-        return;
     const onnxsize_allocator *heap = gather->cursor->heap;
     ons_free(heap, gather->bytes.items);
     ons_free(heap, gather->span.items);

@@ -18,7 +18,6 @@ onnxsize_status ons_source_gather_start(ons_source_gather **gather, const ons_cu
 onnxsize_status ons_source_gather_read(ons_source_gather *gather, uint64_t first, size_t count,
                                        uint64_t soon, uint8_t *out, onnxsize_error *error);
 
-/* Accepts NULL. */
 void ons_source_gather_free(ons_source_gather *gather);
 
 #endif

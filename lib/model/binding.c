@@ -19,7 +19,7 @@ ons_binding *ons_binding_create(const onnxsize_allocator *heap, uint64_t extra)
 {
     ons_binding *binding = ons_allocate(heap, sizeof *binding + extra, 1);
     if (binding)
-        *binding = (ons_binding){.heap = *heap, .holders = 1};
+        *binding = (ons_binding){.heap = *heap, .holders = 1, .start = ons_payload_reader_start};
     return binding;
 }
 

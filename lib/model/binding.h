@@ -3,11 +3,15 @@
 #ifndef ONS_MODEL_BINDING_H
 #define ONS_MODEL_BINDING_H
 
+#include "data/payload_reader.h"
 #include "index/records.h"
 
 typedef struct ons_binding {
     onnxsize_allocator heap;
     long holders;
+    /* Always ons_payload_reader_start. The size budgets need a program that never binds to link
+     * none of that, so readers call it from here. */
+    ons_start_fn start;
     const onnxsize_model *from; /* NULL unless the bytes are those of another model's tensor */
     int32_t cast_from;          /* the type of the elements, if it is not the tensor's */
     bool saturate;              /* with `from`; a payload has its flag */

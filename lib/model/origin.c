@@ -51,6 +51,7 @@ void ons_origin_of(const onnxsize_model *model, const ons_tensor *tensor, ons_or
     origin->tensor = lent ? &binding->tensor : tensor;
     origin->file = ONS_NONE;
     origin->encoding = (ons_encoding){.cast_from = binding ? binding->cast_from : 0};
+    origin->start = binding ? binding->start : ons_payload_reader_start_stored;
     if (binding && !lent)
         origin->payload = binding->payload;
     else
@@ -68,7 +69,7 @@ onnxsize_status ons_origin_start(const ons_origin *origin, ons_payload_reader *r
     const ons_payload settled = {.payload = origin->payload,
                                  .encoding = origin->encoding,
                                  .spellings = origin->model->index.options.spellings};
-    return ons_payload_reader_start(reader, &settled, error);
+    return origin->start(reader, &settled, error);
 }
 
 bool ons_origin_is_raw(const ons_origin *origin)

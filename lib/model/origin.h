@@ -11,6 +11,7 @@ typedef struct ons_origin {
     uint32_t file;               /* that data file, or ONS_NONE */
     onnxsize_payload payload;    /* settled, but that with a `file` it lacks its `source` */
     ons_encoding encoding;
+    ons_start_fn start; /* for ons_origin_start */
 } ons_origin;
 
 /* `tensor` is the model's or a plan's. One with no data, or a defect, gets a payload with no bytes.

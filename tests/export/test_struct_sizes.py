@@ -93,6 +93,8 @@ def test_the_message_names_the_struct_and_the_call(function, unset, good):
         )
         if label == unset:
             words = f"onnxsize_{function} was given an onnxsize_{kind} whose struct_size is 0"
+    if function.startswith("graph_"):  # a part is the only struct that these take
+        words = f"onnxsize_{function}: a part is NULL, or its struct_size is not set"
     with fails(K.ERROR_ARGUMENT, words):
         call(function, *arguments)
         if function.startswith("graph_"):  # its reader keeps the error
