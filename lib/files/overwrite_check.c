@@ -1,99 +1,157 @@
-/* Judging each new file by what is at its place. */
+/* Turning what is at a place, and the survey's verdict on it, into a refusal in words. */
 #include "files/overwrite_check.h"
 
-#include "disk/folder.h"
-#include "files/needed_files.h"
-#include "files/other_models.h"
-#include "index/location.h"
+#include "files/file_sort.h"
+#include "model/data_file.h"
 
-static onnxsize_status refuse(ons_save *save, const ons_new_file *file, const char *what)
-{
-    save->name_taken = file->old.kind == ONS_REGULAR;
-    return ONS_FAIL(save->error, ONNXSIZE_ERROR_REFUSED,
-                    "cannot save %s: it is %s; choose another name or location (--location)",
-                    ONS_PATH(file->name), what);
-}
-
-static onnxsize_status take_place(ons_save *save, uint32_t index)
-{
-    ons_new_file *file = &save->files.items[index];
-    const size_t before = save->places.entries.count;
-    if (!ons_save_note(save, &save->places, 0, ons_text_of(file->path)))
-        return ONNXSIZE_ERROR_MEMORY;
-    if (save->places.entries.count == before)
-        return refuse(save, file, "also the place of another of the model's files");
-    if (file->old.kind != ONS_REGULAR)
-        return ONNXSIZE_OK;
-    ons_map_entry *entry = ons_save_note(save, &save->replaced, 0, ons_identity_key(&file->old));
-    if (!entry)
-        return ONNXSIZE_ERROR_MEMORY;
-    file->alike = entry->value;
-    entry->value = index;
-    return ONNXSIZE_OK;
-}
-
-static onnxsize_status check_claim(ons_save *save, const ons_new_file *file)
+onnxsize_status ons_find_obstacle(const ons_job *job, const ons_inputs *inputs,
+                                  const ons_file_place *place, ons_role role, const char **what)
 {
     static const char *const claimed[] = {
+        [ONS_UNCLAIMED] = NULL,
         [ONS_OLD_MODEL] = "the model's own file",
-        [ONS_BOUND_FILE] = "a file that tensors are bound to",
         [ONS_REPLACED_DATA] = NULL,
+        [ONS_BOUND_FILE] = "a file that tensors are bound to",
+        [ONS_HELD_DATA] = "a data file that the source, which is in memory, still needs",
         [ONS_SOURCE_DATA] = "a data file that the source, which this save does not replace, needs",
         [ONS_SOURCE_MODEL] = "the model's own file",
         [ONS_KEPT_FILE] = "a file that the new model keeps its references to"};
-    const ons_map_entry *entry = ons_map_find(&save->claims, 0, ons_identity_key(&file->old));
-    const ons_claim claim = entry ? (ons_claim)entry->value : ONS_OLD_MODEL;
-    if (ons_save_is_direct(save) && claim != ONS_OLD_MODEL)
-        return refuse(save, file,
-                      "a file that the source needs, which direct (--direct) would destroy");
-    const bool is_model = file == save->files.items;
-    if (!entry || !claimed[claim] ||
-        (is_model && (claim == ONS_OLD_MODEL || claim == ONS_SOURCE_MODEL)))
-        return ONNXSIZE_OK;
-    return refuse(save, file, claimed[claim]);
+    const ons_entry_kind kind = place->file.kind;
+    const ons_claim claim = ons_claim_on(inputs, &place->file);
+    const bool own = role == ONS_AS_MODEL && (claim == ONS_OLD_MODEL || claim == ONS_SOURCE_MODEL);
+    *what = kind == ONS_FOLDER                          ? "a folder"
+            : kind != ONS_ABSENT && kind != ONS_REGULAR ? "no regular file"
+            : own                                       ? NULL
+                                                        : claimed[claim];
+    bool safetensors = false;
+    if (!*what && kind == ONS_REGULAR && role == ONS_AS_BARE_DATA)
+        ONS_TRY(ons_is_safetensors_file(job, place, &safetensors));
+    if (safetensors)
+        *what = "a safetensors file, which is never replaced by bare data";
+    return ONNXSIZE_OK;
 }
 
-/* A safetensors file begins with the length of its header in 64 bits, and then that JSON object. */
-static onnxsize_status check_not_safetensors(ons_save *save, const ons_new_file *file)
+static onnxsize_status refuse_place(const ons_job *job, const ons_new_file *file, const char *what)
 {
-    enum { LENGTH_BYTES = 8 };
-    uint8_t head[LENGTH_BYTES + 2] = {0};
-    size_t size = sizeof head;
-    ons_handle handle = ONS_CLOSED;
-    int code = ons_sys_open(file->path, ONS_TO_READ, &handle);
-    for (size_t done = 0; !code && size && done < ons_min(sizeof head, file->old.size);
-         done += size) {
-        size = sizeof head - done;
-        code = ons_sys_read(handle, done, head + done, &size);
+    return ONS_FAIL(job->error, ONNXSIZE_ERROR_REFUSED,
+                    "cannot save %s: it is %s; choose another name or %s", ONS_PATH(file->name),
+                    what, ons_job_spell(job, "location"));
+}
+
+/* A direct save writes into the old file, so it reaches every name of that. */
+static onnxsize_status check_direct(const ons_job *job, const ons_inputs *inputs,
+                                    const ons_new_file *file)
+{
+    const ons_file_place *place = &file->place;
+    const bool needed = ons_claim_on(inputs, &place->file) > ONS_OLD_MODEL;
+    if (!needed && place->entry.kind != ONS_LINK &&
+        (place->entry.kind != ONS_REGULAR || place->entry.links == 1))
+        return ONNXSIZE_OK;
+    return ONS_FAIL(
+        job->error, ONNXSIZE_ERROR_REFUSED,
+        "cannot save %s: it is %s %s would %s; choose another name or %s", ONS_PATH(file->name),
+        needed ? "a file that the source needs, which" : "a link, so",
+        ons_job_spell(job, "ONNXSIZE_WRITE_DIRECT"),
+        needed ? "destroy" : "change a file of another name", ons_job_spell(job, "location"));
+}
+
+static onnxsize_status refuse_for_model(const ons_job *job, const char *folder,
+                                        const ons_new_file *file, ons_role role,
+                                        ons_verdict_on_place verdict)
+{
+    static const char *const relations[] = {
+        [ONS_HARMLESS] = "uses it, and would be without it for a time",
+        [ONS_CHANGES_BYTES] = "uses bytes of it that would change, and would be damaged",
+        [ONS_FILLS_A_GAP] = "refers to a missing file of that name, and would get these bytes",
+        [ONS_REPLACES_MODEL] = "is that file, and would be lost"};
+    return ONS_FAIL(
+        job->error, ONNXSIZE_ERROR_REFUSED,
+        "cannot save %s: the model %s %s; choose another %s, %s, or overrule this with %s",
+        ONS_PATH(file->name), ONS_PATH(ons_name_from(folder, verdict.model->path)),
+        relations[verdict.effect],
+        role == ONS_AS_MODEL || file->side != ONS_NONE ? "name or folder"
+                                                       : ons_job_spell(job, "location"),
+        verdict.model->staged ? "finish the interrupted save of that model"
+                              : "move that model to its own folder",
+        ons_job_spell(job, "ONNXSIZE_WRITE_FORCE"));
+}
+
+/* `in_one_step` says that the file can replace the old one by a single rename. */
+static onnxsize_status check_place(const ons_job *job, const char *folder, const ons_survey *survey,
+                                   const ons_inputs *inputs, const ons_new_file *file,
+                                   ons_role role, const ons_new_bytes *bytes, bool in_one_step,
+                                   ons_effect *effect)
+{
+    const char *obstacle = NULL;
+    if (ons_job_has(job, ONNXSIZE_WRITE_DIRECT))
+        ONS_TRY(check_direct(job, inputs, file));
+    ONS_TRY(ons_find_obstacle(job, inputs, &file->place, role, &obstacle));
+    if (obstacle)
+        return refuse_place(job, file, obstacle);
+    ons_verdict_on_place verdict;
+    ONS_TRY(ons_judge_place(job, survey, &file->place, &file->place, bytes, &verdict));
+    /* The model's arrival is the commit, so it is always written. So is a file in the stage. */
+    if (verdict.effect == ONS_IDENTICAL && (role == ONS_AS_MODEL || bytes->path))
+        verdict.effect = ONS_HARMLESS;
+    const bool harms =
+        ons_effect_harms(verdict.effect) || (verdict.effect == ONS_HARMLESS && !in_one_step);
+    if (harms && !ons_job_has(job, ONNXSIZE_WRITE_FORCE))
+        return refuse_for_model(job, folder, file, role, verdict);
+    *effect = harms ? ONS_UNUSED : verdict.effect;
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_check_new_file(const ons_job *job, const char *folder, const ons_survey *survey,
+                                   const ons_inputs *inputs, const ons_new_file *file,
+                                   ons_role role, const ons_new_bytes *bytes, ons_effect *effect)
+{
+    return check_place(job, folder, survey, inputs, file, role, bytes, true, effect);
+}
+
+/* The model leaves before any other file is touched, so it takes one step only if it is alone. */
+static onnxsize_status check_numbered(const ons_job *job, const char *folder,
+                                      const ons_survey *survey, const onnxsize_plan *plan,
+                                      const ons_new_bytes *bytes, size_t number,
+                                      ons_changes *changes)
+{
+    ons_new_file *file = &changes->files.items[number];
+    const bool bare = number < plan->outputs.count && !plan->outputs.items[number].safetensors;
+    const ons_role role = !number ? ONS_AS_MODEL : bare ? ONS_AS_BARE_DATA : ONS_AS_OTHER_FILE;
+    bool in_one_step = !ons_job_has(job, ONNXSIZE_WRITE_DIRECT);
+    for (size_t i = 1; !number && i < changes->files.count; i++)
+        in_one_step &= changes->files.items[i].effect == ONS_IDENTICAL;
+    return check_place(job, folder, survey, &changes->inputs, file, role, bytes, in_one_step,
+                       &file->effect);
+}
+
+/* ---- Before writing ------------------------------------------------------------------------- */
+
+static onnxsize_status check_distinct(const ons_job *job, const ons_changes *changes,
+                                      ons_map *taken)
+{
+    for (size_t i = 0; i < changes->files.count; i++) {
+        const ons_new_file *file = &changes->files.items[i];
+        ons_map_entry *entry = ons_places_add(job, taken, &file->place);
+        if (!entry)
+            return ONNXSIZE_ERROR_MEMORY;
+        if (entry->value != ONS_NONE)
+            return refuse_place(job, file, "also the place of another of the model's files");
+        entry->value = (uint32_t)i;
     }
-    (void)ons_sys_close(&handle);
-    ONS_TRY(ons_path_status(code == EACCES ? 0 : code, "examine", file->path, save->error));
-    uint64_t length = 0;
-    for (size_t i = LENGTH_BYTES; i--;)
-        length = length << 8 | head[i];
-    if (head[LENGTH_BYTES] != '{' || !head[LENGTH_BYTES + 1] ||
-        !strchr("\"} \n", head[LENGTH_BYTES + 1]) || length < 2 ||
-        length > file->old.size - LENGTH_BYTES)
-        return ONNXSIZE_OK;
-    return refuse(save, file, "a safetensors file, which is never replaced by bare data");
-}
-
-static onnxsize_status check_old_file(ons_save *save, uint32_t index)
-{
-    const ons_new_file *file = &save->files.items[index];
-    if (file->is_link && !ons_sys_real_path(file->path, &save->real) &&
-        ons_map_find(&save->places, 0, ons_text_of(save->real.text)))
-        return refuse(save, file, "a link to another of the model's files");
-    if (file->old.kind != ONS_ABSENT && file->old.kind != ONS_REGULAR)
-        return refuse(save, file, file->old.kind == ONS_FOLDER ? "a folder" : "no regular file");
-    if (file->old.kind == ONS_REGULAR)
-        ONS_TRY(check_claim(save, file));
-    if (ons_save_is_direct(save) && (file->is_link || file->old.links > 1))
-        return refuse(save, file,
-                      "a link, so direct (--direct) would change a file of another name");
-    if (file->old.kind == ONS_REGULAR && index && index < save->plan->outputs.count &&
-        !save->plan->outputs.items[index].safetensors)
-        return check_not_safetensors(save, file);
+    for (size_t i = 0; i < changes->kept.count; i++) {
+        const ons_map_entry *entry = ons_places_find(taken, &changes->kept.items[i]);
+        if (entry && changes->files.items[entry->value].side == ONS_NONE)
+            return refuse_place(job, &changes->files.items[entry->value],
+                                "also the place of a file that the new model refers to");
+    }
+    for (size_t i = 0; i < changes->files.count; i++) {
+        const ons_new_file *file = &changes->files.items[i];
+        ons_path real;
+        if (file->place.entry.kind == ONS_LINK && !ons_sys_real_path(file->place.path, &real) &&
+            ons_places_find(taken,
+                            &(ons_file_place){real.text, file->place.file, file->place.file}))
+            return refuse_place(job, file, "a link to another of the model's files");
+    }
     return ONNXSIZE_OK;
 }
 
@@ -102,86 +160,112 @@ static bool begins_another_volume(const char *folder, const void *outer)
 {
     ons_stat found;
     return !ons_sys_stat(folder, false, &found) &&
-           (found.identity[0] != *(const uint64_t *)outer || ons_sys_is_mount_point(folder));
+           (found.identity[0] != ((const ons_stat *)outer)->identity[0] ||
+            ons_sys_is_mount_point(folder));
 }
 
-static onnxsize_status check_way(ons_save *save, const ons_new_file *file)
+static onnxsize_status check_way(const ons_job *job, const char *folder, const ons_new_file *file)
 {
-    const size_t folder = strlen(save->folder.text);
-    const char *path = ons_path_set(&save->path, ons_text_of(file->path));
-    const int code = ons_save_is_direct(save)                                        ? 0
-                     : file->old.kind == ONS_REGULAR && ons_sys_is_mount_point(path) ? EBUSY
-                     : ons_path_find_folder(&save->path, folder, begins_another_volume,
-                                            save->stage.folder_stat.identity)
-                         ? EXDEV
-                         : 0;
-    ONS_TRY(ons_path_status(code, "rename a file onto the mount", path, save->error));
-    ons_path_join(&save->path, save->folder.text, file->name);
-    if (!ons_path_has_linked_folder(&save->path, folder) || file->side != ONS_NONE)
+    const bool renamed = !ons_job_has(job, ONNXSIZE_WRITE_DIRECT) && file->effect != ONS_IDENTICAL;
+    const bool in_subfolder = strchr(file->name, '/');
+    ons_path path;
+    ons_stat outer;
+    ons_path_set(&path, ons_text_of(file->place.path));
+    int code = 0;
+    if (renamed && file->place.file.kind == ONS_REGULAR && ons_sys_is_mount_point(path.text))
+        code = EBUSY;
+    else if (renamed && in_subfolder && !ons_sys_stat(folder, true, &outer) &&
+             ons_path_find_folder(&path, strlen(folder), begins_another_volume, &outer))
+        code = EXDEV;
+    ONS_TRY(ons_path_status(code, "rename a file onto the mount", path.text, job->error));
+    ons_path_join(&path, folder, file->name);
+    if (!ons_path_has_linked_folder(&path, strlen(folder)))
         return ONNXSIZE_OK;
-    return ons_warn(save->options.report, save->options.user, save->error,
-                    "%s lies in a folder that is a link, which onnx refuses; choose another "
-                    "location (--location)",
-                    ONS_PATH(file->name));
+    return ONS_JOB_WARN(job,
+                        "%s lies in a folder that is a link, which onnx refuses; choose another %s",
+                        ONS_PATH(file->name), ons_job_spell(job, "location"));
 }
 
-onnxsize_status ons_overwrite_check(ons_save *save)
+static onnxsize_status check_planned(const ons_job *job, const char *folder,
+                                     const ons_survey *survey, const onnxsize_plan *plan,
+                                     size_t number, ons_changes *changes)
 {
-    const ons_outputs *outputs = &save->plan->outputs;
-    for (size_t i = 0; i < outputs->count; i++)
-        ONS_TRY(ons_add_new_file(save, outputs->items[i].name, outputs->items[i].bytes, ONS_NONE));
-    ONS_TRY(ons_claim_inputs(save));
-    ONS_TRY(ons_claim_kept_files(save));
-    for (uint32_t i = 0; i < save->files.count; i++)
-        ONS_TRY(take_place(save, i));
-    for (uint32_t i = save->names_only; i < save->files.count; i++) {
-        ONS_TRY(check_old_file(save, i));
-        if (!save->names_only)
-            ONS_TRY(check_way(save, &save->files.items[i]));
+    const ons_new_file *file = &changes->files.items[number];
+    ons_data_file side = {0};
+    ons_new_bytes bytes = {0};
+    if (file->side != ONS_NONE) {
+        ONS_TRY(ons_data_file_open(&side, plan->model, file->side, job->error));
+        bytes.source = &side.source;
+    } else if (!plan->outputs.items[number].written) {
+        bytes = (ons_new_bytes){.plan = plan, .output = number};
     }
-    if (!save->replaced.entries.count || save->options.flags & ONNXSIZE_WRITE_FORCE)
-        return ONNXSIZE_OK;
-    return ons_other_models_check(save);
+    const onnxsize_status status =
+        check_numbered(job, folder, survey, plan, &bytes, number, changes);
+    ons_data_file_close(&side);
+    return status;
 }
 
-/* Where letter case is ignored, a new file can replace one of another spelling. */
-static onnxsize_status report_unused(ons_save *save, const onnxsize_model *old)
+/* One warning, if a model that could not be judged may refer to a place that changes. */
+static onnxsize_status warn_of_doubt(const ons_job *job, const char *folder,
+                                     const ons_survey *survey, const ons_changes *changes)
 {
-    for (size_t i = 0; i < old->index.files.count; i++) {
-        const ons_file *file = &old->index.files.items[i];
-        ons_stat found;
-        if (ons_folder_find(&save->path, save->folder.text, file->spelled) &
-                (ONS_LOCATION_ESCAPES | ONS_LOCATION_INVALID) ||
-            ons_map_find(&save->places, 0, ons_text_of(save->path.text)) ||
-            ons_sys_stat(save->path.text, true, &found) ||
-            ons_map_find(&save->replaced, 0, ons_identity_key(&found)))
-            continue;
-        const ons_map_entry *claim = ons_map_find(&save->claims, 0, ons_identity_key(&found));
-        if (claim && claim->value == ONS_KEPT_FILE)
-            continue;
-        ONS_TRY(ons_warn(save->options.report, save->options.user, save->error,
-                         "the replaced model used %s and the new one does not; delete it unless "
-                         "another model needs it",
-                         ONS_PATH(file->location)));
+    const bool matters = changes->files.count > 1 || ons_changes_replace(changes);
+    for (size_t i = 0; matters && i < changes->files.count; i++) {
+        const ons_surveyed *model = ons_survey_doubt(survey, &changes->files.items[i].place);
+        if (model)
+            return ONS_JOB_WARN(job,
+                                "%s cannot be read, so it is not known whether a model there uses "
+                                "a file that this save writes",
+                                ONS_PATH(ons_name_from(folder, model->path)));
     }
     return ONNXSIZE_OK;
 }
 
-/* What is being replaced need not be a model at all. */
-onnxsize_status ons_report_unused_files(ons_save *save)
+onnxsize_status ons_check_before_writing(const ons_job *job, const char *folder,
+                                         const ons_survey *survey, const onnxsize_plan *plan,
+                                         ons_changes *changes)
 {
-    if (!save->options.report || save->files.items[0].old.kind != ONS_REGULAR)
-        return ONNXSIZE_OK;
-    if (save->in_place)
-        return report_unused(save, save->plan->model);
-    onnxsize_open_options options;
-    onnxsize_open_options_init(&options, sizeof options);
-    options.allocator = save->heap;
-    onnxsize_model *old = NULL;
-    onnxsize_status status =
-        onnxsize_model_open_file(save->files.items[0].path, &options, &old, save->error);
-    if (status != ONNXSIZE_ERROR_MEMORY)
-        status = old ? report_unused(save, old) : ONNXSIZE_OK;
-    onnxsize_model_free(old);
-    return status;
+    const size_t count = changes->files.count;
+    ons_map taken = {0};
+    const onnxsize_status status = check_distinct(job, changes, &taken);
+    ons_map_free(job->heap, &taken);
+    ONS_TRY(status);
+    for (size_t i = 1; i <= count; i++) /* the model comes last */
+        ONS_TRY(check_planned(job, folder, survey, plan, i % count, changes));
+    for (size_t i = 0; i < count; i++) {
+        const ons_new_file *file = &changes->files.items[i];
+        ONS_TRY(check_way(job, folder, file));
+        if (file->effect == ONS_IDENTICAL)
+            ONS_TRY(ons_inputs_keep(job, &changes->inputs, &file->place));
+    }
+    return warn_of_doubt(job, folder, survey, changes);
+}
+
+/* ---- Before renaming ------------------------------------------------------------------------ */
+
+static onnxsize_status check_staged(const ons_job *job, const ons_stage *stage,
+                                    const ons_survey *survey, const onnxsize_plan *plan,
+                                    ons_path *staged, ons_changes *changes)
+{
+    for (size_t i = 0; i < changes->files.count; i++) {
+        ons_new_file *file = &changes->files.items[i];
+        if (file->effect == ONS_IDENTICAL)
+            continue;
+        const ons_new_bytes bytes = {.path = ons_stage_file(stage, ONS_STAGE_NEW, i, staged)};
+        ONS_TRY(ons_place_look(job, &file->place));
+        ONS_TRY(check_numbered(job, stage->folder, survey, plan, &bytes, i, changes));
+    }
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_check_before_renaming(const ons_job *job, const ons_stage *stage,
+                                          const ons_survey *survey, const onnxsize_plan *plan,
+                                          ons_changes *changes)
+{
+    ons_path *staged = ons_allocate(job->heap, 1, sizeof *staged);
+    const onnxsize_status status = staged ? check_staged(job, stage, survey, plan, staged, changes)
+                                          : ONS_NO_MEMORY(job->error);
+    ons_free(job->heap, staged);
+    ONS_TRY(status);
+    return ons_inputs_check(job, &changes->inputs);
 }

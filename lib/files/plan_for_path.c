@@ -1,70 +1,168 @@
-/* Planning for a path, whose folder decides what can be referred to and which names are free. */
+/* The planner asks whether a name is free, and the survey answers. */
+#include "files/plan_for_path.h"
+
+#include "files/commit.h"
+#include "files/file_sort.h"
+#include "files/kept_names.h"
 #include "files/overwrite_check.h"
 #include "files/refer.h"
 #include "plan/create.h"
+#include "plan/naming.h"
+#include "plan/safetensors.h"
+#include "plan/stream.h"
 
-typedef struct path_request {
-    onnxsize_plan_options options;
-    ons_path folder; /* as the caller gave it */
-    ons_path other;
-} path_request;
+/* A used name will do if the new file has the same bytes. Finding that out may mean producing a
+ * tensor, so after this many names that differed, only an unused one is looked for. */
+enum { MOST_NAMES_COMPARED = 4 };
 
-/* Only a file that is there can make a name taken, so the search for free names ends. Whatever else
- * is wrong with the destination is left for a save to report: a plan needs no folder. */
-static onnxsize_status names_are_free(void *user, const onnxsize_plan *plan, bool *free,
-                                      onnxsize_error *error)
+typedef struct site_planner {
+    const ons_site *site;
+    ons_inputs inputs;
+    ons_kept_names kept;
+    ons_referrer *referrer;
+    size_t differed;
+    ons_path path; /* of the name that is being asked about */
+} site_planner;
+
+/* Only a file or a reference can make a name taken, so the search for a free one ends. Whatever
+ * else is wrong with a place is left for the save to report. */
+static onnxsize_status can_hold(void *user, const onnxsize_plan *plan, size_t output,
+                                const char *name, bool *free, onnxsize_error *error)
 {
-    path_request *request = user;
-    int code = ENOENT;
-    for (size_t i = 1; i < plan->outputs.count && code == ENOENT; i++) {
-        ons_stat found;
-        code = ons_sys_stat(
-            ons_path_join(&request->other, request->folder.text, plan->outputs.items[i].name),
-            false, &found);
-    }
-    *free = true;
-    if (code == ENOENT)
+    site_planner *planner = user;
+    const ons_site *site = planner->site;
+    ons_job job = site->job;
+    job.error = error;
+    ons_file_place place;
+    ons_path_join(&planner->path, site->folder.text, name);
+    ONS_TRY(ons_place_find(&job, site->folder.text, &planner->path, &place));
+    const bool safetensors = ons_is_safetensors_name(name);
+    const ons_new_bytes bytes = {.plan = planner->differed < MOST_NAMES_COMPARED ? plan : NULL,
+                                 .output = output};
+    const char *obstacle = NULL;
+    if (place.file.kind == ONS_REGULAR)
+        ONS_TRY(ons_find_obstacle(&job, &planner->inputs, &place,
+                                  safetensors ? ONS_AS_OTHER_FILE : ONS_AS_BARE_DATA, &obstacle));
+    *free = !obstacle;
+    /* Only a kept name ends so. Its file may be a checkpoint, which must stay as it is. */
+    ons_file_sort sort = ONS_BARE_DATA;
+    if (*free && safetensors && place.file.kind == ONS_REGULAR)
+        ONS_TRY(ons_sort_file(&job, &place, &sort));
+    if (sort == ONS_OTHER_SAFETENSORS)
+        ONS_TRY(ons_place_holds(&job, &place, &bytes, free));
+    if (!*free)
         return ONNXSIZE_OK;
-    const onnxsize_write_options options = {.progress = request->options.progress,
-                                            .user = request->options.user};
-    ons_save *save = ons_save_new(plan, &options);
-    if (!save)
-        return ONS_NO_MEMORY(error);
-    save->names_only = true;
-    onnxsize_status status = ons_save_set_folder(save, request->folder.text);
-    if (status == ONNXSIZE_OK)
-        status = ons_overwrite_check(save);
-    *free = !save->name_taken;
-    const bool failed = status == ONNXSIZE_ERROR_IO ? !ons_is_unreachable(save->error->code)
-                                                    : status == ONNXSIZE_ERROR_MEMORY ||
-                                                          status == ONNXSIZE_ERROR_CALLBACK ||
-                                                          status == ONNXSIZE_ERROR_CANCELLED;
-    return ons_save_end(save, failed ? status : ONNXSIZE_OK, error);
+    ons_verdict_on_place verdict;
+    ONS_TRY(ons_judge_place(&job, &site->survey, &place, &place, &bytes, &verdict));
+    *free = !ons_effect_harms(verdict.effect) &&
+            !(verdict.effect == ONS_HARMLESS && ons_job_has(&job, ONNXSIZE_WRITE_DIRECT));
+    planner->differed += verdict.effect == ONS_CHANGES_BYTES;
+    return ONNXSIZE_OK;
 }
 
-static onnxsize_status plan_for(const onnxsize_model *model, const char *path,
-                                path_request *request, onnxsize_plan **plan, onnxsize_error *error)
+static onnxsize_status plan_in_folder(site_planner *planner, const onnxsize_model *model,
+                                      onnxsize_plan_options *options, onnxsize_plan **plan)
 {
-    onnxsize_plan_options *options = &request->options;
+    const ons_site *site = planner->site;
+    const ons_job *job = &site->job;
+    const char *folder = site->folder.text;
+    ons_file_place destination;
+    ons_path_join(&planner->path, folder, site->name);
+    ONS_TRY(ons_place_find(job, folder, &planner->path, &destination));
+    ONS_TRY(ons_inputs_list(job, model, model->tensors.items, model->tensors.count, &destination,
+                            &planner->inputs));
+    ONS_TRY(ons_find_kept_names(site, &planner->inputs, options, &planner->kept));
+    if (planner->kept.count && options->external == ONNXSIZE_EXTERNAL_AUTO)
+        options->external = ONNXSIZE_EXTERNAL_ALWAYS;
+    const ons_folder_names names = {.can_hold = can_hold,
+                                    .user = planner,
+                                    .home = planner->inputs.saved_back,
+                                    .kept = planner->kept.items,
+                                    .kept_count = planner->kept.count};
+    ons_destination answers = {.names = &names};
+    if (ons_options_need_folder(options))
+        ONS_TRY(
+            ons_referrer_create(model, options, folder, &answers, &planner->referrer, job->error));
+    ONS_TRY(ons_plan_make(model, options, &answers, plan, job->error));
+    const char *kept = planner->kept.count ? planner->kept.items[0] : NULL;
+    const char *name = (*plan)->outputs.count > 1 ? (*plan)->outputs.items[1].name : NULL;
+    /* The planner has warned already if the usual name is in use too. */
+    if (!kept || !name || !strcmp(name, kept) || ons_is_safetensors_name(kept) ||
+        strncmp(name + strlen(site->name), ".data", strlen(".data")) != 0)
+        return ONNXSIZE_OK;
+    return ons_warn(options->report, options->user, job->error,
+                    "%s is in use in that folder, so the data is in %s", ONS_PATH(kept),
+                    ONS_PATH(name));
+}
+
+onnxsize_status ons_plan_for_site(const ons_site *site, const onnxsize_model *model,
+                                  const onnxsize_plan_options *options, onnxsize_plan **plan)
+{
+    const ons_job *job = &site->job;
+    if (!*site->folder.text)
+        return ons_plan_make(model, options, &(ons_destination){0}, plan, job->error);
+    site_planner *planner = ons_allocate_zeroed(job->heap, 1, sizeof *planner);
+    if (!planner)
+        return ONS_NO_MEMORY(job->error);
+    planner->site = site;
+    onnxsize_plan_options ours = *options;
+    const onnxsize_status status = plan_in_folder(planner, model, &ours, plan);
+    ons_referrer_free(planner->referrer);
+    ons_inputs_free(job, &planner->inputs);
+    ons_free(job->heap, (void *)planner->kept.items);
+    ons_free(job->heap, planner);
+    return status;
+}
+
+onnxsize_status ons_check_model_path(const char *path, onnxsize_error *error)
+{
+    const char *name = ons_path_name(path);
+    if (strspn(name, ".") != strlen(name))
+        return ONNXSIZE_OK;
+    return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
+                    "%s names no file; give the path of the model to be", ONS_PATH(path));
+}
+
+onnxsize_status ons_plan_options_for_path(onnxsize_plan_options *ours,
+                                          const onnxsize_plan_options *theirs, const char *path,
+                                          const char *call, onnxsize_error *error)
+{
+    ONS_TRY(ons_check_model_path(path, error));
+    return ons_plan_options_in(ours, theirs, ons_path_name(path), call, error);
+}
+
+/* Whether a failure says that the machine or the caller gave up, and not that a path is wrong. */
+static bool is_breakdown(onnxsize_status status, const onnxsize_error *error)
+{
+    return status == ONNXSIZE_ERROR_MEMORY || status == ONNXSIZE_ERROR_CALLBACK ||
+           status == ONNXSIZE_ERROR_CANCELLED ||
+           (status == ONNXSIZE_ERROR_IO && error->code == EIO);
+}
+
+static onnxsize_status plan_and_foretell(ons_site *site, const onnxsize_model *model,
+                                         onnxsize_plan_options *options, onnxsize_plan **plan)
+{
+    onnxsize_error *error = site->job.error;
     ons_stat found;
     bool stream = false;
-    if (options->external == ONNXSIZE_EXTERNAL_AUTO && !ons_is_stream(path, &found, &stream) &&
-        stream)
-        options->external = ONNXSIZE_EXTERNAL_IF_ASKED;
-    ons_destination destination = {.names_are_free = names_are_free, .user = request};
-    ons_referrer *referrer = NULL;
-    onnxsize_status status = ONNXSIZE_OK;
-    ons_path_folder(&request->folder, path);
-    if (ons_options_need_folder(options)) {
-        ONS_TRY(
-            ons_path_real_folder(ons_path_folder(&request->other, path), &request->folder, error));
-        status = ons_referrer_create(model, options, request->folder.text, &destination, &referrer,
-                                     error);
+    if (!ons_is_stream(site->path.text, &found, &stream) && stream) {
+        ons_options_for_stream(options);
+        return ons_plan_for_site(site, model, options, plan);
     }
-    if (status == ONNXSIZE_OK)
-        status = ons_plan_make(model, options, &destination, plan, error);
-    ons_referrer_free(referrer);
-    return status;
+    /* A plan needs no folder, unless it is to refer to files there. */
+    onnxsize_status status = ons_site_look(site);
+    if (status != ONNXSIZE_OK &&
+        (*site->folder.text || is_breakdown(status, error) || ons_options_need_folder(options)))
+        return status;
+    ONS_TRY(ons_plan_for_site(site, model, options, plan));
+    if (!options->report || !*site->folder.text)
+        return ONNXSIZE_OK;
+    status = ons_foresee_save(site, *plan);
+    if (status != ONNXSIZE_ERROR_REFUSED)
+        return is_breakdown(status, error) ? status : ONNXSIZE_OK;
+    ons_error_prefix(error, "the save would be refused: ");
+    return ons_callback(options->report(options->user, ONNXSIZE_SEVERITY_WARNING, error->message),
+                        "report", error);
 }
 
 onnxsize_status onnxsize_model_plan(const onnxsize_model *model, const char *path,
@@ -75,16 +173,20 @@ onnxsize_status onnxsize_model_plan(const onnxsize_model *model, const char *pat
         *plan = NULL;
     if (!model || !path || !plan)
         return ONS_NULL_ARGUMENT(error);
-    const char *name = ons_path_name(path);
-    if (strspn(name, ".") == strlen(name))
-        return ONS_FAIL(error, ONNXSIZE_ERROR_ARGUMENT,
-                        "%s names no file; give the path of the model to be", ONS_PATH(path));
-    path_request *request = ons_allocate(&model->heap, 1, sizeof *request);
-    if (!request)
+    onnxsize_plan_options known;
+    ONS_TRY(ons_plan_options_for_path(&known, options, path, __func__, error));
+    const ons_job job = {.heap = &model->heap,
+                         .spellings = model->index.options.spellings,
+                         .options = {.progress = known.progress, .user = known.user},
+                         .total = model->tensor_bytes};
+    ons_site *site = ons_site_new(&job, NULL, path);
+    if (!site)
         return ONS_NO_MEMORY(error);
-    onnxsize_status status = ons_plan_options_in(&request->options, options, name, __func__, error);
-    if (status == ONNXSIZE_OK)
-        status = plan_for(model, path, request, plan, error);
-    ons_free(&model->heap, request);
+    const onnxsize_status status =
+        ons_site_end(site, plan_and_foretell(site, model, &known, plan), error);
+    if (status != ONNXSIZE_OK) {
+        onnxsize_plan_free(*plan);
+        *plan = NULL;
+    }
     return status;
 }

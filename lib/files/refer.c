@@ -2,6 +2,7 @@
 #include "files/refer.h"
 
 #include "disk/file.h"
+#include "model/containers.h"
 #include "model/contents.h"
 #include "model/origin.h"
 #include "plan/naming.h"
@@ -11,6 +12,7 @@ typedef struct named_source {
     const char *location; /* NULL if it cannot be referred to */
     uint64_t size;
     uint64_t stamp;
+    ons_container container; /* of a bound file: a reference into a checkpoint must be a tensor's */
 } named_source;
 
 struct ons_referrer {
@@ -24,15 +26,6 @@ struct ons_referrer {
     ons_arena names;
     ons_path output;
 };
-
-uint64_t ons_file_stamp(const ons_stat *file)
-{
-    const uint64_t facts[] = {file->identity[0], file->identity[1], file->size, file->modified};
-    uint64_t stamp = 0;
-    for (size_t i = 0; i < ONS_LENGTH(facts); i++)
-        stamp = ons_mix(stamp, facts[i]);
-    return stamp | 1;
-}
 
 static bool is_at(ons_referrer *r, const char *name, const ons_stat *file)
 {
@@ -60,7 +53,7 @@ static onnxsize_status examine(ons_referrer *r, const onnxsize_source *source, n
 {
     const ons_disk_file *file = ons_disk_of(source);
     ons_stat now;
-    *named = (named_source){NULL, source->size, 0};
+    *named = (named_source){.size = source->size};
     if (!file || !file->real || !ons_path_is_under(file->real, r->folder) ||
         ons_sys_stat(file->real, false, &now) || !ons_is_same_file(&now, &file->stat) ||
         now.links > 1)
@@ -69,7 +62,7 @@ static onnxsize_status examine(ons_referrer *r, const onnxsize_source *source, n
     location += *location == '/';
     if (!ons_name_is_usable(location) || is_replaced(r, location, &now))
         return ONNXSIZE_OK;
-    named->stamp = ons_file_stamp(&file->stat);
+    named->stamp = ons_stat_stamp(&file->stat);
     named->location = ons_arena_copy(&r->model->heap, &r->names, location, strlen(location));
     return named->location ? ONNXSIZE_OK : ONS_NO_MEMORY(error);
 }
@@ -77,8 +70,13 @@ static onnxsize_status examine(ons_referrer *r, const onnxsize_source *source, n
 static onnxsize_status examine_origin(ons_referrer *r, const ons_origin *origin,
                                       named_source *named, onnxsize_error *error)
 {
-    if (origin->file == ONS_NONE)
-        return examine(r, origin->payload.source, named, error);
+    if (origin->file == ONS_NONE) {
+        ONS_TRY(examine(r, origin->payload.source, named, error));
+        return named->location && origin->tensor->storage == ONNXSIZE_STORAGE_BOUND
+                   ? ons_container_read(&named->container, &r->model->heap, origin->payload.source,
+                                        error)
+                   : ONNXSIZE_OK;
+    }
     ons_data_file opened;
     ONS_TRY(ons_data_file_open(&opened, origin->model, origin->file, error));
     const onnxsize_status status = examine(r, &opened.source, named, error);
@@ -86,14 +84,17 @@ static onnxsize_status examine_origin(ons_referrer *r, const ons_origin *origin,
     return status;
 }
 
-/* Fills `referral` if the tensor's own raw bytes lie in a file that can be referred to. */
+/* Fills `referral` if the tensor's own raw bytes lie in a file that can be referred to, at any
+ * alignment that was asked for. */
 static onnxsize_status refer_to(ons_referrer *r, ons_content content, ons_referral *referral,
                                 onnxsize_error *error)
 {
     ons_origin origin;
     ons_origin_of(content.model, content.tensor, &origin);
     const onnxsize_payload *payload = &origin.payload;
-    if (!payload->size || !ons_origin_is_raw(&origin) || payload->data)
+    const uint64_t align = r->options->align;
+    if (!payload->size || !ons_origin_is_raw(&origin) || payload->data ||
+        (align && payload->offset % align))
         return ONNXSIZE_OK;
     const void *owner = payload->source ? payload->source->user : origin.model;
     const onnxsize_allocator *heap = &r->model->heap;
@@ -102,14 +103,16 @@ static onnxsize_status refer_to(ons_referrer *r, ons_content content, ons_referr
     if (!entry || !ONS_RESERVE(heap, r->sources, 1))
         return ONS_NO_MEMORY(error);
     if (entry->value == ONS_NONE) {
-        ONS_TRY(
-            ons_about_tensor(examine_origin(r, &origin, &r->sources.items[r->sources.count], error),
-                             ons_tensor_name(content.tensor), error));
+        named_source *added = &r->sources.items[r->sources.count];
+        *added = (named_source){0};
         entry->value = (uint32_t)r->sources.count++;
+        ONS_TRY(ons_about_tensor(examine_origin(r, &origin, added, error),
+                                 ons_tensor_name(content.tensor), error));
     }
     /* A file that is too short is left for whatever reads it to complain of. */
     const named_source *named = &r->sources.items[entry->value];
-    if (payload->offset + payload->size <= named->size)
+    if (payload->offset + payload->size <= named->size &&
+        ons_container_allows(&named->container, payload->offset, payload->size))
         *referral = (ons_referral){named->location, payload->offset, named->stamp};
     return ONNXSIZE_OK;
 }
@@ -185,6 +188,8 @@ void ons_referrer_free(ons_referrer *referrer)
         onnxsize_model_free(referrer->others.items[i]);
     ons_free(heap, (void *)referrer->others.items);
     ons_map_free(heap, &referrer->examined);
+    for (size_t i = 0; i < referrer->sources.count; i++)
+        ons_container_free(&referrer->sources.items[i].container, heap);
     ons_free(heap, referrer->sources.items);
     ons_arena_free(heap, &referrer->names);
     ons_free(heap, referrer);

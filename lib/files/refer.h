@@ -5,7 +5,6 @@
 #define ONS_FILES_REFER_H
 
 #include "plan/request.h"
-#include "platform/system.h"
 
 typedef struct ons_referrer ons_referrer;
 
@@ -16,9 +15,5 @@ onnxsize_status ons_referrer_create(const onnxsize_model *model,
                                     ons_destination *destination, ons_referrer **referrer,
                                     onnxsize_error *error);
 void ons_referrer_free(ons_referrer *referrer);
-
-/* The `stamp` of a file that is referred to. Never 0. It differs, but for one chance in 2^63, once
- * the file is replaced or written to. */
-uint64_t ons_file_stamp(const ons_stat *file);
 
 #endif

@@ -1,78 +1,69 @@
-/* The hidden folder in which a save makes its files, and the renames that put them in place.
+/* The hidden folder in which a save makes its files. Holding it keeps other saves off its path.
  *
  * Every later release must be able to finish a save that this one began, so the layout is fixed.
  * Beside a model NAME lies `.NAME.onnxsize-save`, which holds:
  *
- *     lock    locked for as long as a save runs
- *     new-N   new file N, until it is in place; 0 is the model
- *     names   each new file's name and a NUL; appears once every new-N is whole
- *     old-N   the file that new file N replaces, once it has been moved aside
+ *     lock        locked for as long as a save runs
+ *     new-N       new file N, until it is in place; 0 is the model
+ *     names       each new file's name and a NUL; appears once every new-N is whole
+ *     new-forced  empty; the save was told to replace files that other models use
+ *     old-N       the file that new file N replaces, once it has been moved aside
  *
- * The model leaves first and arrives last. So a save that left `names` and `new-0` and no model is
- * finished; anything else in the folder is thrown away. */
+ * The model leaves first and arrives last. So if a stage has `names` and `new-0`, and the model is
+ * missing, the next save completes the killed one. Any other stage is thrown away. */
 #ifndef ONS_FILES_STAGE_H
 #define ONS_FILES_STAGE_H
 
-#include "base/memory.h"
+#include "disk/stage_path.h"
+#include "files/job.h"
 #include "platform/path.h"
 
-typedef struct ons_staged {
-    const char *name; /* borrowed */
-    size_t made;      /* length of the first folder in it that we made, or 0 */
-} ons_staged;
+#define ONS_STAGE_NEW "new-"
+#define ONS_STAGE_OLD "old-"
+#define ONS_STAGE_FORCED ONS_STAGE_NEW "forced"
 
-/* It is too large for the stack. Its owner zeroes it, sets the first three fields, and in the end
- * frees the items of `files`. */
+/* It is too large for a small stack. */
 typedef struct ons_stage {
-    const onnxsize_allocator *heap;
-    const onnxsize_write_options *options;
-    onnxsize_error *error;
     const char *folder; /* the model's, as a real path; borrowed */
-    ONS_ARRAY(ons_staged) files;
-    bool sync;
-    bool unfinished; /* it holds files that the model's path still needs */
-    bool holds_old;  /* an old file has been moved into it */
-    bool committed;
+    bool shared;        /* other users may replace the model, and so may take the stage over */
+    bool unfinished;    /* it may hold files that the model's path still needs */
     ons_lock lock;
-    ons_stat folder_stat; /* as it was when the stage was taken */
     ons_path path;
-    ons_path inside; /* these two are room to work in: for a path in the stage, and one outside */
-    ons_path outside;
 } ons_stage;
 
 /* Names the stage of the model `name`. Nothing is made yet. */
 void ons_stage_init(ons_stage *stage, const char *folder, const char *name);
 
-/* The stage of the model at a path. */
-const char *ons_stage_path(ons_path *path, const char *model);
+/* Makes and locks it. While another save has it, progress can cancel. It then counts as unfinished
+ * until it has been emptied. End the stage whether or not this succeeds. */
+onnxsize_status ons_stage_take(const ons_job *job, ons_stage *stage, const char *name);
 
-/* For a model that is missing: ONNXSIZE_ERROR_INTERRUPTED if a save left it so. */
-onnxsize_status ons_stage_explain(const char *model, onnxsize_error *error);
+static inline bool ons_stage_is_held(const ons_stage *stage)
+{
+    return stage->lock.file != ONS_CLOSED;
+}
 
-/* Takes the stage, finishes what a killed save left there, and empties it. While another save has
- * it, progress is 0 of `total`, and can cancel. End the stage whether or not this succeeds. */
-onnxsize_status ons_stage_begin(ons_stage *stage, const char *name, uint64_t total);
+/* Throws its files away. */
+onnxsize_status ons_stage_empty(const ons_job *job, ons_stage *stage);
 
-/* Announces the next output, and tells where one is to be written. */
-onnxsize_status ons_stage_add(ons_stage *stage, const char *name);
-const char *ons_stage_file(const ons_stage *stage, uint64_t output, ons_path *path);
+/* Keeps its files past its end, for the next save to finish with. */
+static inline void ons_stage_leave_unfinished(ons_stage *stage)
+{
+    stage->unfinished = true;
+}
 
-/* Where an output really goes. Refused if a link leads it out of the folder. */
-onnxsize_status ons_stage_destination(const ons_stage *stage, const char *name, ons_path *entry);
+/* The path of a numbered file in it. `prefix` is ONS_STAGE_NEW or ONS_STAGE_OLD. */
+const char *ons_stage_file(const ons_stage *stage, const char *prefix, uint64_t number,
+                           ons_path *path);
 
 /* Fails if the file system cannot rename files. */
-onnxsize_status ons_stage_try_rename(ons_stage *stage);
+onnxsize_status ons_stage_try_rename(const ons_job *job, const ons_stage *stage);
 
-/* Makes the subfolders that the outputs lie in. */
-onnxsize_status ons_stage_make_subfolders(ons_stage *stage);
+/* Writes `names`, which appears in one step and makes the save one that will be finished. */
+onnxsize_status ons_stage_seal(const ons_job *job, const ons_stage *stage, ons_text names,
+                               bool sync);
 
-/* Syncs those subfolders and then the folder, if the stage is to sync. */
-onnxsize_status ons_stage_sync_folders(ons_stage *stage);
-
-/* Puts every output in place, or none. A failure that comes too late to undo is a warning. */
-onnxsize_status ons_stage_commit(ons_stage *stage);
-
-/* Removes the stage unless it is unfinished. Gives an errno value if files remain in it. */
+/* Gives it up, and removes it unless it is unfinished. Gives an errno value if files remain. */
 int ons_stage_end(ons_stage *stage);
 
 #endif

@@ -2,6 +2,7 @@
 #include "plan/naming.h"
 
 #include "index/location.h"
+#include "model/origin.h"
 #include "plan/safetensors.h"
 
 /* In `taken`, for names that are no data output's. */
@@ -11,7 +12,8 @@
 
 enum { LONGEST_TENSOR_PART = 64 };
 
-bool ons_names_are_ours(const ons_request *request)
+/* Whether the caller has left the data files' names to us. */
+static bool names_are_ours(const ons_request *request)
 {
     const onnxsize_plan_options *options = &request->options;
     return !options->location && !options->locate && options->target != ONNXSIZE_TARGET_WEB;
@@ -68,6 +70,31 @@ static bool make_default_name(ons_namer *n, size_t tensor, uint64_t shard)
     return made && finish(n, stem.data + stem.size);
 }
 
+static const ons_folder_names *kept_names(const ons_namer *n)
+{
+    const ons_folder_names *names = n->request->destination.names;
+    return names && names->kept_count && !n->gave_up_kept_names ? names : NULL;
+}
+
+/* The names are given out in order, so that they have no gaps if a shard has lost its tensors. A
+ * tensor that is new, or was inline, goes with the one before it. */
+static bool make_kept_name(ons_namer *n, const ons_folder_names *names, size_t tensor)
+{
+    const ons_request *r = n->request;
+    ons_origin origin;
+    ons_origin_of(r->model, &r->tensors[tensor], &origin);
+    if (origin.model == names->home && origin.file != ONS_NONE)
+        n->last_home = origin.file;
+    size_t output = 1;
+    if (n->last_home != ONS_NONE) {
+        if (!n->homes[n->last_home])
+            n->homes[n->last_home] = ++n->homes_given;
+        output = n->homes[n->last_home];
+    }
+    n->name.count = 0;
+    return finish(n, names->kept[output - 1]);
+}
+
 static onnxsize_status ask_for_name(ons_namer *n, size_t index, uint64_t shard)
 {
     const ons_request *r = n->request;
@@ -85,10 +112,10 @@ static onnxsize_status ask_for_name(ons_namer *n, size_t index, uint64_t shard)
 
 static onnxsize_status refuse_name(const ons_namer *n, const char *why)
 {
-    return ONS_FAIL(
-        n->request->error, ONNXSIZE_ERROR_REFUSED,
-        "a data file cannot be named %s, which %s; choose another location (--location)",
-        ONS_NAME(((ons_text){n->name.items, n->name.count})), why);
+    return ONS_FAIL(n->request->error, ONNXSIZE_ERROR_REFUSED,
+                    "a data file cannot be named %s, which %s; choose another %s",
+                    ONS_NAME(((ons_text){n->name.items, n->name.count})), why,
+                    ons_model_spell(n->request->model, "location"));
 }
 
 /* onnx takes '#' for data in memory, and Windows drops a dot or a space that ends a part. */
@@ -167,13 +194,14 @@ onnxsize_status ons_namer_name(ons_namer *namer, size_t tensor, uint64_t shard, 
     if (!namer->taken.entries.count && !reserve_names(namer))
         return ONS_NO_MEMORY(r->error);
     for (;; namer->series++) {
-        if (!make_default_name(namer, tensor, shard))
+        const ons_folder_names *kept = kept_names(namer);
+        if (!(kept ? make_kept_name(namer, kept, tensor) : make_default_name(namer, tensor, shard)))
             return ONS_NO_MEMORY(r->error);
         if (r->options.locate)
             ONS_TRY(ask_for_name(namer, tensor, shard));
         ONS_TRY(check_name(namer));
         ONS_TRY(look_up_name(namer, output));
-        if (!ons_names_are_ours(r))
+        if (kept || !names_are_ours(r))
             break;
         bool free = *output != NEEDED_FILE;
         if (*output == ONS_NONE && namer->name_is_free)
@@ -184,7 +212,7 @@ onnxsize_status ons_namer_name(ons_namer *namer, size_t tensor, uint64_t shard, 
     if (*output == THE_MODEL)
         return refuse_name(namer, "is the model's own name");
     if (*output == NEEDED_FILE)
-        return refuse_name(namer, "the new model goes on referring to, as with keep_refs");
+        return refuse_name(namer, "the new model goes on referring to");
     if (*output != ONS_NONE && strcmp(namer->outputs.items[*output].name, namer->name.items) != 0)
         return refuse_name(namer, "differs from another only in letter case");
     return ONNXSIZE_OK;
@@ -212,7 +240,7 @@ onnxsize_status ons_namer_add(ons_namer *namer, uint32_t *output)
 static onnxsize_status add_earlier(ons_namer *n)
 {
     const ons_outputs *earlier = &n->earlier->outputs;
-    n->series = n->earlier->series;
+    n->first_series = n->series = n->earlier->series;
     if (!reserve_names(n))
         return ONS_NO_MEMORY(n->request->error);
     for (size_t i = 1; i < earlier->count; i++) {
@@ -229,29 +257,78 @@ static onnxsize_status add_earlier(ons_namer *n)
     return ONNXSIZE_OK;
 }
 
+static onnxsize_status forget_homes(ons_namer *n)
+{
+    const ons_folder_names *kept = kept_names(n);
+    if (!kept)
+        return ONNXSIZE_OK;
+    ons_free(n->request->heap, n->homes);
+    n->homes =
+        ons_allocate_zeroed(n->request->heap, kept->home->index.files.count, sizeof *n->homes);
+    n->homes_given = 0;
+    n->last_home = ONS_NONE;
+    return n->homes ? ONNXSIZE_OK : ONS_NO_MEMORY(n->request->error);
+}
+
 onnxsize_status ons_namer_restart(ons_namer *namer)
 {
     namer->outputs.count = 0;
     namer->series = namer->first_series;
     ons_arena_free(namer->request->heap, &namer->names);
     ons_map_free(namer->request->heap, &namer->taken);
+    ONS_TRY(forget_homes(namer));
     ONS_TRY(add_output(namer, namer->request->options.name));
     return namer->earlier ? add_earlier(namer) : ONNXSIZE_OK;
 }
 
 bool ons_namer_names_each_tensor(const ons_namer *namer)
 {
-    return namer->request->options.locate;
+    return namer->request->options.locate ||
+           (kept_names(namer) && kept_names(namer)->kept_count > 1);
+}
+
+/* Sets `name` to what a default name is in another series. */
+static bool make_name_in_series(ons_namer *n, const char *name, uint64_t series)
+{
+    const ons_text stem = ons_text_of(n->request->options.name);
+    n->name.count = 0;
+    return append(n, stem) && (!series || append_number(n, ".", series + 1)) &&
+           finish(n, strstr(name + stem.size, ".data"));
+}
+
+/* Whether the plan's data files could be saved under their own names or, unless it is
+ * ONNXSIZE_NONE, under those of a series. Their content does not depend on their names. */
+static onnxsize_status folder_can_hold(ons_namer *n, const onnxsize_plan *plan, uint64_t series,
+                                       bool *free)
+{
+    const ons_request *r = n->request;
+    const ons_folder_names *names = r->destination.names;
+    *free = true;
+    for (size_t i = 1; *free && i < plan->outputs.count; i++) {
+        const char *name = plan->outputs.items[i].name;
+        if (series != ONNXSIZE_NONE && !make_name_in_series(n, name, series))
+            return ONS_NO_MEMORY(r->error);
+        ONS_TRY(names->can_hold(names->user, plan, i,
+                                series == ONNXSIZE_NONE ? name : n->name.items, free, r->error));
+    }
+    return ONNXSIZE_OK;
 }
 
 onnxsize_status ons_namer_settle(ons_namer *namer, const onnxsize_plan *plan, bool *settled)
 {
     const ons_request *r = namer->request;
     *settled = true;
-    if (r->destination.names_are_free && plan->outputs.count > 1 && ons_names_are_ours(r))
-        ONS_TRY(r->destination.names_are_free(r->destination.user, plan, settled, r->error));
-    if (!*settled)
-        ons_namer_skip(namer);
+    if (r->destination.names && names_are_ours(r))
+        ONS_TRY(folder_can_hold(namer, plan, ONNXSIZE_NONE, settled));
+    if (*settled)
+        return ONNXSIZE_OK;
+    if (kept_names(namer)) {
+        namer->gave_up_kept_names = true;
+        return ONNXSIZE_OK;
+    }
+    namer->first_series = namer->series;
+    for (bool free = false; !free;)
+        ONS_TRY(folder_can_hold(namer, plan, ++namer->first_series, &free));
     return ONNXSIZE_OK;
 }
 
@@ -261,6 +338,7 @@ void ons_namer_free(ons_namer *namer)
     ons_free(heap, namer->outputs.items);
     ons_arena_free(heap, &namer->names);
     ons_map_free(heap, &namer->taken);
+    ons_free(heap, namer->homes);
     ons_free(heap, namer->name.items);
     ons_free(heap, namer->key.items);
 }

@@ -5,6 +5,19 @@
 
 #include "plan/request.h"
 
+/* What the folder that a plan is made for has to say about names of our choosing. */
+typedef struct ons_folder_names {
+    /* Whether an output of a finished plan could be saved under this name. */
+    onnxsize_status (*can_hold)(void *user, const onnxsize_plan *plan, size_t output,
+                                const char *name, bool *free, onnxsize_error *error);
+    void *user;
+    /* A model that is saved back keeps the names of its data files, while those are free. Tensors
+     * that shared one of its files share one again. */
+    const onnxsize_model *home;
+    const char *const *kept; /* in order */
+    size_t kept_count;       /* 0 if there are none to keep */
+} ons_folder_names;
+
 /* Begins as `{.request = request, .needed = files}`. */
 typedef struct ons_namer {
     const ons_request *request;
@@ -21,12 +34,13 @@ typedef struct ons_namer {
     /* Default names come in series: "m.onnx.data" is 0, "m.onnx.2.data" is 1, and so on. */
     uint64_t first_series;
     uint64_t series;
+    bool gave_up_kept_names;
+    uint32_t *homes; /* by file of the model that is saved back: which kept name, from 1; or 0 */
+    uint32_t homes_given;
+    uint32_t last_home; /* the file that the last tensor came from, or ONS_NONE */
     ons_arena names;
     ons_map taken; /* names in lower case, to outputs */
 } ons_namer;
-
-/* Whether the caller has left the data files' names to us. */
-bool ons_names_are_ours(const ons_request *request);
 
 /* Whether every reader can open a normalized location, given that the file is there. */
 bool ons_name_is_usable(const char *name);
@@ -47,12 +61,6 @@ bool ons_namer_names_each_tensor(const ons_namer *namer);
 /* `plan` is finished, and has the names of the last layout. Sets `*settled` if they can stay. If
  * not, the next layout gets names that the destination has found free. */
 onnxsize_status ons_namer_settle(ons_namer *namer, const onnxsize_plan *plan, bool *settled);
-
-/* Gives up the default names of the last layout. */
-static inline void ons_namer_skip(ons_namer *namer)
-{
-    namer->first_series = namer->series + 1;
-}
 
 void ons_namer_free(ons_namer *namer);
 

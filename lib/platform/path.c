@@ -126,6 +126,26 @@ bool ons_is_unreachable(int code)
            code == EILSEQ || code == ENOTDIR;
 }
 
+bool ons_is_hidden_from_us(int code)
+{
+#ifdef ENOTCAPABLE
+    if (code == ENOTCAPABLE)
+        return true;
+#endif
+    return ons_is_unreachable(code) || code == ENOSYS || code == ENOTSUP;
+}
+
+int ons_write_all(ons_handle handle, uint64_t offset, const void *bytes, size_t size)
+{
+    for (size_t done = 0, part = 0; done < size; done += part) {
+        part = size - done;
+        const int code = ons_sys_write(handle, offset + done, (const char *)bytes + done, &part);
+        if (code && code != EINTR)
+            return code;
+    }
+    return 0;
+}
+
 bool ons_is_same_file(const ons_stat *a, const ons_stat *b)
 {
     return a->kind != ONS_ABSENT && a->kind == b->kind &&

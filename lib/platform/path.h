@@ -35,6 +35,12 @@ bool ons_path_is_link(const char *path);
  */
 bool ons_is_unreachable(int code);
 
+/* The same, or that a sandbox or a file system does not offer what was asked. */
+bool ons_is_hidden_from_us(int code);
+
+/* As ons_sys_write, but of all the bytes. */
+int ons_write_all(ons_handle handle, uint64_t offset, const void *bytes, size_t size);
+
 /* Whether one real path lies below another. Nothing lies below "". */
 bool ons_path_is_under(const char *path, const char *folder);
 

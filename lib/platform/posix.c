@@ -85,6 +85,15 @@ int ons_sys_real_path(const char *path, ons_path *real)
     return code;
 }
 
+int ons_sys_read_link(const char *path, ons_path *target)
+{
+    ssize_t size = 0;
+    int code = 0;
+    ONS_ATTEMPT(code, (size = readlink(path, target->text, ONS_PATH_TOO_LONG)) < 0);
+    target->text[code ? 0 : size] = '\0';
+    return code;
+}
+
 int ons_sys_open(const char *path, ons_access access, ons_handle *handle)
 {
     static const int modes[] = {[ONS_TO_READ] = O_RDONLY | O_NONBLOCK,
@@ -151,18 +160,18 @@ bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_
 #endif
 }
 
-int ons_sys_reserve(ons_handle handle, uint64_t size)
+int ons_sys_reserve(ons_handle handle, uint64_t offset, uint64_t size)
 {
     int code = 0;
 #if ONS_HAVE_FALLOCATE
     /* Not posix_fallocate, which writes to every block where the file system cannot do this. */
-    ONS_ATTEMPT(code, fallocate((int)handle, 0, 0, (off_t)size));
+    ONS_ATTEMPT(code, fallocate((int)handle, 0, (off_t)offset, (off_t)size));
 #elif defined(F_PREALLOCATE)
+    (void)offset;
     fstore_t store = {F_ALLOCATEALL, F_PEOFPOSMODE, 0, (off_t)size, 0};
     ONS_ATTEMPT(code, fcntl((int)handle, F_PREALLOCATE, &store) < 0);
 #else
-    (void)handle;
-    (void)size;
+    (void)handle, (void)offset, (void)size;
 #endif
     return code == ENOSPC || code == EDQUOT || code == EFBIG ? code : 0;
 }

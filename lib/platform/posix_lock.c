@@ -1,10 +1,11 @@
-/* Locking a folder on POSIX systems.
+/* Locking a stage and a folder on POSIX systems. A folder's lock is an flock on the folder.
  *
- * The lock is an flock on the file `lock`, which also keeps out other threads and release 1.0. But
- * a forked child inherits it, and can outlive a holder that is killed. So the holder also takes an
- * fcntl lock, which no child inherits, on the file `old-lock-PID`, and then writes PID into `lock`.
- * Whoever finds that the holder is dead removes `lock`, and the next try makes a new one. The
- * second file's name begins as the stage's other files do, so that release 1.0 clears it too. */
+ * A stage's lock is an flock on the file `lock`, which also keeps out other threads and
+ * release 1.0. But a forked child inherits it, and can outlive a holder that is killed. So the
+ * holder also takes an fcntl lock, which no child inherits, on the file `old-lock-PID`, and then
+ * writes PID into `lock`. Whoever finds that the holder is dead removes `lock`, and the next try
+ * makes a new one. The second file's name begins as the stage's other files do, so that release 1.0
+ * clears it too. */
 #include "platform/posix.h"
 
 #ifndef _WIN32
@@ -121,6 +122,34 @@ void ons_sys_unlock(const char *folder, ons_lock *lock)
     (void)ons_sys_remove(ons_path_join(&path, folder, ONS_LOCK_FILE));
     (void)ons_sys_close(&lock->owner);
     (void)ons_sys_close(&lock->file);
+}
+
+int ons_sys_lock_folder(const char *path, const ons_stat *folder, ons_handle *handle)
+{
+    (void)folder;
+#if ONS_HAVE_FLOCK
+    int code = ons_sys_open(path, ONS_TO_READ, handle);
+    if (!code)
+        code = try_flock(*handle);
+    if (code)
+        (void)ons_sys_close(handle);
+    /* Network file systems can give EBADF, since a folder is never open for writing. */
+    return code == EACCES || code == EPERM || code == EBADF ? ENOLCK : code;
+#else
+    (void)path;
+    *handle = ONS_CLOSED;
+    return ENOLCK;
+#endif
+}
+
+void ons_sys_unlock_folder(ons_handle *handle)
+{
+#if ONS_HAVE_FLOCK
+    /* Closing would not do, if another thread has forked meanwhile. */
+    if (*handle != ONS_CLOSED)
+        (void)flock((int)*handle, LOCK_UN);
+#endif
+    (void)ons_sys_close(handle);
 }
 
 #endif

@@ -63,6 +63,10 @@ int ons_sys_stat_open(ons_handle handle, ons_stat *result);
 /* The absolute path of something that exists, with '/' and without links. */
 int ons_sys_real_path(const char *path, ons_path *real);
 
+/* The path that a link holds, which may be relative to the link's folder. On Windows it is the real
+ * path of what the link leads to. */
+int ons_sys_read_link(const char *path, ons_path *target);
+
 typedef enum ons_access {
     ONS_TO_READ,          /* does not wait for a pipe's writer, but does for a lease to end */
     ONS_TO_WRITE,         /* creates the file if need be; others may write it too */
@@ -88,8 +92,8 @@ enum { ONS_BLOCK_BYTES = 4096 };
 bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_t to_offset,
                    uint64_t size);
 
-/* Sets room aside, where the system can. Fails only if there is none. */
-int ons_sys_reserve(ons_handle handle, uint64_t size);
+/* Sets room aside at the end of a file, where the system can. Fails only if there is none. */
+int ons_sys_reserve(ons_handle handle, uint64_t offset, uint64_t size);
 
 /* Bytes free on a folder's volume, or UINT64_MAX if the system cannot tell. */
 uint64_t ons_sys_free_space(const char *folder);
@@ -128,11 +132,17 @@ typedef struct ons_lock {
     char owner_name[32]; /* of that file */
 } ons_lock;
 
-/* Locks a folder, by files in it, until ons_sys_unlock removes them or the process ends. EBUSY if
+/* Locks a stage, by files in it, until ons_sys_unlock removes them or the process ends. EBUSY if
  * another holds it. ENOLCK, with `file` open, if the file system has no locks. With `shared`, other
  * users can take over from a process that has ended. */
 int ons_sys_lock(const char *folder, bool shared, ons_lock *lock);
 void ons_sys_unlock(const char *folder, ons_lock *lock);
+
+/* Locks a folder against other threads and processes of this machine, and puts nothing into it. The
+ * lock ends with its process, or when the thread that took it unlocks it. EBUSY if another holds
+ * it, and ENOLCK if it cannot be locked at all. Unlocking accepts ONS_CLOSED. */
+int ons_sys_lock_folder(const char *path, const ons_stat *folder, ons_handle *handle);
+void ons_sys_unlock_folder(ons_handle *handle);
 
 void ons_sys_sleep(uint32_t milliseconds);
 uint32_t ons_sys_processors(void);

@@ -230,6 +230,11 @@ int ons_sys_real_path(const char *path, ons_path *real)
     return free_wide_paths(wide, wide ? find_real_path(path, wide, real) : ENOMEM);
 }
 
+int ons_sys_read_link(const char *path, ons_path *target)
+{
+    return ons_sys_real_path(path, target);
+}
+
 int ons_sys_open(const char *path, ons_access access, ons_handle *handle)
 {
     const bool existing = access == ONS_TO_READ || access == ONS_TO_STREAM;
@@ -286,10 +291,10 @@ bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_
     return false;
 }
 
-int ons_sys_reserve(ons_handle handle, uint64_t size)
+int ons_sys_reserve(ons_handle handle, uint64_t offset, uint64_t size)
 {
     FILE_END_OF_FILE_INFO end;
-    end.EndOfFile.QuadPart = (LONGLONG)size;
+    end.EndOfFile.QuadPart = (LONGLONG)(offset + size);
     const int code = errno_unless(
         SetFileInformationByHandle((HANDLE)handle, FileEndOfFileInfo, &end, sizeof end));
     return code == ENOSPC || code == EFBIG ? code : 0;
@@ -508,6 +513,40 @@ void ons_sys_unlock(const char *folder, ons_lock *lock)
 {
     (void)folder;
     (void)ons_sys_close(&lock->file);
+}
+
+/* Windows cannot lock a folder, so the lock is a mutex that is named after its identity. */
+int ons_sys_lock_folder(const char *path, const ons_stat *folder, ons_handle *handle)
+{
+    enum { HEX_DIGITS = 2 * sizeof folder->identity, LONGEST_PREFIX = 24 };
+    wchar_t name[LONGEST_PREFIX + HEX_DIGITS] = L"Global\\onnxsize-";
+    wchar_t *digits = name + wcslen(name);
+    const uint8_t *bytes = (const uint8_t *)folder->identity;
+    for (size_t i = 0; i < HEX_DIGITS; i++)
+        digits[i] = L"0123456789abcdef"[bytes[i / 2] >> (i % 2 * 4) & 15];
+    (void)path;
+    *handle = ONS_CLOSED;
+    HANDLE mutex = CreateMutexW(NULL, FALSE, name);
+    if (!mutex) {
+        /* We may not open another user's mutex, which exists only while that user holds it. In a
+         * sandbox we may make none at all. */
+        HANDLE any = CreateMutexW(NULL, FALSE, L"Global\\onnxsize-trial");
+        return any && CloseHandle(any) ? EBUSY : ENOLCK;
+    }
+    const DWORD result = WaitForSingleObject(mutex, 0);
+    if (result == WAIT_OBJECT_0 || result == WAIT_ABANDONED) {
+        *handle = (ons_handle)mutex;
+        return 0;
+    }
+    (void)CloseHandle(mutex);
+    return EBUSY;
+}
+
+void ons_sys_unlock_folder(ons_handle *handle)
+{
+    if (*handle != ONS_CLOSED)
+        (void)ReleaseMutex((HANDLE)*handle);
+    (void)ons_sys_close(handle);
 }
 
 void ons_sys_sleep(uint32_t milliseconds)

@@ -56,7 +56,7 @@ static void record(const char *name, const char *path, int file)
     char link[PATH_MAX];
     char target[PATH_MAX] = "";
     (void)snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (!path && readlink(link, target, sizeof target - 1) < 0)
+    if (!path && readlinkat(-1, link, target, sizeof target - 1) < 0)
         target[0] = '\0';
     (void)fprintf(out, "%s\t%s\n", name, path ? path : target);
     (void)fclose(out);
@@ -143,9 +143,9 @@ WRAP(ssize_t, pwrite64, (int file, const void *bytes, size_t size, off64_t at),
      (file, bytes, PART, at), NULL, file, -1)
 WRAP(ssize_t, write, (int file, const void *bytes, size_t size), (file, bytes, PART), NULL, file,
      -1)
+WRAP(ssize_t, readlink, (const char *path, char *found, size_t size), (path, found, size), path, -1,
+     -1)
 WRAP(char *, realpath, (const char *path, char *found), (path, found), path, -1, NULL)
-WRAP(DIR *, opendir, (const char *path), (path), path, -1, NULL)
-WRAP(struct dirent64 *, readdir64, (DIR * listing), (listing), "", -1, NULL)
 WRAP(void *, mmap64, (void *at, size_t size, int access, int flags, int file, off64_t offset),
      (at, size, access, flags, file, offset), NULL, file, (void *)-1) /* NOLINT(*-int-to-ptr) */
 WRAP(int, madvise, (void *at, size_t size, int advice), (at, size, advice), "", -1, -1)
@@ -155,6 +155,27 @@ WRAP(ssize_t, process_vm_readv,
      (from, &(struct iovec){ours->iov_base, PART_OF(ours->iov_len)}, count, theirs, their_count,
       flags),
      "", -1, -1)
+
+/* Only the first read of a listing counts, so that no call's number depends on how many entries the
+ * folders above a test happen to have. */
+static _Thread_local int listing_is_new;
+
+DIR *opendir(const char *path)
+{
+    DIR *(*real)(const char *) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "opendir");
+    listing_is_new = 1;
+    return fault("opendir", path, -1) > 0 ? NULL : real(path);
+}
+
+struct dirent64 *readdir64(DIR *listing)
+{
+    struct dirent64 *(*real)(DIR *) = NULL;
+    *(void **)&real = dlsym(RTLD_NEXT, "readdir64");
+    const int counts = listing_is_new;
+    listing_is_new = 0;
+    return counts && fault("readdir64", "", -1) > 0 ? NULL : real(listing);
+}
 
 /* The library makes only statx this way. */
 long syscall(long number, ...)

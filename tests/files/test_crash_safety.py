@@ -293,14 +293,27 @@ def test_a_model_that_is_renamed_during_the_write_is_protected_too(faults, tmp_p
     assert holds(save.folder / "encoder.onnx", weights(0))
 
 
-def test_a_save_that_replaces_nothing_does_not_look_at_the_folder(faults, tmp_path):
-    source = write_model(tmp_path / "s.onnx", weights())
-    write_model(tmp_path / "other.onnx", weights(), "www")
-    arguments = ["save", source, "-o", tmp_path / "m.onnx", *EXTERNAL]
-    looks = {("opendir", str(tmp_path)), ("open64", str(tmp_path / "other.onnx"))}
-    assert not looks & set(faults.calls(arguments))
-    replacing = faults.calls(arguments)
-    assert looks <= set(replacing) and ("open64", str(tmp_path / "w")) not in replacing
+def test_a_save_reads_each_other_model_once_and_none_of_their_weights(faults, tmp_path):
+    source = write_model(tmp_path / "in" / "s.onnx", weights())
+    others = [
+        write_model(path, weights(), [f"{path.name}.data"] * 3)
+        for path in (tmp_path / "above.onnx", tmp_path / "out" / "beside.onnx")
+    ]
+    for _ in "new", "replacing":
+        calls = faults.calls(["save", source, "-o", tmp_path / "out" / "m.onnx", *EXTERNAL])
+        for other in others:
+            assert calls.count(("open64", str(other))) == 1
+            assert ("open64", f"{other}.data") not in calls
+
+
+def test_the_folder_is_locked_from_the_last_survey_to_the_last_rename(resharding):
+    calls = resharding.calls
+    lock, unlock = (i for i, call in enumerate(calls) if call == ("flock", str(resharding.folder)))
+    surveys = [i for i, call in enumerate(calls) if call == ("opendir", str(resharding.folder))]
+    writes = [
+        i for i, (name, file) in enumerate(calls) if name == "pwrite64" and file[-1].isdigit()
+    ]
+    assert max(writes) < lock < surveys[-1] < renames(calls)[0] < renames(calls)[-1] <= unlock
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -449,7 +462,7 @@ def test_blocks_are_shared_where_the_file_system_can(faults, tmp_path, threads):
 def test_many_small_tensors_take_few_calls(faults, tmp_path):
     source = write_model(tmp_path / "s.onnx", weights(count=5000, elements=300), ["d"] * 5000)
     for placement in (INLINE, EXTERNAL):
-        assert len(faults.calls(["save", source, "-o", tmp_path / "m.onnx", *placement])) < 300
+        assert len(faults.calls(["save", source, "-o", tmp_path / "m.onnx", *placement])) < 500
 
 
 def test_the_faults_reach_every_file_system_call_of_the_library(faults, build):

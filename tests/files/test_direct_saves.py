@@ -81,7 +81,7 @@ def test_each_file_is_opened_once_and_written_in_order_with_no_stage(cli, faults
     ours = [(name, os.path.basename(file)) for name, file in calls if "/direct/" in file]
     assert [file for name, file in ours if name == "open64"] == ["m.onnx", "w", "w_1", "w_2"]
     assert {name for name, _ in ours} <= {
-        *("open64", "write", "close", "mkdir", "stat64", "lstat64", "realpath")
+        *("open64", "write", "close", "mkdir", "stat64", "lstat64", "realpath", "opendir")
     }
     assert ("mkdir", STAGE) not in ours
 

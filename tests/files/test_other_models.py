@@ -200,10 +200,10 @@ def test_what_is_no_model_neither_stops_a_save_nor_keeps_a_leftover(cli, source,
     assert holds(out / "m.onnx", weights(1)) and not (out / "m.onnx.2.data").exists()
 
 
-def test_a_model_in_another_folder_is_not_protected(cli, source, out):
-    other = write_model(out / "sub" / "other.onnx", weights(0), "www")
-    cli.run("save", source, "-o", out / "m.onnx", "--location", "sub/w", "--align", "1")
-    assert holds(other, weights(1))
+def test_a_model_in_the_subfolder_of_a_location_is_protected(cli, source, out):
+    write_model(out / "sub" / "other.onnx", weights(0), ["deep/w"] * 3)
+    said = refused(cli, out, "save", source, "-o", out / "m.onnx", "--location", "sub/deep/w")
+    assert '"sub/other.onnx"' in said
 
 
 def write_safetensors(path):

@@ -182,7 +182,7 @@ def test_data_files_left_unused_are_reported_and_kept(cli, tmp_path, in_place):
     model = write_model(tmp_path / "m.onnx", weights(), [DATA[0], "sub/left", "behind"])
     source = model if in_place else write_model(tmp_path / "s.onnx", weights())
     warnings = cli.json("save", source, "-o", model, *EXTERNAL)["warnings"]
-    assert len(warnings) == 2 and '"sub/left"' in str(warnings[0]) and "behind" in str(warnings[1])
+    assert len(warnings) == 1 and '"sub/left" and 1 more (4,800 bytes)' in str(warnings[0])
     assert (tmp_path / "sub" / "left").exists() and (tmp_path / "behind").exists()
 
 
@@ -228,7 +228,7 @@ def test_a_pipe_gets_a_single_file_model_and_stays_a_pipe(cli, tmp_path):
     model = write_model(tmp_path / "m.onnx", weights(elements=100_000))
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
-    assert "pipe" in refused(cli, tmp_path, "save", model, "-o", pipe, *EXTERNAL)
+    assert b"is a pipe" in cli.run("save", model, "-o", pipe, *EXTERNAL, status=2).stderr
     with subprocess.Popen([cli.path, "save", model, "-o", pipe, "-q"]) as process:
         assert pipe.read_bytes() == model.read_bytes()
     assert process.returncode == 0 and pipe.is_fifo()

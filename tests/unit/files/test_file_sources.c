@@ -121,7 +121,13 @@ static void a_lenders_or_a_bound_file_that_changes_fails_the_save(void **state)
     onnxsize_model *lender = NULL;
     onnxsize_model *model = borrow(&lender);
     expect_change_is_noticed(model, "w.bin");
+    onnxsize_model_free(model);
+    onnxsize_model_free(lender);
+    model = borrow(&lender);
     expect_change_is_noticed(model, "m.onnx");
+    onnxsize_model_free(model);
+    onnxsize_model_free(lender);
+    model = borrow(&lender);
     save_small("b.onnx", "bound.bin", 2);
     onnxsize_source source = {.struct_size = sizeof source};
     SUCCEEDS(onnxsize_source_open_file("bound.bin", NULL, &source, &error));
