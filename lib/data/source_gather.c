@@ -3,6 +3,8 @@
  * that copy is a strided view of memory, which ons_gather turns. */
 #include "data/source_gather.h"
 
+#include "wire/source.h"
+
 /* A transposed matrix costs a read for each column of each slab, so slabs are large. */
 #define SLAB_BYTES (4 * ONS_MIB)
 
@@ -15,6 +17,7 @@
 struct ons_source_gather {
     const ons_cursor *cursor;
     const ons_strided *view;
+    onnxsize_source source; /* a file is checked for changes once for each slab, not each read */
     uint64_t offset;
     uint64_t first; /* the elements of the view that the slab holds */
     uint64_t end;
@@ -35,6 +38,7 @@ onnxsize_status ons_source_gather_start(ons_source_gather **gather, const ons_cu
     if (!*gather)
         return ONS_NO_MEMORY(error);
     (*gather)->cursor = cursor;
+    (*gather)->source = ons_source_unchecked(&cursor->source);
     (*gather)->view = view;
     (*gather)->offset = offset;
     (*gather)->first = (*gather)->end = 0;
@@ -165,10 +169,10 @@ static onnxsize_status read_part(ons_source_gather *g, uint64_t offset, uint8_t 
         span += (size_t)((part->dims[axis] - 1) * (uint64_t)part->strides[axis]);
     }
     if (contiguous)
-        return ons_source_read(&g->cursor->source, offset, out, *size, error);
+        return ons_source_read(&g->source, offset, out, *size, error);
     if (!ONS_RESERVE(g->cursor->heap, g->span, span))
         return ONS_NO_MEMORY(error);
-    ONS_TRY(ons_source_read(&g->cursor->source, offset, g->span.items, span, error));
+    ONS_TRY(ons_source_read(&g->source, offset, g->span.items, span, error));
     part->data = (const uint8_t *)g->span.items;
     ons_gather(part, 0, *size / part->element, out);
     return ONNXSIZE_OK;
@@ -192,6 +196,7 @@ static onnxsize_status read_slab(ons_source_gather *g, uint64_t first, uint64_t 
                           (uint8_t *)g->bytes.items + done, &made, error));
         step = (step + g->part.dims[0]) % steps;
     }
+    ONS_TRY(ons_source_check(&g->cursor->source, error));
     g->end = g->first + count;
     return ONNXSIZE_OK;
 }

@@ -245,3 +245,52 @@ def test_a_safetensors_file_lists_the_new_type(tmp_path):
     loaded = safetensors.numpy.load_file(tmp_path / "m.safetensors")["w"]
     assert loaded.dtype == F16
     assert np.array_equal(loaded, array.astype(F16))
+
+
+def attached(lender, dtype, flags):
+    """The lender's message with its one weight's type changed, and attached again."""
+    sink = Sink()
+    lender("detach", None, 0, sink.function, None)
+    proto = onnx.load_from_string(bytes(sink.bytes))
+    assert proto.graph.initializer[0].external_data
+    proto.graph.initializer[0].data_type = onnx_type(dtype)
+    model = Model.open(proto)
+    model.keep.append(lender)
+    model(
+        "attach",
+        lender.pointer,
+        None,
+        flags,
+    )
+    return model
+
+
+@pytest.mark.parametrize(("held", "wanted"), [(F32, F16), (F16, F32), (BF16, F64), (F64, BF16)])
+def test_another_models_weight_is_cast_wherever_it_lies(held, wanted, tmp_path):
+    array = np.random.default_rng(6).standard_normal((170, 130)).astype(held)
+    raw = model_of(initializers=[numpy_helper.from_array(array, "w")])
+    typed = helper.make_tensor("w", onnx_type(held), array.shape, array)
+    lenders = [Model.open(raw), Model.open(model_of(initializers=[typed]))]
+    onnx.save(raw, tmp_path / "m.onnx", save_as_external_data=True)
+    lenders.append(Model.open_file(tmp_path / "m.onnx"))
+    for payload in (view(array), view(np.asfortranarray(array)), view(array, flags=K.PAYLOAD_COPY)):
+        lenders.append(bound(payload, array.shape, held))
+    for lender in lenders:
+        with fails(K.ERROR_ARGUMENT, "ONNXSIZE_ATTACH_CAST"):
+            attached(lender, wanted, 0)
+        model = attached(lender, wanted, K.ATTACH_CAST)
+        model.save(tmp_path / "out.onnx", flags=K.PLAN_NO_COPY)
+        (tensor,) = onnx.load(tmp_path / "out.onnx").graph.initializer
+        assert tensor.raw_data == array.astype(wanted).tobytes()
+
+
+def test_a_weight_that_was_widened_is_cast_again_and_one_that_was_rounded_is_not():
+    array = (np.random.default_rng(7).standard_normal(2000) * 1e5).astype(BF16)
+    widened = bound(view(array, flags=CAST), array.shape, F32)
+    assert_same_bits(values(attached(widened, BF16, K.ATTACH_CAST), BF16), array)
+    twice = attached(attached(widened, F64, K.ATTACH_CAST), F16, K.ATTACH_SATURATE)
+    assert_same_bits(values(twice, F16), saturated(array, F16))
+    with fails(K.ERROR_ARGUMENT, "too large for float16"):
+        values(attached(widened, F16, K.ATTACH_CAST), F16)
+    with fails(K.ERROR_ARGUMENT, "rounded twice"):
+        attached(twice, F32, K.ATTACH_CAST)

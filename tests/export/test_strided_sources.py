@@ -119,3 +119,14 @@ def test_read_is_asked_only_for_whole_elements(type_):
     for start, size in [(0, len(raw)), (1, 1), (7, 300_001), (len(raw) - 1, 5)]:
         assert model.read_tensor("w", start, size) == raw[start : start + size]
     assert not any(8 * at % bits or (8 * n % bits and at + n < len(raw)) for at, n in log)
+
+
+def test_a_file_that_has_changed_since_it_was_opened_is_refused(tmp_path):
+    base = np.zeros((30, 40), np.float32)
+    base.tofile(tmp_path / "checkpoint")
+    file = Source()
+    call("source_open_file", str(tmp_path / "checkpoint"), None, file)
+    np.ones((31, 40), np.float32).tofile(tmp_path / "checkpoint")
+    with fails(K.ERROR_REFUSED, "checkpoint"):
+        streamed(over(base, base.T, source=file))
+    call("source_close_file", file)
