@@ -1,5 +1,6 @@
 /* The way back from the small message: each reference is bound to the weight that it names. */
 #include "base/abi.h"
+#include "detach/guard.h"
 #include "detach/reference.h"
 #include "model/bind.h"
 #include "model/data_file.h"
@@ -59,6 +60,8 @@ onnxsize_status onnxsize_model_attach(onnxsize_model *model, const onnxsize_mode
     a.cast = flags & ONNXSIZE_ATTACH_SATURATE ? ONNXSIZE_PAYLOAD_SATURATE
              : flags & ONNXSIZE_ATTACH_CAST   ? ONNXSIZE_PAYLOAD_CAST
                                               : 0;
+    if (!(flags & ONNXSIZE_ATTACH_EDITED))
+        ONS_TRY(ons_guard_weights(model, from, a.key, error));
     a.cursor = ons_index_cursor(&model->index);
     onnxsize_status status = ONNXSIZE_OK;
     for (size_t i = 0; i < model->index.tensors.count && status == ONNXSIZE_OK; i++)

@@ -1,6 +1,9 @@
 sources += files(
   'attach.c',
   'detach.c',
+  'flow_count.c',
+  'flow_trace.c',
+  'guard.c',
   'reference.c',
   'weights.c',
 )
