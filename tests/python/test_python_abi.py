@@ -20,7 +20,7 @@ NOT_NEEDED = {
     "measure|save|model_open_memory": "short forms of what is bound",
     "model_check": "model_check_for does the same",
     "graph_find": "only whole lists are read from the graph",
-    "model_uses": "onnx tells which nodes read a tensor",
+    "model_uses.*": "onnx tells which nodes read a tensor",
     "stream_.*proto.*": "a TensorProto is a root like any other",
 }
 

@@ -143,6 +143,7 @@ def test_save_equals_the_commands(cli, tmp_path, options, flags):
     for out in ours, theirs:
         (out.parent / "sub").mkdir(parents=True)
     report = cli.json("save", source, "-o", theirs, *flags.split())
+    report["warnings"] = [one.replace("--shard-size", "shard_size") for one in report["warnings"]]
     assert_same(onnxsize.plan(source, name="out.onnx", **options), report)
     assert_same(onnxsize.save(source, ours, **options), report)
     for file in report["files"]:

@@ -8,6 +8,7 @@ import re
 import shutil
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
@@ -95,6 +96,7 @@ def test_quantization_recipe_takes_a_few_tensors(source, folder):
 
 TOOLS = {
     "onnxsim": "import onnxsim; proto = onnxsim.simplify(proto)[0]",
+    "onnxslim": "import onnxslim; proto = onnxslim.slim(proto)",
     "onnxoptimizer": "import onnxoptimizer; proto = onnxoptimizer.optimize(proto)",
     "symbolic shapes": "from onnxruntime.tools.symbolic_shape_infer import *; "
     "proto = SymbolicShapeInference.infer_shapes(proto)",
@@ -103,7 +105,7 @@ TOOLS = {
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_optimizer_takes_under_512_mib(source, tool):
-    """The result refers into the source, which spares writing it three more times."""
+    """The result refers into the source, which spares writing it four more times."""
     code = f"""
 import onnxsize
 proto, weights = onnxsize.detach(model, as_inputs=True)
@@ -111,15 +113,10 @@ proto, weights = onnxsize.detach(model, as_inputs=True)
 onnxsize.save(proto, "small.onnx", weights=weights, no_copy=True)
 """
     assert peak_of(code, source, source[0].parent) < 512 * MIB
-    assert_right(source[0].with_name("small.onnx"), source, 1e-4)
-
-
-def test_simplifying_recipe_takes_under_512_mib(source, folder):
-    assert peak_of(RECIPES["Simplifying fails"], source, folder) < 512 * MIB
-    assert "Identity" not in {
-        n.op_type for n in onnxsize.detach(folder / "slim.onnx")[0].graph.node
-    }
-    assert_right(folder / "slim.onnx", source, 1e-4)
+    small = source[0].with_name("small.onnx")
+    operators = {node.op_type for node in onnx.load(small, load_external_data=False).graph.node}
+    assert ("Identity" in operators) == (tool == "symbolic shapes")
+    assert_right(small, source, 1e-4)
 
 
 def test_load_takes_the_model_s_size_and_one_tensor(source, folder):

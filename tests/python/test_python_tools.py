@@ -135,7 +135,7 @@ def test_minilm_as_references_passes_onnx_and_is_refused_after_onnxsim(minilm):
     proto, weights = onnxsize.detach(minilm[0])
     for tool in HARMLESS.values():
         assert onnxsize.measure(tool(proto), weights=weights).tensor_bytes > 90e6
-    middle = proto.graph.node[len(proto.graph.node) // 2].output[0]
+    middle = [node.output[0] for node in proto.graph.node if node.op_type == "Softmax"][3]
     cut = onnx.utils.Extractor(inferred(proto)).extract_model([*SENTENCE], [middle])
     assert 40e6 < onnxsize.measure(cut, weights=weights).tensor_bytes < 90e6
     with pytest.raises(onnxsize.Error, match="as_inputs=True"):

@@ -336,12 +336,6 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "version": (c_uint32,),
 }
 
-# The header declares these, and the library may not define them yet.
-_DECLARED_ONLY = (
-    "writer_open_file",
-    "survey",
-)
-
 
 def _load() -> ctypes.CDLL:
     suffix = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
@@ -360,8 +354,6 @@ def _load() -> ctypes.CDLL:
         raise ImportError(f"{path} is release {found} of libonnxsize, and {VERSION} is needed")
     for name, (result, *arguments) in FUNCTIONS.items():
         function = getattr(library, "onnxsize_" + name, None)
-        if function is None and name.startswith(_DECLARED_ONLY):
-            continue
         if function is None:
             raise ImportError(f"{path} lacks onnxsize_{name}; build it with -Dos=true")
         function.restype, function.argtypes = result, arguments

@@ -133,13 +133,16 @@ class _Handover:
         self._model = model
         self._survey = _Survey(model, just_opened)
         self._side_folder = _side_folder(model)
+        # Of names, so that they meet no file's, nor those in session options that were used before.
+        self._prefix = os.urandom(8).hex()
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._buffers: dict[str, Any] = {}
         self._page_droppers: list[Callable[[], object]] = []
 
     def _plan(self, keywords: Any, place: Any, refer: Any) -> Handle:
         job = Job(quiet=True)  # its warnings would be about files that nobody writes
-        options = job.plan_options({"external": "always", **keywords, "place": place})
+        keywords = {"external": "always", "place": place, **keywords}
+        options = job.plan_options(keywords, name=self._prefix)
         job.set_refer(options, refer)
         return job.plan(self._model, options)
 
@@ -193,10 +196,9 @@ class _Handover:
         parsed = any(file.parsed for file in self._survey.files)
         # If ONNX Runtime copies, it can also free what it has repacked.
         in_place = (_entry(self.settings, _USE_BUFFERS) or ("0" if parsed else "1")) == "1"
-        prefix = os.urandom(8).hex()  # so that reused session options cannot mix up names
 
         def refer(tensor: _native.Tensor) -> tuple[str, int]:
-            name = f"{prefix}-{tensor.index}"
+            name = f"{self._prefix}-{tensor.index}"
             self._buffers[name] = self._buffer(tensor.index, in_place)
             return name, 0
 
