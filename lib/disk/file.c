@@ -193,8 +193,9 @@ onnxsize_status ons_file_changed(const char *path, onnxsize_error *error)
                     ONS_PATH(path));
 }
 
-/* A name such as /dev/stdout stands for an open file, whatever its kind. Replacing the name would
- * miss that file and harm the system. */
+/* A name such as /dev/stdout stands for an open descriptor, and so counts as a stream even if that
+ * is a regular file. Renaming a new file over the name would not reach the descriptor, and would
+ * break the name for every other program. */
 int ons_is_stream(const char *path, ons_stat *found, bool *stream)
 {
     ons_path entry;

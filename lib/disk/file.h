@@ -15,8 +15,9 @@ typedef struct ons_disk_file {
     char path[];      /* absolute, and its last part may be a link */
 } ons_disk_file;
 
-/* Opens `path`, which messages call `name`. `real` is that path without links, or NULL if only its
- * last part can be one. Anything but a regular file is refused unopened. */
+/* Opens the absolute `path`, which messages call `name`. `real` is the same path with every link
+ * followed. It may be NULL if the folders of `path` are known to be no links. Anything but a
+ * regular file is refused without being opened. */
 onnxsize_status ons_disk_open_at(const onnxsize_allocator *heap, const char *path, const char *real,
                                  const char *name, onnxsize_source *source, onnxsize_error *error);
 
@@ -45,8 +46,8 @@ uint64_t ons_stat_stamp(const ons_stat *file);
 /* Fails, saying that the file at `path` is not the one that was opened. */
 onnxsize_status ons_file_changed(const char *path, onnxsize_error *error);
 
-/* Fails if a file is no longer as it was `before`: the one that is `open`, or if that is NULL the
- * one that `path` leads to now. */
+/* Fails unless a file has the identity, size and time that it had `before`. It looks at the `open`
+ * file, or if that is NULL at whatever `path` leads to now. */
 onnxsize_status ons_file_check(const ons_disk_file *open, const char *path, const ons_stat *before,
                                onnxsize_error *error);
 

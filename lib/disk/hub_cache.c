@@ -40,7 +40,8 @@ static int add_blob(void *user, const char *name)
 onnxsize_status ons_hub_cache_blobs(const onnxsize_allocator *heap, const char *folder,
                                     ons_map *blobs, onnxsize_error *error)
 {
-    /* The first repository in the path counts, so a download cannot bring a cache of its own. */
+    /* Find the first "models--NAME/snapshots/" in the path (or "datasets--", "spaces--"). A later
+     * one could be part of a download, which must not be able to widen what is permitted. */
     const char *end = folder;
     const char *name = NULL;
     do {
@@ -63,7 +64,7 @@ onnxsize_status ons_hub_cache_blobs(const onnxsize_allocator *heap, const char *
     ons_path_join(&listing->entry, listing->shared.text, ".huggingface-shared-blobs");
     if (ons_sys_stat(listing->entry.text, false, &marker) || marker.kind != ONS_REGULAR)
         listing->shared.text[0] = '\0';
-    /* Without a listing nothing more is permitted, and opening a data file says so. */
+    /* If the blobs cannot be listed, none is permitted, and opening one then reports that. */
     const int code = ons_sys_list(listing->own.text, add_blob, listing);
     ons_free(heap, listing);
     return code == ENOMEM ? ONS_NO_MEMORY(error) : ONNXSIZE_OK;

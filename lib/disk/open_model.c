@@ -26,11 +26,10 @@ static onnxsize_status explain_missing(const char *model, onnxsize_error *error)
 
 /* A save that replaces a model moves the old file into its stage and removes it there. On NFS and
  * older Windows that file stays for as long as it is open, and so the stage stays too. Once the
- * file is closed the stage is empty, and removing an empty stage harms no other save. */
+ * file is closed and unmapped the stage is empty, and removing an empty stage harms no other save.
+ */
 static void close_model_file(ons_disk_file *file)
 {
-    if (file->handle == ONS_CLOSED)
-        return;
     ons_path stage;
     const bool replaced = ons_disk_check(file, NULL) != ONNXSIZE_OK;
     (void)ons_sys_close(&file->handle);

@@ -1,4 +1,4 @@
-/* Names what the walk found: each scope's path, each tensor's kind and name, and the bulk. This
+/* Names what the walk found: each scope's path, and each tensor's kind and name. This
  * waits until the walk is over, since a name may come after what it names. */
 #include "index/describe.h"
 
@@ -6,12 +6,6 @@
 
 /* A path is cut to this many bytes, so that deep nesting costs no quadratic memory. */
 enum { LONGEST_PATH = 384, LONGEST_NAME = 120 };
-
-/* What a node goes by. */
-static ons_text node_name(const ons_label *node)
-{
-    return ons_label_text(node, node->size[ONS_NAME] ? ONS_NAME : ONS_OUTPUT);
-}
 
 /* Writes "first.second", or the second alone if the first is empty, and returns the end. */
 static char *join_names(char *out, ons_text first, ons_text second)
@@ -45,12 +39,12 @@ static const char *make_path(ons_index *index, const ons_scope *scope)
         const size_t length = strlen(outer);
         memcpy(path, outer, length + 1);
         path[length] = '/';
-        end = join_names(path + length + 1, node_name(holders.node),
+        end = join_names(path + length + 1, ons_node_name(holders.node),
                          ons_label_text(holders.attribute, ONS_NAME));
     }
     char *start = path;
     if (end - path > LONGEST_PATH) {
-        /* The last step is shorter than what is searched, so there is a slash to find. */
+        /* Keep the last steps. No one step is as long as LONGEST_PATH, so a slash is found. */
         start = strchr(end - (LONGEST_PATH - 3), '/') - 3;
         memset(start, '.', 3);
     }
@@ -72,48 +66,13 @@ static onnxsize_status describe_tensor(ons_index *index, ons_tensor *tensor, onn
     ons_label *labels = index->labels.items;
     ons_label *lender = &labels[(holders.constant ? holders.node : holders.attribute) - labels];
     ons_text name = ons_label_text(lender, holders.constant ? ONS_OUTPUT : ONS_NAME);
-    /* Any number of tensors can borrow one name, and each copies it. */
+    /* Many tensors may copy one long name, so all but the first get only its start. */
     if (lender->lent)
         name.size = ons_clamp(name.size, LONGEST_NAME);
     lender->lent = true;
     tensor->flags |= ONS_NAMELESS;
     return ons_tensor_set_name(index->heap, &index->arena, tensor, name, ons_tensor_dims(tensor),
                                tensor->rank, error);
-}
-
-static const char *field_name(uint8_t kind, uint32_t number)
-{
-    static const struct {
-        uint8_t doc, metadata;
-    } fields[ONS_TENSOR] = {
-        [ONS_MODEL] = {ONS_MODEL_DOC, ONS_MODEL_METADATA},
-        [ONS_FUNCTION] = {ONS_FUNCTION_DOC, ONS_FUNCTION_METADATA},
-        [ONS_GRAPH] = {ONS_GRAPH_DOC, ONS_GRAPH_METADATA},
-        [ONS_NODE] = {ONS_NODE_DOC, ONS_NODE_METADATA},
-    };
-    if (kind == ONS_TENSOR)
-        return "a tensor's name and notes";
-    return number == fields[kind].doc        ? "doc_string"
-           : number == fields[kind].metadata ? "metadata_props"
-                                             : "another field";
-}
-
-onnxsize_bulk ons_index_bulk(const ons_index *index, size_t number)
-{
-    const ons_bulk *bulk = &index->bulk[number];
-    const ons_frame *frame = &index->frames.items[bulk->frame];
-    const ons_holders holders = ons_frame_holders(index, bulk->frame);
-    const char *name = frame->kind == ONS_ATTRIBUTE
-                           ? ons_label_text(holders.attribute, ONS_NAME).data
-                           : field_name(frame->kind, bulk->number);
-    while (frame->kind > ONS_GRAPH && frame != index->frames.items)
-        frame = &index->frames.items[frame->parent];
-    const bool scoped = frame->kind == ONS_GRAPH || frame->kind == ONS_FUNCTION;
-    return (onnxsize_bulk){.bytes = bulk->bytes,
-                           .path = index->scopes.items[scoped ? frame->item : 0].path,
-                           .node = node_name(holders.node).data,
-                           .op_type = ons_label_text(holders.node, ONS_OP_TYPE).data,
-                           .name = name};
 }
 
 onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error)
@@ -129,6 +88,7 @@ onnxsize_status ons_describe_scopes(ons_index *index, onnxsize_error *error)
     for (size_t i = 1; i < index->scopes.count; i++) {
         ons_scope *scope = &index->scopes.items[i];
         const uint32_t parent = frames[scope->frame].parent;
+        /* The graphs of one attribute's list share a path. */
         const bool same_list =
             frames[parent].kind == ONS_ATTRIBUTE && parent == frames[scope[-1].frame].parent;
         scope->path = same_list ? scope[-1].path : make_path(index, scope);

@@ -2,15 +2,12 @@
 #ifndef ONS_INDEX_DESCRIBE_H
 #define ONS_INDEX_DESCRIBE_H
 
-#include "index/records.h"
+#include "index/bulk.h"
 
 /* Gives each tensor its kind, and a name if it has none. */
 onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error);
 
 /* Gives each scope its path. */
 onnxsize_status ons_describe_scopes(ons_index *index, onnxsize_error *error);
-
-/* The public view of a piece of bulk. */
-onnxsize_bulk ons_index_bulk(const ons_index *index, size_t number);
 
 #endif

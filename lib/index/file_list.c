@@ -3,10 +3,12 @@
 
 #include "index/location.h"
 
-/* Links the last file to the first of its location. The ranges of two such files may overlap. */
+/* Locations such as "a\\b" and "x/../a/b" are listed apart from "a/b", and yet probably name the
+ * same file. This sets the newest file's `first` to the earliest with its normalized location.
+ * Returns false if memory runs out. */
 static bool link_spellings(ons_file_lister *lister, bool as_spelled)
 {
-    enum { ANY_SPELLING = 256 }; /* added to the kind, for the keys of locations spelled oddly */
+    enum { ANY_SPELLING = 256 }; /* plus a file's kind: the tag of the entries that hold `first` */
     ons_file *files = lister->files->items;
     const uint32_t last = (uint32_t)lister->files->count - 1;
     const ons_text location = ons_text_of(files[last].location);
@@ -33,7 +35,7 @@ onnxsize_status ons_list_file(ons_file_lister *lister, ons_bytes *location, uint
     const ons_text spelled = {memcpy(location->items + size, location->items, size), size};
     const uint8_t form = ons_location_normalize(location->items, &location->count);
     const ons_text normal = {location->items, location->count};
-    /* What these spellings lead to depends on the system and on what is in the folder. */
+    /* Where such a location leads depends on the system and the folder, so keep its spelling. */
     const bool as_spelled = form & (ONS_LOCATION_WINDOWS_ONLY | ONS_LOCATION_CLIMBS);
     ons_map_entry *entry =
         ons_map_add(lister->heap, &lister->known, kind, as_spelled ? spelled : normal);

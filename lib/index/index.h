@@ -10,8 +10,8 @@ onnxsize_status ons_index_open(ons_index *index, const onnxsize_allocator *heap,
                                const onnxsize_source *source, const onnxsize_open_options *options,
                                onnxsize_error *error);
 
-/* The first steps of that, which are enough to measure. Paths, prepacked ranges
- * and side files are left out, and so is their code from a program that only measures. */
+/* The first steps of that, which are enough to measure. It spends no time on the paths of scopes,
+ * prepacked ranges or side files. */
 onnxsize_status ons_index_open_sizes(ons_index *index, const onnxsize_allocator *heap,
                                      const onnxsize_source *source,
                                      const onnxsize_open_options *options, onnxsize_error *error);

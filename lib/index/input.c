@@ -1,10 +1,10 @@
-/* Reading a ValueInfoProto, and holding a payload against it. */
+/* Reading an input's ValueInfoProto, and comparing a payload's type and shape with it. */
 #include "index/input.h"
 
 #include "schema/iterator.h"
 #include "schema/types.h"
 
-/* The field that leads on from each message between a value and one of its dimensions. */
+/* The fields to follow from a value down to a dimension: type, tensor_type, shape, dim. */
 static const uint8_t path_to_dim[] = {ONS_VALUE_TYPE, ONS_TYPE_TENSOR, ONS_TYPE_SHAPE,
                                       ONS_SHAPE_DIM};
 

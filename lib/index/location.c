@@ -28,9 +28,9 @@ uint8_t ons_location_normalize_as(char *location, size_t *size, bool windows)
     /* What makes it absolute: one or two slashes, or a drive with or without one. */
     size_t root = windows && has_drive(location, *size) ? 2 : *size && location[0] == '/';
     root += root && root < *size && location[root] == '/';
-    size_t fixed = root; /* what ".." cannot take back */
+    size_t fixed = root; /* the length of the start that a ".." cannot remove */
     size_t out = root;
-    size_t dots_end = 0; /* of the first part of only dots that is still in the result */
+    size_t dots_end = 0; /* where the first part of only dots ends in the result, or 0 */
     bool named = true;   /* the last part so far is a name */
     for (size_t at = root, end = 0; at <= *size; at = end + 1) {
         for (end = at; end < *size && location[end] != '/';)
@@ -53,7 +53,7 @@ uint8_t ons_location_normalize_as(char *location, size_t *size, bool windows)
             dots_end = dots && !dots_end ? out : dots_end;
         }
     }
-    /* Asked of the result, since taking "./" off "./c:x" uncovers a drive. */
+    /* Look for a drive in the result and not the input, since "./c:x" becomes "c:x". */
     form |= windows && has_drive(location, out) ? ONS_LOCATION_DRIVE | ONS_LOCATION_ESCAPES : 0;
     form |= fixed ? ONS_LOCATION_ESCAPES : 0;
     form |= out == fixed ? ONS_LOCATION_INVALID : 0;

@@ -1,4 +1,5 @@
 sources += files(
+  'bulk.c',
   'describe.c',
   'file_list.c',
   'index.c',

@@ -1,4 +1,5 @@
-/* These loops know tags of one byte and varints of one or two, and stop at any doubt. */
+/* These loops read only tags of one byte and varints of one or two. On meeting anything else, or
+ * any fault, they stop and leave it to the walk. */
 #include "index/plain.h"
 
 #include "schema/fields.h"
@@ -10,7 +11,7 @@ enum {
     MOST_LEVELS = 5, /* from a value info down to its dimensions */
     MOST_DIMS = 4,
     LONGEST_HEAD = 3,
-    /* A field whose content is shorter than this is no bulk. */
+    /* A field with less content than this is too small to be noted as bulk. */
     SHORT_FIELD = ONS_LEAST_BULK - LONGEST_HEAD
 };
 
@@ -88,7 +89,7 @@ size_t ons_plain_run(ons_view bytes, uint8_t kind, size_t levels)
     const uint8_t tag = *at;
     if (tag >= 0x80 || !may_be_plain(kind))
         return 0;
-    /* A node is never bulk as a whole; only its fields can be. */
+    /* Bulk is noted for a node's fields and never for the whole node, so a node may be long. */
     const size_t limit = kind == ONS_NODE ? SIZE_MAX : SHORT_FIELD;
     for (size_t size = 0;;) {
         const uint8_t *content = after_head(at, end, &size);
@@ -107,7 +108,7 @@ bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_ten
 {
     int64_t dims[MOST_DIMS];
     size_t rank = 0;
-    uint64_t bits = 1; /* each dimension adds 14 to its width at most, so it cannot overflow */
+    uint64_t bits = 1; /* four dimensions below 2^14, times at most 128, fit in 64 bits */
     int32_t type = 0;
     ons_text name = {0};
     const uint8_t *data = NULL; /* the tag of the one field of data */

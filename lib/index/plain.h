@@ -5,12 +5,19 @@
 
 #include "index/records.h"
 
-/* The length of the fields at the front of `bytes` that have the first one's tag, and hold valid
- * messages of `kind` with nothing to record, nested no more than `levels` deep. */
+/* A build for size does without them. They are a tenth of a program that only measures. */
+#ifdef __OPTIMIZE_SIZE__
+enum { ONS_FAST_PATHS = 0 };
+#else
+enum { ONS_FAST_PATHS = 1 };
+#endif
+
+/* Skips fields that the index has no use for, and returns their length. They must all have the
+ * first one's tag, and hold valid messages of `kind` that nest no more than `levels` deep. */
 size_t ons_plain_run(ons_view bytes, uint8_t kind, size_t levels);
 
-/* Does what ons_scan_end does, for the tensor whose content is `bytes`, at `offset` in the source,
- * if it is sound and has only a shape, a type, a name and one run of data. */
+/* Fills in `tensor` as ons_scan_end would, from its content `bytes` at `offset` in the source.
+ * Returns false unless it is sound and has only a shape, a type, a name and one field of data. */
 bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_tensor *tensor);
 
 /* Records the initializers at the front of `bytes`, which lie at `offset` in the graph of `frame`,

@@ -32,13 +32,14 @@ ons_iterator ons_frame_iterator(const ons_index *index, uint32_t frame, ons_curs
     return ons_iterate(cursor, at->kind, at->offset, at->offset + at->size, error);
 }
 
-onnxsize_status ons_past_limit(const char *what, uint64_t most, const char *option, uint64_t offset,
-                               onnxsize_error *error)
+onnxsize_status ons_past_limit(const ons_index *index, const char *what, uint64_t most,
+                               const char *option, uint64_t offset, onnxsize_error *error)
 {
     ons_error_set(error, ONNXSIZE_ERROR_LIMIT, "there are more than %s %s", ONS_COUNT(most), what);
     if (offset)
         ons_error_append(error, " at offset %s", ONS_COUNT(offset));
-    ons_error_append(error, "; if that is meant, raise max_%s (--max-%s)", option, option);
+    ons_error_append(error, "; if that is meant, raise %s",
+                     ons_spell(index->options.spellings, option));
     return ONNXSIZE_ERROR_LIMIT;
 }
 
@@ -47,7 +48,7 @@ onnxsize_status ons_index_room(const ons_index *index, size_t count, const char 
 {
     if (count < index->options.max_tensors)
         return ONNXSIZE_OK;
-    return ons_past_limit(what, index->options.max_tensors, "tensors", 0, error);
+    return ons_past_limit(index, what, index->options.max_tensors, "max_tensors", 0, error);
 }
 
 onnxsize_status ons_tensor_set_name(const onnxsize_allocator *heap, ons_arena *arena,

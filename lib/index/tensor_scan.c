@@ -8,7 +8,7 @@
 /* In an entry no longer than this, each length is one byte. */
 enum { SHORT_ENTRY = 127 };
 
-/* With any zeros in front. Python, and so onnx, reads no longer one. */
+/* The most digits, leading zeros included, that Python and so onnx will read as a number. */
 enum { LONGEST_NUMBER = 4300 };
 
 void ons_scan_init(ons_scan *scan, ons_index *index, ons_cursor *cursor, onnxsize_error *error)
@@ -121,7 +121,8 @@ static onnxsize_status scan_location(ons_scan *scan, const ons_field *value)
 {
     const uint64_t most = scan->index->options.max_location;
     if (value->value > most)
-        return ons_past_limit("bytes in a location", most, "location", value->offset, scan->error);
+        return ons_past_limit(scan->index, "bytes in a location", most, "max_location",
+                              value->offset, scan->error);
     scan->fields.flags |= scan->has_location ? ONS_FAULTY_KEYS : 0;
     scan->has_location = true;
     ons_text text;
@@ -134,7 +135,7 @@ static onnxsize_status scan_location(ons_scan *scan, const ons_field *value)
     return keep_text(scan, &scan->location, text);
 }
 
-/* One key of a reference. As in onnx, the last of a name wins. */
+/* Reads one entry of external_data. If a key comes twice the last wins, as in onnx. */
 static onnxsize_status take_key(ons_scan *scan, const ons_iterator *it)
 {
     ons_tensor_fields *fields = &scan->fields;

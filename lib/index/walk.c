@@ -2,6 +2,7 @@
  * around it. It checks the structure of the messages on the way, and reads no data. */
 #include "index/walk.h"
 
+#include "index/bulk.h"
 #include "index/plain.h"
 #include "index/tensor_scan.h"
 #include "schema/iterator.h"
@@ -11,7 +12,8 @@ enum {
         1 << ONS_TENSOR_SEGMENT | 1 << ONS_TENSOR_EXTERNAL | 1 << ONS_TENSOR_METADATA
 };
 
-/* The fields that go into a label, each as its slot plus 1. */
+/* For each message and field, 1 plus the slot of a label that the field fills; 0 if it fills none.
+ */
 static const uint8_t label_slots[ONS_VALUE_INFO + 1][ONS_FUNCTION_OVERLOAD + 1] = {
     [ONS_FUNCTION] = {[ONS_FUNCTION_NAME] = 1 + ONS_NAME,
                       [ONS_FUNCTION_DOMAIN] = 1 + ONS_DOMAIN,
@@ -28,15 +30,16 @@ static const uint8_t label_slots[ONS_VALUE_INFO + 1][ONS_FUNCTION_OVERLOAD + 1] 
 /* A message that the walk is inside. */
 typedef struct level {
     ons_iterator it;
-    uint64_t own_bytes; /* an attribute's, outside tensors and graphs */
-    uint32_t frame;     /* its own, or for a message that gets none, the nearest one around it */
+    uint64_t own_bytes; /* an attribute's bytes, apart from its tensors and graphs */
+    uint32_t frame;     /* its own if it is `framed`, or else the nearest one around it */
     uint32_t scope;
     uint32_t label;
-    uint32_t graphs[2]; /* scopes of its single graphs */
-    uint32_t seen;      /* single tensors, by field number; in a node, outputs */
+    uint32_t graphs[2];    /* the scopes of its graph fields; only TrainingInfo has two */
+    uint32_t tensors_read; /* a bit for each field whose single tensor has been read */
+    bool has_output;       /* a node's first output has come */
     bool framed;
-    uint8_t unread; /* slots whose text is still only in the source */
-    bool keep;      /* its frame stays, even with nothing inside it */
+    uint8_t unread; /* a bit for each slot of `text` that is not yet copied to the label */
+    bool keep;      /* keep its frame even if it holds no other frame */
     struct {
         uint64_t offset;
         uint64_t size;
@@ -58,20 +61,6 @@ static size_t depth_of(const walk *w)
     return w->levels.count - 1;
 }
 
-/* Keeps the largest pieces that are not tensors, in order. Returns whether this one is among them.
- */
-static bool note_bulk(ons_index *index, uint64_t bytes, uint32_t frame, uint32_t number)
-{
-    size_t at = index->bulk_count;
-    if (at == ONS_MOST_BULK && bytes <= index->bulk[--at].bytes)
-        return false;
-    index->bulk_count = at + 1;
-    for (; at && index->bulk[at - 1].bytes < bytes; at--)
-        index->bulk[at] = index->bulk[at - 1];
-    index->bulk[at] = (ons_bulk){.bytes = bytes, .frame = frame, .number = number};
-    return true;
-}
-
 static onnxsize_status read_slot(walk *w, const level *message, int slot, ons_text *text)
 {
     ons_field field; /* only its content is read */
@@ -82,7 +71,8 @@ static onnxsize_status read_slot(walk *w, const level *message, int slot, ons_te
     return ons_scan_text(&w->scan, &field, UINT64_MAX, text);
 }
 
-/* Copies the names that a message has shown so far. Most messages never need theirs. */
+/* Copies the names that a message has shown so far to its label. The walk notes only where names
+ * lie until it knows that the message's frame will be kept. */
 static onnxsize_status read_label(walk *w, level *message)
 {
     ons_index *index = w->index;
@@ -105,7 +95,7 @@ static onnxsize_status read_label(walk *w, level *message)
     return ONNXSIZE_OK;
 }
 
-/* Adds the frame that is then the last. The root is its own parent. */
+/* Appends a frame for a field of the innermost message. The root frame is its own parent. */
 static onnxsize_status push_frame(walk *w, const ons_field *field, uint8_t kind)
 {
     ons_index *index = w->index;
@@ -136,7 +126,7 @@ static onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
     index->depth = (uint32_t)depth;
     if (depth <= index->options.max_depth)
         return ONNXSIZE_OK;
-    return ons_past_limit("levels of nested messages", index->options.max_depth, "depth",
+    return ons_past_limit(index, "levels of nested messages", index->options.max_depth, "max_depth",
                           field->start, w->error);
 }
 
@@ -150,16 +140,17 @@ static ons_view in_window(const walk *w, uint64_t begin, uint64_t end)
                       ons_clamp(end - begin, w->cursor.size - (size_t)skip)};
 }
 
-/* Reads the tensor in `field`. A single one may have later pieces, which protobuf would merge. */
+/* Reads the tensor in `field`. If the field is `single` (not repeated) and comes again later in its
+ * message, protobuf merges those pieces into one tensor, and so do we. */
 static onnxsize_status read_tensor(walk *w, const ons_field *field, bool single, ons_tensor *tensor)
 {
     const size_t depth = depth_of(w);
     ons_iterator rest = {0};
     if (single) {
-        /* An attribute that has only its type left holds no other piece. */
+        /* If only the attribute's type follows, there is no other piece. */
         rest = w->top->it;
         const ons_view bytes = in_window(w, field->offset, rest.end);
-        if (bytes.data && rest.end - field->offset == bytes.size &&
+        if (ONS_FAST_PATHS && bytes.data && rest.end - field->offset == bytes.size &&
             ons_is_attribute_type(
                 (ons_view){bytes.data + field->value, bytes.size - (size_t)field->value}) &&
             ons_plain_tensor(w->index, (ons_view){bytes.data, (size_t)field->value}, field->offset,
@@ -196,7 +187,7 @@ static onnxsize_status add_tensor(walk *w, const ons_field *field, bool single)
     tensor->scope = w->top->scope;
     tensor->flags |= depth == ONS_PROTOBUF_DEPTH ? ONS_AT_DEPTH : 0;
     if (tensor->kept >= ONS_LEAST_BULK)
-        note_bulk(index, tensor->kept, frame, 0);
+        ons_note_bulk(index, tensor->kept, frame, 0);
     return ONNXSIZE_OK;
 }
 
@@ -235,7 +226,7 @@ static onnxsize_status enter_scope(walk *w, level *message, const ons_field *fie
     return ONNXSIZE_OK;
 }
 
-/* Turns to the `kind` in the present field of the innermost message. */
+/* Steps into the message that the present field holds, which is a `kind`. */
 static onnxsize_status enter(walk *w, uint8_t kind, bool framed)
 {
     ONS_TRY(note_depth(w, depth_of(w), &w->top->it.field));
@@ -279,7 +270,7 @@ static onnxsize_status leave(walk *w)
     if (message->it.message == ONS_VALUE_INFO)
         ONS_TRY(note_input(w, message));
     if (message->own_bytes >= ONS_LEAST_BULK)
-        message->keep |= note_bulk(index, message->own_bytes, message->frame, 0);
+        message->keep |= ons_note_bulk(index, message->own_bytes, message->frame, 0);
     if (!message->keep && message->frame && index->frames.count == (size_t)message->frame + 1) {
         index->frames.count--;
         return ONNXSIZE_OK;
@@ -309,7 +300,7 @@ static onnxsize_status note_outermost(walk *w, const level *message)
         index->has_opset |= number == ONS_MODEL_OPSET;
         if (number == ONS_MODEL_IR_VERSION) {
             index->ir_version = field->value;
-            /* Only the last one counts. */
+            /* The last version wins, so drop an earlier one's frame if nothing follows it. */
             index->frames.count -=
                 index->version_frame && index->version_frame + (size_t)1 == index->frames.count;
             index->version_frame = (uint32_t)index->frames.count;
@@ -362,20 +353,21 @@ static onnxsize_status visit_holder(walk *w, const ons_field *field, uint8_t kin
 {
     level *message = w->top;
     if (message->it.message == ONS_ATTRIBUTE) {
-        /* These names are in the window now, and will be far behind once the payload is passed. */
+        /* Copy the node's and attribute's names now. After a large tensor they would have to be
+         * read again. */
         ONS_TRY(read_label(w, message - 1));
         ONS_TRY(read_label(w, message));
     }
     if (kind != ONS_TENSOR)
         return enter(w, kind, true);
     const uint32_t bit = single ? UINT32_C(1) << field->number : 0;
-    if (message->seen & bit)
+    if (message->tensors_read & bit)
         return ONNXSIZE_OK;
-    message->seen |= bit;
+    message->tensors_read |= bit;
     return add_tensor(w, field, single);
 }
 
-/* The present field of the innermost message. */
+/* Records what the index needs from the present field of the innermost message. */
 static onnxsize_status visit(walk *w)
 {
     level *message = w->top;
@@ -383,7 +375,7 @@ static onnxsize_status visit(walk *w)
     const ons_field *field = &it->field;
     const uint8_t kind = it->rule & ONS_UNOPENED ? 0 : ons_rule_message(it->rule);
     const bool input = it->message == ONS_GRAPH && it->number == ONS_GRAPH_INPUT;
-    const bool passed = kind && !input && pass_plain_fields(w, message, kind);
+    const bool passed = ONS_FAST_PATHS && kind && !input && pass_plain_fields(w, message, kind);
     if (depth_of(w) <= 2)
         ONS_TRY(note_outermost(w, message));
     if (passed)
@@ -395,11 +387,13 @@ static onnxsize_status visit(walk *w)
     if (it->message == ONS_ATTRIBUTE)
         message->own_bytes += bytes;
     else if (bytes >= ONS_LEAST_BULK && it->message < ONS_TENSOR)
-        message->keep |= note_bulk(w->index, bytes, message->frame, field->number);
+        message->keep |= ons_note_bulk(w->index, bytes, message->frame, field->number);
     const bool named = message->framed && it->number < sizeof *label_slots;
     const int slot = named ? label_slots[it->message][it->number] - 1 : -1;
-    /* The last of a name wins, as in protobuf, but a node goes by its first output. */
-    if (slot >= 0 && !(slot == ONS_OUTPUT && message->seen++)) {
+    /* If a name comes twice the last wins, as in protobuf. Of a node's outputs we keep the first.
+     */
+    if (slot >= 0 && !(slot == ONS_OUTPUT && message->has_output)) {
+        message->has_output |= slot == ONS_OUTPUT;
         message->text[slot].offset = field->offset;
         message->text[slot].size = field->value;
         message->unread |= (uint8_t)(1 << slot);

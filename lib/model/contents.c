@@ -1,6 +1,6 @@
-/* Listed tensors wait in groups: by size, then by three samples, then by a hash of every byte. A
- * search moves a group's tensors down a level only when it has to tell them apart, so each tensor
- * is sampled once and hashed once at most. */
+/* Listed tensors are grouped on three levels, each finer and dearer than the last: by size, by a
+ * hash of three samples, and by a hash of every byte. A group's tensors move down a level only when
+ * a search must tell them apart, so each tensor is sampled once and hashed once at most. */
 #include "model/contents.h"
 
 enum { SAMPLE_BYTES = 512, SAMPLES = 3 };
@@ -84,7 +84,7 @@ onnxsize_status ons_contents_compare(ons_contents *contents, ons_content a, ons_
     return ONNXSIZE_OK;
 }
 
-/* A tensor's group at a level, made if it is new. It moves when another is made. */
+/* Finds or makes a tensor's group at a level. The pointer is good until the next group is made. */
 static onnxsize_status group_of(ons_contents *c, int reader, ons_content content, unsigned level,
                                 ons_map_entry **group)
 {
@@ -144,8 +144,9 @@ static onnxsize_status move_down(ons_contents *c, ons_map_entry *group, unsigned
     return ONNXSIZE_OK;
 }
 
-/* Equal samples nearly always mean equal bytes, so one comparison comes before any hashing. Tensors
- * whose hashes collide just stay apart, so chosen contents cannot make this slow. */
+/* Equal samples nearly always mean equal bytes, so the tensors are compared before they are hashed.
+ * Only one tensor of a group is compared. If hashes collide an equal tensor may be missed, which is
+ * harmless, and a model that is made to collide cannot make the search slow. */
 onnxsize_status ons_contents_find(ons_contents *contents, ons_content content, bool add,
                                   ons_content *equal)
 {

@@ -14,7 +14,7 @@ typedef struct ons_content {
 
 /* It begins as ons_contents_init leaves it, and must not move. */
 typedef struct ons_contents {
-    const onnxsize_model *model; /* whose allocator it uses, and whose bytes progress counts */
+    const onnxsize_model *model; /* gives the allocator, and the total for progress */
     ons_meter meter;
     onnxsize_error *error;
     ONS_ARRAY(struct ons_listed_content) listed;

@@ -43,10 +43,14 @@ onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *f
                                         onnxsize_error *error)
 {
     (void)error;
-    const uint32_t first = model->index.files.items[*file].first;
-    if (!is_found_as_spelled(model, *file) && !is_found_as_spelled(model, first))
-        *file = first;
+    *file = ons_first_spelling(model, *file);
     return ONNXSIZE_OK;
+}
+
+uint32_t ons_first_spelling(const onnxsize_model *model, uint32_t file)
+{
+    const uint32_t first = model->index.files.items[file].first;
+    return is_found_as_spelled(model, file) || is_found_as_spelled(model, first) ? file : first;
 }
 
 onnxsize_status ons_file_allowed(const onnxsize_model *model, const ons_file *file,

@@ -43,6 +43,9 @@ const char *ons_model_file_name(const onnxsize_model *model, uint32_t file);
 onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *file,
                                         onnxsize_error *error);
 
+/* A model may spell one file in several ways, and lists each. Gives the first of them. */
+uint32_t ons_first_spelling(const onnxsize_model *model, uint32_t file);
+
 /* Opens file number `file`. Fails if its first bytes show that it is something else, such as a Git
  * LFS pointer, but not merely because it is too short. After a failure it is closed. */
 onnxsize_status ons_data_file_open(ons_data_file *opened, const onnxsize_model *model,

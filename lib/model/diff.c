@@ -8,10 +8,10 @@
 
 enum { A, B };
 
-/* The keys of `differ.known`, which are told apart by the low bits of their tags. */
+/* The kinds of key in `differ.known`. The kind is kept in the low KEY_BITS of a key's tag. */
 enum { PATH, NAME, FILE_PATH, RANGE, KEY_BITS = 2 };
 
-/* In place of a tensor of A that is next in line. */
+/* In `differ.next`: this tensor of A has found its partner in B. */
 #define PAIRED (ONS_NONE - 1)
 
 typedef struct differ {
@@ -30,7 +30,8 @@ static bool has_raw_form(const ons_tensor *tensor)
     return tensor->type != ONNXSIZE_TYPE_STRING && !ons_tensor_is_opaque(tensor);
 }
 
-/* Numbers a key, which may lie under the number of another. */
+/* Gives each distinct key a number. A key of two parts, such as a path and a name, has the number
+ * of its first part as `under`. */
 static onnxsize_status number_key(differ *d, uint64_t kind, uint64_t under, ons_text key,
                                   uint32_t *number)
 {
@@ -207,7 +208,7 @@ static onnxsize_status compare_tensor(differ *d, const ons_tensor *tensor)
         d->next[partner] = PAIRED;
         ONS_TRY(compare_pair(d, pair, &difference));
     }
-    /* A range that A or an earlier tensor has is stored once already. */
+    /* Sharing saves nothing if A, or an earlier tensor of B, already uses this very range. */
     const bool own = has_raw_form(tensor) && (range == ONS_NONE || range >= known);
     ons_content equal = difference < 0 ? pair[A] : (ons_content){NULL, NULL};
     if (own && !equal.tensor && tensor->bytes)

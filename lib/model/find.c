@@ -9,7 +9,8 @@ static size_t names_of(const onnxsize_model *model, const ons_tensor *tensor, on
     const bool constant = tensor->kind == ONNXSIZE_KIND_CONSTANT;
     const bool nameless = tensor->flags & ONS_NAMELESS;
     size_t count = 0;
-    /* An attribute's name, such as "value", counts only for a tensor that awaits its data. */
+    /* A nameless tensor is listed under its attribute's name, such as "value". Many share that, so
+     * it answers to that name only while it has no data and must be bound. */
     if (!nameless || constant || tensor->storage == ONNXSIZE_STORAGE_MISSING)
         names[count++] = ons_tensor_name(tensor);
     if (constant && !nameless) {

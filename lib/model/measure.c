@@ -11,7 +11,7 @@
 uint64_t ons_inline_size(const ons_tensor *tensor)
 {
     const uint8_t storage = tensor->storage;
-    /* Typed values that an empty raw_data hides from readers are written in its place. */
+    /* Readers take an empty raw_data in place of typed values, so a save makes those raw. */
     const bool hidden = (tensor->flags & (ONS_EMPTY_RAW | ONS_UNSIZED)) == ONS_EMPTY_RAW;
     if (storage == ONNXSIZE_STORAGE_RAW || (storage == ONNXSIZE_STORAGE_TYPED && !hidden) ||
         storage == ONNXSIZE_STORAGE_UNCLEAR || tensor->flags & ONS_SPLIT ||
@@ -34,7 +34,7 @@ void ons_sizes_clear(const onnxsize_model *model, uint64_t *sizes)
     }
 }
 
-/* The size of a frame, made ready to be changed. */
+/* A frame's entry in `sizes`, which is first set to its size in the source if it is untouched. */
 static uint64_t *size_to_change(const ons_index *index, uint64_t *sizes, uint32_t frame)
 {
     if (sizes[frame] == ONS_UNTOUCHED)
@@ -104,8 +104,8 @@ static bool is_mappable(const onnxsize_model *model, const ons_tensor *tensor)
     return !(start & (ons_element_alignment(tensor) - 1));
 }
 
-onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t limit,
-                                       onnxsize_sizes *sizes, onnxsize_error *error)
+static onnxsize_status measure(const onnxsize_model *model, uint64_t limit, const char *call,
+                               onnxsize_sizes *sizes, onnxsize_error *error)
 {
     if (!model || !sizes)
         return ONS_NULL_ARGUMENT(error);
@@ -140,7 +140,13 @@ onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t lim
         ONS_TRY(measure_edits(model, &found, error));
     found.fits = found.model_bytes <= limit;
     found.fits_inline = found.inline_bytes <= limit;
-    return ONS_STRUCT_OUT(onnxsize_sizes, sizes, &found, error);
+    return ons_struct_out(sizes, &found, sizeof found, "onnxsize_sizes", call, error);
+}
+
+onnxsize_status onnxsize_model_measure(const onnxsize_model *model, uint64_t limit,
+                                       onnxsize_sizes *sizes, onnxsize_error *error)
+{
+    return measure(model, limit, __func__, sizes, error);
 }
 
 onnxsize_status onnxsize_measure(const void *bytes, size_t size, onnxsize_sizes *sizes,
@@ -158,7 +164,7 @@ onnxsize_status onnxsize_measure(const void *bytes, size_t size, onnxsize_sizes 
     model.tensors = model.index.tensors;
     model.tensor_bytes = model.index.tensor_bytes;
     if (status == ONNXSIZE_OK)
-        status = onnxsize_model_measure(&model, ONNXSIZE_LIMIT, sizes, error);
+        status = measure(&model, ONNXSIZE_LIMIT, __func__, sizes, error);
     ons_index_free(&model.index);
     return status;
 }

@@ -2,7 +2,7 @@
 #include "model/model.h"
 
 #include "base/abi.h"
-#include "index/describe.h"
+#include "index/bulk.h"
 #include "index/index.h"
 #include "model/binding.h"
 
@@ -31,18 +31,18 @@ static onnxsize_status open_options_in(onnxsize_open_options *ours,
     return ons_check_option((uint32_t)ours->root <= ONNXSIZE_ROOT_TENSOR, "root", error);
 }
 
-onnxsize_status onnxsize_model_open(const onnxsize_source *source,
-                                    const onnxsize_open_options *options, onnxsize_model **model,
-                                    onnxsize_error *error)
+static onnxsize_status open_model(const onnxsize_source *source,
+                                  const onnxsize_open_options *options, const char *call,
+                                  onnxsize_model **model, onnxsize_error *error)
 {
     if (model)
         *model = NULL;
     if (!source || !model)
         return ONS_NULL_ARGUMENT(error);
     onnxsize_open_options settings;
-    ONS_TRY(open_options_in(&settings, options, __func__, error));
+    ONS_TRY(open_options_in(&settings, options, call, error));
     onnxsize_source checked;
-    ONS_TRY(ons_source_in(&checked, source, __func__, error));
+    ONS_TRY(ons_source_in(&checked, source, call, error));
     const onnxsize_allocator heap = ons_heap(settings.allocator);
     onnxsize_model *opened = ons_allocate_zeroed(&heap, 1, sizeof *opened);
     if (!opened)
@@ -65,12 +65,19 @@ onnxsize_status onnxsize_model_open(const onnxsize_source *source,
     return status;
 }
 
+onnxsize_status onnxsize_model_open(const onnxsize_source *source,
+                                    const onnxsize_open_options *options, onnxsize_model **model,
+                                    onnxsize_error *error)
+{
+    return open_model(source, options, __func__, model, error);
+}
+
 onnxsize_status onnxsize_model_open_memory(const void *bytes, size_t size,
                                            const onnxsize_open_options *options,
                                            onnxsize_model **model, onnxsize_error *error)
 {
     const onnxsize_source source = {.struct_size = sizeof source, .size = size, .data = bytes};
-    return onnxsize_model_open(&source, options, model, error);
+    return open_model(&source, options, __func__, model, error);
 }
 
 void ons_model_take_folder(onnxsize_model *model, ons_folder *folder)

@@ -27,8 +27,8 @@ typedef struct ons_lent_file {
 
 struct onnxsize_model {
     onnxsize_allocator heap;
-    /* The tensors as they are now, with added ones last. Until the first edit these are the
-     * index's own, and `capacity` is 0. */
+    /* The tensors as they are now, with added ones last. Until the first edit this points to the
+     * index's array, and its `capacity` is 0 because the model owns none of it. */
     ons_tensors tensors;
     uint64_t tensor_bytes;
     ons_index index;

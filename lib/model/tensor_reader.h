@@ -8,10 +8,10 @@
 /* It begins as ons_tensor_reader_init leaves it, and must not move. */
 typedef struct ons_tensor_reader {
     const onnxsize_model *model;
-    const ons_tensor *tensor;       /* that `bytes` is on, or NULL */
+    const ons_tensor *tensor;       /* the one that `bytes` is reading, or NULL */
     bool file_finished;             /* that tensor was the last in `file` */
     ONS_ARRAY(ons_data_file) other; /* still open, since they will be needed again */
-    ons_data_file file;             /* the last that was needed */
+    ons_data_file file;             /* the data file that was needed most recently */
     ons_payload_reader bytes;
 } ons_tensor_reader;
 
@@ -24,7 +24,8 @@ static inline void ons_tensor_reader_turn(ons_tensor_reader *reader, const onnxs
     reader->model = model;
 }
 
-/* Turns to a tensor, which must stay where it is, and lets go of it. */
+/* Starts to read a tensor, whose record must not move until the reader stops or turns to another.
+ */
 onnxsize_status ons_tensor_reader_start(ons_tensor_reader *reader, const ons_tensor *tensor,
                                         onnxsize_error *error);
 void ons_tensor_reader_stop(ons_tensor_reader *reader);

@@ -12,7 +12,7 @@ static onnxsize_status read_values(ons_typed *typed, ons_cursor *cursor, bool bo
 {
     const unsigned bits = 8U * typed->type.unit;
     uint8_t batch[BATCH][sizeof(uint32_t)];
-    typed->type.unit = sizeof *batch;
+    typed->type.unit = sizeof *batch; /* keep all 32 bits of each value */
     while (typed->at < typed->end) {
         const uint64_t first = typed->index;
         ONS_TRY(ons_typed_advance(typed, cursor, BATCH, *batch, error));
@@ -32,7 +32,8 @@ static onnxsize_status read_values(ons_typed *typed, ons_cursor *cursor, bool bo
 onnxsize_status ons_tensor_values_fit(const onnxsize_model *model, const ons_tensor *tensor,
                                       onnxsize_error *error)
 {
-    /* All readers cut an integer to its low bits, so that leaves bools and the small floats. */
+    /* All readers agree on an integer that is too wide: they keep its low bits. They differ only on
+     * bools, and on floats of 16 bits or fewer. */
     const bool bools = tensor->type == ONNXSIZE_TYPE_BOOL;
     if (tensor->storage != ONNXSIZE_STORAGE_TYPED ||
         ons_type_of(tensor->type)->field != ONS_TENSOR_INT32S ||

@@ -4,7 +4,8 @@
 /* A jump shorter than this costs less to read through than to make another call for. */
 #define SHORT_JUMP (16 * ONS_KIB)
 
-/* The largest window. For a file it fits the processor's cache; a callback may be a network. */
+/* The largest windows. Where reads are cheap, the window stays small enough for the processor's
+ * cache. Any other callback may cross a network, so it is called less often. */
 #define FILE_WINDOW (256 * ONS_KIB)
 #define CALLBACK_WINDOW (4 * ONS_MIB)
 
@@ -160,7 +161,7 @@ onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, 
     size_t depth = 0;
     ons_field inner;
     for (ons_field *next = field;; next = &inner) {
-        /* If a group does not end, this fails for want of bytes. */
+        /* If a group never ends, this fails when it runs out of bytes. */
         ONS_TRY(ons_cursor_parse_flat(cursor, at, end, next, error));
         if (next->wire == ONS_GROUP) {
             if (depth == ONS_LENGTH(open))

@@ -46,7 +46,7 @@ typedef struct ons_field {
     uint64_t start;  /* of the tag */
     uint64_t offset; /* of the value, after any length */
     uint64_t end;
-    uint64_t value; /* a varint's value; otherwise, but for a group, `end - offset` */
+    uint64_t value; /* a varint's value; for any other field except a group, `end - offset` */
     uint32_t number;
     uint8_t wire;
     uint8_t prefix; /* bytes in the length */
@@ -57,8 +57,9 @@ typedef struct ons_field {
 void ons_cursor_attach(ons_cursor *cursor, const onnxsize_source *source);
 void ons_cursor_free(ons_cursor *cursor);
 
-/* At least `need` bytes at `offset`, or all that the source has there, and perhaps more. `soon`
- * says how many the caller will go on to read. */
+/* A view of at least `need` bytes at `offset`, or of fewer if the source ends first. It may be
+ * longer. `soon` is how many bytes the caller expects to read from there, as a hint to read ahead.
+ */
 onnxsize_status ons_cursor_view(ons_cursor *cursor, uint64_t offset, size_t need, uint64_t soon,
                                 ons_view *view, onnxsize_error *error);
 
@@ -96,7 +97,7 @@ onnxsize_status ons_malformed(uint64_t offset, const char *why, onnxsize_error *
 onnxsize_status ons_cursor_parse_flat(ons_cursor *cursor, uint64_t at, uint64_t end,
                                       ons_field *field, onnxsize_error *error);
 
-/* The same, but that a group comes whole, as one field. */
+/* The same, except that a whole group comes as one field. */
 onnxsize_status ons_cursor_parse(ons_cursor *cursor, uint64_t at, uint64_t end, ons_field *field,
                                  onnxsize_error *error);
 

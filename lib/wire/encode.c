@@ -12,7 +12,8 @@ enum { NO_VALUE = -1 }; /* in place of a wire type */
 #ifdef PB_BUFFER_ONLY
 #define STREAM_OVER pb_ostream_from_buffer
 #else
-/* nanopb writes each tag and short length as a lone byte, for which its own stream calls memcpy. */
+/* Our own stream, for speed: nanopb writes most tags and lengths as one byte, and its stream would
+ * call memcpy for each. */
 static bool store(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
 {
     pb_byte_t *at = stream->state;
@@ -27,8 +28,8 @@ static bool store(pb_ostream_t *stream, const pb_byte_t *bytes, size_t size)
 #define STREAM_OVER(at, room) ((pb_ostream_t){.callback = store, .state = (at), .max_size = (room)})
 #endif
 
-/* As much of a field as there is: a tag unless `number` is 0, a value unless `wire` is NO_VALUE,
- * and `content`. */
+/* Writes up to three things: a tag unless `number` is 0, then a value unless `wire` is NO_VALUE,
+ * then `content`. */
 static void encode(ons_encoder *encoder, uint32_t number, uint64_t value, int wire,
                    ons_text content)
 {

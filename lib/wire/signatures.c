@@ -1,16 +1,20 @@
-/* Signatures of things that are not ONNX. */
+/* The first bytes of files that are not ONNX, and what to tell whoever gave us one. */
 #include "wire/signatures.h"
 
 #define EXPORT_IT "; export it to ONNX first"
 #define PAGE "an HTML page; the download probably gave an error or a login page"
 #define TEXT_FORM "ONNX in a text form; convert it to the binary form with onnx.load and onnx.save"
 
-enum { HEAD_BYTES = 128, CERTAIN_LENGTH = 4 };
+enum {
+    HEAD_BYTES = 128,
+    CERTAIN_LENGTH = 4 /* weights may begin with a shorter signature by chance */
+};
 
 static const struct signature {
     uint8_t offset;
-    char magic[15]; /* at offset 0 of a text, in any letter case and after any white space */
-    const char *what;
+    char magic[15]; /* in a text file, letter case and leading white space are ignored */
+    /* Not a pointer: in the vendored file that would link the texts of every other such table. */
+    char what[88];
 } signatures[] = {
     {0, "version https:", "a Git LFS pointer, not the file itself; run `git lfs pull`"},
     {0, "PK\3\4", "a zip archive or a PyTorch checkpoint; unpack it, or export it to ONNX"},
@@ -33,6 +37,7 @@ static bool is_space(uint8_t byte)
     return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
 }
 
+/* Whether the bytes are printable UTF-8. The last character may be cut off. */
 static bool is_text(ons_view head)
 {
     for (size_t i = 0, length = 0; i + 4 <= head.size || (i < head.size && head.data[i] < 0x80);
@@ -75,7 +80,7 @@ static ons_signature recognize(ons_view head)
 {
     if (ons_safetensors_data_start(head))
         return (ons_signature){"a safetensors file, which holds weights and no graph", true};
-    if (head.size > 3 && !memcmp(head.data, "\xef\xbb\xbf", 3))
+    if (head.size > 3 && !memcmp(head.data, "\xef\xbb\xbf", 3)) /* a byte order mark */
         head = (ons_view){head.data + 3, head.size - 3};
     const bool text = is_text(head);
     while (text && head.size && is_space(*head.data))

@@ -1,1 +1,0 @@
-#include "model/value_faults.h"
