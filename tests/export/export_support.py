@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -66,6 +67,18 @@ def compile_program(compiler, source, folder, *flags):
     command = [compiler, *strict, f"-I{ROOT}/include", source, "-o", program, *link, *flags]
     subprocess.run(command, check=True)
     return program
+
+
+def compile_with_runtime(source, toolchains, tmp_path_factory):
+    """Builds with conda-forge's header, on the newer library that the Python package holds."""
+    if not (toolchains / "onnxruntime").exists():
+        pytest.skip("needs ONNX Runtime's C header, which tests/run.sh --all installs")
+    (header,) = toolchains.glob("onnxruntime/include/**/onnxruntime_c_api.h")
+    (library,) = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
+    work = tmp_path_factory.mktemp("ort")
+    (work / "libonnxruntime.so.1").symlink_to(library)
+    flags = ["-O2", "-isystem", header.parent, library, f"-Wl,-rpath,{work}"]
+    return compile_program("cc", source, work, *flags)
 
 
 def peak_memory(*command):

@@ -4,14 +4,12 @@ import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from c_api import BUILD, GIB, MIB, ROOT
-from export_support import compile_program, hollow, model_of, peak_memory, run
+from export_support import compile_program, compile_with_runtime, hollow, model_of, peak_memory, run
 from onnx import helper, numpy_helper
 
 EXAMPLES = ROOT / "examples"
@@ -152,15 +150,7 @@ def test_the_runtime_maps_a_single_file_past_the_limit(folder):
 
 @pytest.fixture(scope="module")
 def in_memory(tmp_path_factory, toolchains):
-    """Built with conda-forge's header, on the newer library that the Python package holds."""
-    if not (toolchains / "onnxruntime").exists():
-        pytest.skip("needs ONNX Runtime's C header, which tests/run.sh --all installs")
-    (header,) = toolchains.glob("onnxruntime/include/**/onnxruntime_c_api.h")
-    (library,) = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")
-    work = tmp_path_factory.mktemp("ort")
-    (work / "libonnxruntime.so.1").symlink_to(library)
-    flags = ["-O2", "-isystem", header.parent, library, f"-Wl,-rpath,{work}"]
-    return compile_program("cc", EXAMPLES / "in_memory.c", work, *flags)
+    return compile_with_runtime(EXAMPLES / "in_memory.c", toolchains, tmp_path_factory)
 
 
 @pytest.mark.parametrize("columns", [8, pytest.param(8_500_000, marks=HUGE)])
