@@ -46,7 +46,6 @@ def size_command(bench):
                 [*bench.python, "measure_onnx", "file", model],
                 gives(size),
             ),
-            rounds=3 * bench.options.rounds,
         )
         work = f"`onnxsize size` on {nodes:,} nodes and {count:,} initializers ({size_text(size)})"
         yield Row(work, [ours, peer], [faster(ours, peer, 5)])
