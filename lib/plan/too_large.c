@@ -61,8 +61,8 @@ static void advise(const ons_layout *layout, ons_advice advice)
         [ONS_ALLOW_DATA_FILES] = {"; ", "external", " is never, so allow data files"},
         [ONS_SAVE_TO_A_PATH] = {"; one stream takes a single file, so save to a path", "", ""},
         [ONS_GIVE_ADDRESSES] = {
-            "; a tensor has an address only if it lies raw and aligned in memory, so "
-            "bind such memory, or ask for data files with ",
+            "; a tensor has an address only if it reaches the threshold and lies raw and aligned "
+            "in memory, so bind such memory, or ask for data files with ",
             "external", ""}};
     const ons_request *r = layout->request;
     ons_error_append(r->error, "%s%s%s", texts[advice].before,
