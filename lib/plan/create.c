@@ -6,6 +6,7 @@
 #include "model/origin.h"
 #include "model/verify.h"
 #include "plan/fit.h"
+#include "plan/publish.h"
 #include "plan/splice.h"
 #include "plan/warnings.h"
 #include "rules/web.h"

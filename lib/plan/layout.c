@@ -153,7 +153,8 @@ static uint64_t size_outside(const ons_layout *layout, size_t index, const ons_s
                        : slot->file != ONS_NONE   ? layout->candidates.files.items[slot->file].name
                        : slot->output != ONS_NONE ? layout->namer.outputs.items[slot->output].name
                                                   : layout->namer.name.items;
-    return tensor->kept + ons_reference_size(strlen(name), slot->offset, tensor->bytes);
+    return tensor->kept + ons_reference_size(strlen(name), slot->offset, tensor->bytes) +
+           (ons_request_located(layout->request, index) ? ONS_LOCATED_SIZE : 0);
 }
 
 /* Puts a tensor outside the model, unless with its reference it would still take `bound` bytes or
@@ -326,8 +327,7 @@ static onnxsize_status pad_tensors(ons_layout *layout)
     return status;
 }
 
-/* The most bytes in a shard, or 0 if there are no shards. */
-static uint64_t shard_limit(const onnxsize_plan_options *options)
+uint64_t ons_shard_limit(const onnxsize_plan_options *options)
 {
     if (options->target != ONNXSIZE_TARGET_WEB)
         return ons_min(options->shard_size, ONS_MAX_BYTES);
@@ -343,7 +343,7 @@ static pass begin_pass(ons_layout *layout)
                   .current = layout->appending,
                   .next = layout->appending,
                   .named = UINT64_MAX,
-                  .shard_size = shard_limit(options),
+                  .shard_size = ons_shard_limit(options),
                   .safetensors = options->shard_size && ons_is_safetensors_name(options->location)};
 }
 
@@ -383,62 +383,4 @@ onnxsize_status ons_lay_out(ons_layout *layout, const ons_choice *choice)
     }
     outputs[0].bytes = ons_sizes_resize(r->model, layout->sizes);
     return ONNXSIZE_OK;
-}
-
-static bool copy_name(const onnxsize_allocator *heap, onnxsize_plan *plan, const char **name)
-{
-    *name = ons_arena_copy(heap, &plan->arena, *name, strlen(*name));
-    return *name;
-}
-
-/* Sets `*number` to a candidates' file's place among the plan's, adding it if it has none. */
-static bool publish_file(const ons_layout *layout, onnxsize_plan *plan, uint32_t *number,
-                         uint32_t file)
-{
-    if (*number != ONS_NONE)
-        return true;
-    *number = (uint32_t)plan->files.count;
-    ons_needed_file *copy = &plan->files.items[plan->files.count++];
-    *copy = layout->candidates.files.items[file];
-    return copy_name(layout->request->heap, plan, &copy->name);
-}
-
-/* A tensor that is larger than a shard is allowed a file of its own size. */
-static uint64_t data_limit(const ons_request *r, const ons_output *output)
-{
-    const uint64_t limit = shard_limit(&r->options);
-    return limit ? ons_max(limit, output->bytes) : ONNXSIZE_NONE;
-}
-
-onnxsize_status ons_layout_publish(const ons_layout *layout, onnxsize_plan *plan)
-{
-    const ons_request *r = layout->request;
-    const ons_outputs *outputs = &layout->namer.outputs;
-    const ons_needed_files *files = &layout->candidates.files;
-    plan->outputs.count = plan->files.count = 0;
-    uint32_t *numbers = ons_allocate(r->heap, files->count, sizeof *numbers);
-    bool done = numbers && ONS_RESERVE(r->heap, plan->outputs, outputs->count) &&
-                (!files->count || ONS_RESERVE(r->heap, plan->files, files->count));
-    if (done)
-        memset(numbers, 0xff, files->count * sizeof *numbers);
-    for (size_t i = 0; done && i < outputs->count; i++) {
-        ons_output *output = &plan->outputs.items[plan->outputs.count++];
-        *output = outputs->items[i];
-        output->limit = i ? data_limit(r, output) : r->options.limit;
-        done = copy_name(r->heap, plan, &output->name);
-    }
-    for (size_t i = 0; done && files->count && i < r->count; i++) {
-        ons_slot *slot = &plan->slots[i];
-        if (slot->file == ONS_NONE)
-            continue;
-        done = publish_file(layout, plan, &numbers[slot->file], slot->file);
-        slot->file = numbers[slot->file];
-        uint64_t *bytes = &plan->files.items[slot->file].bytes;
-        *bytes = ons_max(*bytes, r->tensors[i].bytes ? slot->offset + r->tensors[i].bytes : 0);
-    }
-    for (uint32_t i = 0; done && i < files->count; i++)
-        if (files->items[i].kind == ONNXSIZE_FILE_SIDE)
-            done = publish_file(layout, plan, &numbers[i], i);
-    ons_free(r->heap, numbers);
-    return done ? ONNXSIZE_OK : ONS_NO_MEMORY(r->error);
 }

@@ -62,7 +62,7 @@ static inline uint64_t ons_layout_model_bytes(const ons_layout *layout)
     return layout->namer.outputs.items[0].bytes;
 }
 
-/* Gives the plan, whose slots these are, the outputs and the files that the last layout uses. */
-onnxsize_status ons_layout_publish(const ons_layout *layout, onnxsize_plan *plan);
+/* The most bytes in a shard, or 0 if there are no shards. */
+uint64_t ons_shard_limit(const onnxsize_plan_options *options);
 
 #endif

@@ -9,6 +9,7 @@ sources += files(
   'padding.c',
   'parse_size.c',
   'plan.c',
+  'publish.c',
   'safetensors.c',
   'splice.c',
   'stream.c',

@@ -11,22 +11,19 @@ typedef struct ons_referral {
     uint64_t stamp; /* tells later whether the file is still the same; 0 if nothing does */
 } ons_referral;
 
-/* What the folder that a plan is made for has to say. Either function may be NULL. */
+/* What the folder that a plan is made for has to say. Any member may be NULL. */
 typedef struct ons_destination {
     /* For NO_COPY and `share`. Asked at most once for a tensor, with `referral` zeroed. */
     onnxsize_status (*refer)(void *user, const ons_tensor *tensor, ons_referral *referral,
                              onnxsize_error *error);
     void *refer_user;
-    /* Asked of a finished plan whose data files have names of our choosing. On false, the next
-     * names are tried. */
-    onnxsize_status (*names_are_free)(void *user, const onnxsize_plan *plan, bool *free,
-                                      onnxsize_error *error);
-    void *user;
     const struct ons_folder_names *names; /* see plan/naming.h; NULL if every name is free */
     /* For a writer's commit, and else NULL: the layout that it has appended tensors to, and by
      * tensor, where the bytes were written (`output` is ONS_NONE if they were not). */
     const struct ons_layout *appended;
     const ons_slot *written;
+    /* For a loader's small message, by tensor: whether its reference gets ONS_LOCATED_KEY. */
+    const bool *located;
 } ons_destination;
 
 typedef struct ons_request {
@@ -38,6 +35,11 @@ typedef struct ons_request {
     onnxsize_plan_options options; /* checked, with `name` set and the target's limit applied */
     ons_destination destination;
 } ons_request;
+
+static inline bool ons_request_located(const ons_request *request, size_t index)
+{
+    return request->destination.located && request->destination.located[index];
+}
 
 /* Where a writer has put a tensor's bytes, or NULL. */
 static inline const ons_slot *ons_request_written(const ons_request *request, size_t index)

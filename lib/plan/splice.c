@@ -95,6 +95,9 @@ static onnxsize_status emit_data(splicer *s, uint32_t index)
         const char *location = slot->placement == ONNXSIZE_PLACEMENT_MEMORY ? ONS_ADDRESS_LOCATION
                                : slot->file != ONS_NONE ? s->plan->files.items[slot->file].name
                                                         : s->plan->outputs.items[slot->output].name;
+        if (ons_request_located(s->layout->request, index))
+            ons_encode_entry(&s->fresh, ONS_TENSOR_EXTERNAL, ons_text_of(ONS_LOCATED_KEY),
+                             ons_text_of(ONS_LOCATED_VALUE));
         ons_encode_reference(&s->fresh, location, slot->offset, tensor->bytes);
         return ONNXSIZE_OK;
     }
