@@ -4,6 +4,7 @@ command_sources = files(
   'command/describe.c',
   'command/diff.c',
   'command/file_set.c',
+  'command/folders.c',
   'command/help.c',
   'command/input.c',
   'command/job.c',

@@ -1,7 +1,8 @@
 """A name that some reader refuses, and an option that does nothing, each draw a warning."""
 
 import pytest
-from making import holding, weight, write
+from making import graph, holding, model, weight, write
+from onnx import helper
 from saving import save
 
 
@@ -64,3 +65,15 @@ def test_an_option_with_no_effect(cli, source, idle, others):
 def test_options_that_have_an_effect_are_quiet(cli, source):
     options = ["--dedup", "--align", 4096, "--threshold", 10, "--shard-size", "4k", "--last-resort"]
     assert not save(cli, source, *options, "--location", "w.bin").report["warnings"]
+
+
+@pytest.mark.parametrize(("name", "warned"), [("m.onnx", False), ("other.onnx", True)])
+def test_an_openvino_side_file_needs_a_model_of_its_name(cli, tmp_path, name, warned):
+    node = helper.make_node(
+        "EPContext", [], ["y"], domain="com.microsoft", embed_mode=0, ep_cache_context="m.xml"
+    )
+    source = write(tmp_path / "m.onnx", model(graph([node], [], ["y"])))
+    write(tmp_path / "m.xml", b"<net/>")
+    write(tmp_path / "m.bin", b"weights")
+    warnings = cli.json("plan", source, "-o", tmp_path / name)["warnings"]
+    assert ["OpenVINO" in each for each in warnings] == [True] * warned

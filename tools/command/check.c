@@ -1,6 +1,9 @@
 /* onnxsize check: the problems of each model, and a verdict that says what was checked. Whatever
  * stops the check is itself one of the problems. */
+#include <stdio.h>
+
 #include "describe.h"
+#include "folders.h"
 #include "model_loop.h"
 #include "subcommands.h"
 
@@ -164,23 +167,51 @@ static void print_scope(printer *out, int32_t target)
                  readers[target]);
 }
 
-int run_check(job *work)
+static void print_summary(job *work, const folder_contents *found, size_t passed, bool ok)
 {
     const request *asked = &work->asked;
     printer *out = &work->out;
     size_t count = asked->models.count;
-    size_t passed = 0;
-    int status = report_each_model(work, check_model, &passed);
-    if (asked->flags & WANTS_JSON && count > 1) {
-        print_format(out, ",\n  \"ok\": %s", passed == count ? "true" : "false");
+    if (asked->flags & WANTS_JSON && asked->several) {
+        print_format(out, ",\n  \"ok\": %s", ok ? "true" : "false");
+        if (found->folder_count)
+            print_json_unused_files(out, found);
         print_json_warnings(work);
         json_end(work);
     } else if (!(asked->flags & WANTS_JSON) && asked->verbosity != QUIET) {
-        if (count > 1)
-            print_format(out, "\n%s of %s models passed.\n", count_phrase(passed).text,
-                         count_phrase(count).text);
+        print_unused_files(out, found);
+        if (asked->several && count)
+            print_format(out, "\n%s of %s model%s passed.\n", count_phrase(passed).text,
+                         count_phrase(count).text, plural(count));
         if (passed)
             print_scope(out, asked->target);
     }
+}
+
+/* A script that checks a folder must not pass because the models are somewhere else. */
+static int fail_for_empty_folder(job *work, const char *folder)
+{
+    work->error.status = ONNXSIZE_ERROR_NOT_FOUND;
+    (void)snprintf(work->error.message, sizeof work->error.message,
+                   "there is no model under \"%.1900s\"; a model's name must contain .onnx",
+                   folder);
+    return job_fail(work);
+}
+
+static int check_models(job *work, const folder_contents *found)
+{
+    size_t passed = 0;
+    int status = report_each_model(work, check_model, &passed);
+    if (found->empty)
+        status = fail_for_empty_folder(work, found->empty);
+    print_summary(work, found, passed, passed == work->asked.models.count && !found->empty);
+    return status;
+}
+
+int run_check(job *work)
+{
+    folder_contents found = {0};
+    int status = expand_folders(work, &found) ? check_models(work, &found) : job_fail(work);
+    folder_contents_free(&found);
     return status;
 }
