@@ -1,64 +1,30 @@
-// onnxsize.hpp without protobuf, for test_cpp_owners.py. in.onnx holds the float tensors "a" and
-// "b", of 1,024 elements that count from 0 and from 1; split.onnx has them in split.data.
-#include "check.hpp"
+// The owners, options and callbacks of onnxsize.hpp, for test_cpp_owners.py.
+#include "weights.hpp"
 
-#include <numeric>
 #include <thread>
-
-using onnxsize::Model;
-using onnxsize::Options;
-using onnxsize::Plan;
-using onnxsize::Source;
-using onnxsize::Tensor;
 
 template <class... Owners>
 constexpr bool move_only = (... && (std::is_nothrow_move_constructible_v<Owners> &&
                                     std::is_nothrow_move_assignable_v<Owners> &&
                                     !std::is_copy_constructible_v<Owners> &&
                                     !std::is_copy_assignable_v<Owners>));
-static_assert(move_only<Model, Plan, onnxsize::Reader, onnxsize::Builder>);
+static_assert(move_only<Model, Plan, onnxsize::Reader, onnxsize::Builder, onnxsize::Writer>);
 
 namespace
 {
 
-constexpr size_t weight_bytes = 4096;
-
-std::vector<float> counting(float first)
-{
-    std::vector<float> values(weight_bytes / sizeof(float));
-    std::iota(values.begin(), values.end(), first);
-    return values;
-}
-
-std::vector<float> values_of(Model &model, const char *name)
-{
-    std::vector<float> values(weight_bytes);
-    values.resize(model.reader(model.find(name)).read(0, values.data(), 2 * weight_bytes) / 4);
-    return values;
-}
-
-// Gives at most 100 bytes at a time.
-Source trickle(const std::string &bytes)
-{
-    return {bytes.size(), [bytes](uint64_t offset, char *buffer, size_t size) {
-                return bytes.copy(buffer, std::min<size_t>(size, 100), offset);
-            }};
-}
-
-Options with_data_file()
-{
-    Options options;
-    options.external = ONNXSIZE_EXTERNAL_ALWAYS;
-    return options;
-}
-
-void every_way_to_open_gives_the_same_model()
+CASE(every_way_to_open_gives_the_same_model)
 {
     const std::string bytes = contents("in.onnx");
     onnxsize::OpenOptions split;
     split.open_data = [](const char *location) { return trickle(contents(location)); };
-    Model models[] = {Model::from_file("in.onnx"), Model::from_source({bytes.data(), bytes.size()}),
+    onnxsize::OpenOptions files;
+    files.open_data = Source::from_file;
+    Model models[] = {Model::from_file("in.onnx"),
+                      Model::from_source({bytes.data(), bytes.size()}),
                       Model::from_source(trickle(bytes)),
+                      Model::from_source(Source::from_file("in.onnx")),
+                      Model::from_source(trickle(contents("split.onnx")), files),
                       Model::from_source(trickle(contents("split.onnx")), split)};
     for (Model &model : models) {
         CHECK(model.measure().inline_bytes == bytes.size());
@@ -71,7 +37,7 @@ void every_way_to_open_gives_the_same_model()
     }
 }
 
-void a_reader_keeps_its_plan_and_model_alive()
+CASE(a_reader_keeps_its_plan_and_model_alive)
 {
     const std::string bytes = contents("in.onnx");
     onnxsize::Reader reader = Model::from_source(trickle(bytes)).plan().reader(0);
@@ -79,7 +45,58 @@ void a_reader_keeps_its_plan_and_model_alive()
     CHECK(reader.read(0, read.data(), read.size()) == bytes.size() && read == bytes);
 }
 
-void an_owner_that_was_moved_from_is_refused()
+// Under the sanitizer, reading what a temporary has freed would end the program.
+CASE(a_result_outlives_the_temporary_that_gave_it)
+{
+    const auto save = [] { return Model::from_file("in.onnx").save("out.onnx", with_data_file()); };
+    std::string names;
+    for (auto &file : save().outputs())
+        names += file.name + std::string(" ");
+    for (auto &tensor : Model::from_file("in.onnx").tensors())
+        names += tensor.name + std::to_string(tensor.dims[0]);
+    CHECK(names == "out.onnx out.onnx.data a1024b1024");
+
+    const onnxsize::File file = save().outputs()[1];
+    const onnxsize::Placement placement = save().placement(1);
+    CHECK(file.name == std::string("out.onnx.data") &&
+          placement.location == std::string(file.name));
+    const onnxsize::Mapping mapping = Model::from_file("split.onnx").map(1);
+    CHECK(!mapping.copied && mapping.size == weight_bytes);
+    CHECK(static_cast<const float *>(mapping.data)[1023] == 1024);
+}
+
+CASE(an_empty_folder_is_not_the_working_directory)
+{
+    std::filesystem::create_directory("own");
+    Model swapped = Model::from_file("in.onnx");
+    const std::vector<float> other = counting(50);
+    swapped.bind("b", other);
+    Options options;
+    options.location = "split.data";
+    swapped.save("own/split.onnx", options);
+
+    Model model = Model::from_file("own/split.onnx");
+    model.set_folder({}, ".");
+    CHECK(values_of(model, "b") == other);
+    Model homeless = Model::from_source(trickle(contents("split.onnx")));
+    CHECK(thrown_by([&] { homeless.set_folder({}, "."); }).status == ONNXSIZE_ERROR_ARGUMENT);
+}
+
+CASE(a_message_names_the_way_out_in_cpp)
+{
+    const Model homeless = Model::from_source(trickle(contents("split.onnx")));
+    CHECK(says(thrown_by([&] { homeless.save("out.onnx"); }), "Model::set_folder"));
+}
+
+CASE(prune_removes_the_data_that_a_save_leaves_unused)
+{
+    Options options;
+    options.prune = true;
+    Model::from_file("in.onnx").save("split.onnx", options);
+    CHECK(contents("split.onnx") == contents("in.onnx") && !std::filesystem::exists("split.data"));
+}
+
+CASE(an_owner_that_was_moved_from_is_refused)
 {
     Model first = Model::from_file("in.onnx");
     Model second = Model::from_file("split.onnx");
@@ -95,7 +112,7 @@ void an_owner_that_was_moved_from_is_refused()
     refused();
 }
 
-void an_error_has_the_status_the_code_and_the_message()
+CASE(an_error_has_the_status_the_code_and_the_message)
 {
     auto error = thrown_by([] { Model::from_file("absent.onnx"); });
     CHECK(error.status == ONNXSIZE_ERROR_NOT_FOUND && error.code == ENOENT);
@@ -104,7 +121,7 @@ void an_error_has_the_status_the_code_and_the_message()
     CHECK(error.status == ONNXSIZE_ERROR_ARGUMENT);
 }
 
-void an_exception_comes_out_of_every_callback_as_itself()
+CASE(an_exception_comes_out_of_every_callback_as_itself)
 {
     const auto stop = [](auto &&...) { throw Stop{5}; };
     const auto stop_reading = [](auto...) -> size_t { throw Stop{5}; };
@@ -131,7 +148,7 @@ void an_exception_comes_out_of_every_callback_as_itself()
     CHECK(!std::filesystem::exists("out.onnx"));
 }
 
-void a_callback_may_make_calls_that_fail()
+CASE(a_callback_may_make_calls_that_fail)
 {
     Model model = Model::from_file("in.onnx");
     const auto sink = [](const char *, size_t) {
@@ -141,7 +158,7 @@ void a_callback_may_make_calls_that_fail()
     CHECK(thrown_by<Stop>([&] { model.plan().write(0, sink); }).number == 6);
 }
 
-void a_stream_that_fails_is_an_error()
+CASE(a_stream_that_fails_is_an_error)
 {
     const Model model = Model::from_file("in.onnx");
     std::ofstream unopened;
@@ -160,7 +177,7 @@ void a_stream_that_fails_is_an_error()
     thrown_by<std::ios::failure>([&] { model.save(stream); });
 }
 
-void a_stream_never_gets_a_model_without_its_data()
+CASE(a_stream_never_gets_a_model_without_its_data)
 {
     const Model model = Model::from_file("in.onnx");
     std::ostringstream stream;
@@ -172,7 +189,7 @@ void a_stream_never_gets_a_model_without_its_data()
     CHECK(stream.str().empty());
 }
 
-void the_default_options_are_those_of_c()
+CASE(the_default_options_are_those_of_c)
 {
     onnxsize_plan_options plan;
     onnxsize_write_options write;
@@ -181,13 +198,14 @@ void the_default_options_are_those_of_c()
     const Options options;
     const onnxsize::detail::COptions ours(options);
     plan.user = write.user = ours.plan.user;
+    write.spellings = ours.write.spellings;
     // NOLINTBEGIN(bugprone-suspicious-memory-comparison): public structs have no padding
     CHECK(std::memcmp(&plan, &ours.plan, sizeof plan) == 0);
     CHECK(std::memcmp(&write, &ours.write, sizeof write) == 0);
     // NOLINTEND(bugprone-suspicious-memory-comparison)
 }
 
-void callbacks_decide_where_tensors_go()
+CASE(callbacks_decide_where_tensors_go)
 {
     const Model model = Model::from_file("in.onnx");
     Options options = with_data_file();
@@ -214,7 +232,7 @@ void callbacks_decide_where_tensors_go()
     CHECK(plan.outputs().at(1).bytes == weight_bytes);
 }
 
-void options_that_need_a_folder_get_it()
+CASE(options_that_need_a_folder_get_it)
 {
     const Model model = Model::from_file("in.onnx");
     Options options = with_data_file();
@@ -225,7 +243,7 @@ void options_that_need_a_folder_get_it()
     CHECK(model.save("out.onnx", options).needs().at(0).name == std::string("in.onnx"));
 }
 
-void a_range_points_into_memory()
+CASE(a_range_points_into_memory)
 {
     const std::string bytes = contents("in.onnx");
     onnxsize::Range range;
@@ -234,7 +252,7 @@ void a_range_points_into_memory()
     CHECK(range.data == bytes.data() + bytes.find(weight) && range.size == weight_bytes);
 }
 
-void a_built_model_is_bound_and_saved_under_any_name()
+CASE(a_built_model_is_bound_and_saved_under_any_name)
 {
     onnxsize::Builder builder(10);
     onnxsize_builder_begin_graph(builder.get(), "g");
@@ -254,23 +272,3 @@ void a_built_model_is_bound_and_saved_under_any_name()
 }
 
 } // namespace
-
-// clang-format off
-#define CASE(function) {#function, function}
-// clang-format on
-
-int main(int argc, char **argv) // NOLINT(bugprone-exception-escape): that fails the test
-{
-    return run_case(
-        argc, argv,
-        {CASE(every_way_to_open_gives_the_same_model),
-         CASE(a_reader_keeps_its_plan_and_model_alive),
-         CASE(an_owner_that_was_moved_from_is_refused),
-         CASE(an_error_has_the_status_the_code_and_the_message),
-         CASE(an_exception_comes_out_of_every_callback_as_itself),
-         CASE(a_callback_may_make_calls_that_fail), CASE(a_stream_that_fails_is_an_error),
-         CASE(a_stream_never_gets_a_model_without_its_data),
-         CASE(the_default_options_are_those_of_c), CASE(callbacks_decide_where_tensors_go),
-         CASE(options_that_need_a_folder_get_it), CASE(a_range_points_into_memory),
-         CASE(a_built_model_is_bound_and_saved_under_any_name)});
-}

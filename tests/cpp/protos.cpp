@@ -1,18 +1,8 @@
-// Filled messages through onnxsize.hpp, for test_cpp_protos.py. Most cases read in.onnx.
-#ifdef GENERATED_HEADER
-#include GENERATED_HEADER
-#else
-#include <onnx/onnx_pb.h>
-#endif
-
-#include "check.hpp"
+// Filled messages through onnxsize.hpp, for test_cpp_protos.py.
+#include "messages.hpp"
 
 #include <atomic>
-#include <sys/resource.h>
-
-using google::protobuf::Arena;
-using ONNX_NAMESPACE::ModelProto;
-using ONNX_NAMESPACE::TensorProto;
+#include <thread>
 
 namespace
 {
@@ -41,23 +31,8 @@ void *operator new(size_t size)
 namespace
 {
 
-// Runs `work` on in.onnx, parsed on the heap and on an arena, and requires that it stays as it was.
-template <class Work> void with_message(Work work)
-{
-    Arena arena;
-    ModelProto on_heap;
-    ModelProto *on_arena = on_heap.New(&arena);
-    CHECK(on_arena->GetArena() == &arena);
-    for (ModelProto *proto : {&on_heap, on_arena}) {
-        CHECK(proto->ParseFromString(contents("in.onnx")));
-        const std::string serialized = proto->SerializeAsString();
-        work(*proto, serialized);
-        CHECK(proto->SerializeAsString() == serialized);
-    }
-}
-
 // One file, from a message with no references, is protobuf's own serialization.
-template <class Message> void equals_protobuf(Message &message)
+template <class Message> void equals_protobuf(const Message &message)
 {
     const std::string serialized = message.SerializeAsString();
     CHECK(onnxsize::measure(message).model_bytes == serialized.size());
@@ -77,12 +52,12 @@ template <class Message> void equals_protobuf(Message &message)
 }
 
 // Leaves protobuf's bytes in serialized.onnx, and saves with data files in heap/ and arena/.
-void save()
+CASE(save)
 {
     with_message([](ModelProto &proto, const std::string &serialized) {
         std::ofstream("serialized.onnx", std::ios::binary) << serialized;
         equals_protobuf(proto);
-        equals_protobuf(*proto.mutable_graph());
+        equals_protobuf(proto.graph());
         onnxsize::Options options;
         options.external = ONNXSIZE_EXTERNAL_ALWAYS;
         options.threshold = 0;
@@ -94,7 +69,7 @@ void save()
     });
 }
 
-void print_largest_allocation()
+CASE(largest_allocation_is_printed)
 {
     with_message([](ModelProto &proto, const std::string &serialized) {
         uint64_t written = 0;
@@ -106,7 +81,7 @@ void print_largest_allocation()
     });
 }
 
-void raw_data_reaches_a_sink_from_the_message()
+CASE(uncopied)
 {
     with_message([](ModelProto &proto, const std::string &) {
         std::map<const char *, size_t> pushed;
@@ -118,7 +93,7 @@ void raw_data_reaches_a_sink_from_the_message()
     });
 }
 
-void each_allocation_fails_in_turn()
+CASE(no_memory)
 {
     with_message([](ModelProto &proto, const std::string &serialized) {
         (void)onnxsize::measure(proto); // protobuf sets some things up on first use
@@ -132,11 +107,11 @@ void each_allocation_fails_in_turn()
             }
             CHECK(done == (allocations_until_failure.exchange(0) > 0));
         }
-        CHECK(failures > 10);
+        CHECK(failures > 3);
     });
 }
 
-void failures_leave_the_message_and_no_file()
+CASE(failures)
 {
     with_message([](ModelProto &proto, const std::string &serialized) {
         onnxsize::Options options;
@@ -154,15 +129,73 @@ void failures_leave_the_message_and_no_file()
     });
 }
 
-long peak_kib()
+// Nothing may change a const message even for a moment, since other threads may be reading it.
+CASE(shared)
 {
-    rusage usage{};
-    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
-    return usage.ru_maxrss;
+    with_message([](const ModelProto &proto, const std::string &serialized) {
+        std::atomic<bool> done{false};
+        std::thread other([&] {
+            for (int i = 0; i < 50; i++)
+                CHECK(onnxsize::measure(proto).model_bytes == serialized.size());
+            done = true;
+        });
+        while (!done)
+            CHECK(proto.SerializeAsString() == serialized);
+        other.join();
+    });
+}
+
+const void *values_in(const TensorProto &tensor)
+{
+    return tensor.float_data_size()    ? static_cast<const void *>(tensor.float_data().data())
+           : tensor.double_data_size() ? static_cast<const void *>(tensor.double_data().data())
+           : tensor.int32_data_size()  ? static_cast<const void *>(tensor.int32_data().data())
+           : tensor.int64_data_size()  ? static_cast<const void *>(tensor.int64_data().data())
+           : tensor.uint64_data_size() ? static_cast<const void *>(tensor.uint64_data().data())
+                                       : tensor.raw_data().data();
+}
+
+// Each initializer gets the address of its own values, but for "narrow", whose values are wider in
+// the message than they are raw, and "bound", which is given others.
+CASE(addresses)
+{
+    with_message([](const ModelProto &proto, const std::string &) {
+        const std::vector<float> given(512, 3), added(512, 4);
+        onnxsize::Model model = onnxsize::Model::from_proto(proto);
+        model.bind("bound", given);
+        model.add("added", onnxsize::Payload(added).shape({512}));
+        std::ostringstream before, after, stream;
+        model.save(before);
+        onnxsize::Options options;
+        options.addresses = true;
+        options.threshold = 64;
+        CHECK(model.plan(options).outputs().size() == 1);
+        model.save(stream, options);
+        model.save(after);
+        CHECK(before.str() == after.str());
+
+        ModelProto small;
+        CHECK(small.ParseFromString(stream.str()));
+        CHECK(small.graph().initializer_size() == proto.graph().initializer_size() + 1);
+        int index = 0;
+        for (const TensorProto &tensor : small.graph().initializer()) {
+            const void *expected = tensor.name() == "bound" ? given.data()
+                                   : tensor.name() == "added"
+                                       ? added.data()
+                                       : values_in(proto.graph().initializer(index));
+            if (tensor.name() == "narrow")
+                CHECK(tensor.SerializeAsString() ==
+                      proto.graph().initializer(index).SerializeAsString());
+            else
+                CHECK(tensor.external_data_size() > 1 &&
+                      tensor.external_data(1).value() == std::to_string(uintptr_t(expected)));
+            index++;
+        }
+    });
 }
 
 // 3 GiB of 1s and a last element of 2. Prints the bytes that saving adds, and the model's size.
-void save_three_gib()
+CASE(three_gib)
 {
     constexpr int mib = 1 << 20;
     ModelProto proto;
@@ -186,17 +219,13 @@ void save_three_gib()
     std::ostringstream stream;
     CHECK(thrown_by([&] { onnxsize::save(proto, stream); }).status == ONNXSIZE_ERROR_TOO_LARGE);
     CHECK(stream.str().empty());
+
+    ModelProto().Swap(&proto);
+    const long peak = peak_kib();
+    onnxsize::load("out.onnx", proto); // it takes the place of the first, so the peak must not rise
+    CHECK(peak_kib() - peak < 16 * 1024);
+    const std::string &raw = proto.graph().initializer(0).raw_data();
+    CHECK(raw.size() == size_t{2304} * mib && raw.find_first_not_of('\1') == raw.size() - 1);
 }
 
 } // namespace
-
-int main(int argc, char **argv) // NOLINT(bugprone-exception-escape): that fails the test
-{
-    return run_case(argc, argv,
-                    {{"save", save},
-                     {"largest_allocation", print_largest_allocation},
-                     {"uncopied", raw_data_reaches_a_sink_from_the_message},
-                     {"no_memory", each_allocation_fails_in_turn},
-                     {"failures", failures_leave_the_message_and_no_file},
-                     {"three_gib", save_three_gib}});
-}

@@ -1,11 +1,13 @@
-"""A filled C++ message is measured and saved as its serialization would be, by protos.cpp.
+"""A C++ message is measured and saved as its serialization would be, and loaded as parsing would.
 
-It is built on Debian's protobuf and libonnx, under sanitizers; and on conda-forge's protobuf, with
-lite classes that are generated from the newest ONNX in another namespace.
+The cases are in protos.cpp and loading.cpp. They are built on Debian's protobuf and libonnx, under
+sanitizers; and on conda-forge's protobuf, with lite classes that are generated from the newest ONNX
+in another namespace.
 """
 
 import os
 import random
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -15,19 +17,20 @@ import onnx
 import places
 import pytest
 import readers
-from export_support import compile_program, hollow
+from export_support import ROOT, compile_program, hollow
 from making import graph, holding, model, write
 from onnx import TensorProto, helper, numpy_helper
 from random_models import Generator, typed
 from saving import contents
 
 SOURCE = Path(__file__).with_name("protos.cpp")
+BOTH = ["-std=c++17", "-pthread", "-include", SOURCE.with_name("loading.cpp")]
 MIB = 1 << 20
 
 
 @pytest.fixture(scope="module")
 def debian(tmp_path_factory):
-    flags = ["-std=c++17", "-DONNX_ML", "-DONNX_NAMESPACE=onnx", "-lonnx_proto", "-lprotobuf"]
+    flags = [*BOTH, "-DONNX_ML", "-DONNX_NAMESPACE=onnx", "-lonnx_proto", "-lprotobuf"]
     flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover"]
     return compile_program("g++", SOURCE, tmp_path_factory.mktemp("debian"), *flags)
 
@@ -39,6 +42,8 @@ def conda(tmp_path_factory, toolchains):
         pytest.skip("needs conda-forge's protobuf, which tests/run.sh --all installs")
     schema = Path(onnx.__file__).with_name("onnx-ml.proto").read_text()
     assert "optimize_for = LITE_RUNTIME" in schema
+    # A later ONNX may have fields that the header does not know.
+    schema = re.sub(r"(?m)^message \w+Proto {", r"\g<0> optional string later = 100;", schema)
     (folder / "renamed.proto").write_text(schema.replace("package onnx;", "package my.onnx_torch;"))
     subprocess.run([prefix / "bin/protoc", "--cpp_out=.", "renamed.proto"], cwd=folder, check=True)
     flags = ["-std=c++17", "-DNDEBUG", "-isystem", prefix / "include", "-isystem", folder]
@@ -48,7 +53,7 @@ def conda(tmp_path_factory, toolchains):
         env=os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
         text=True,
     )
-    flags += ["-O1", '-DGENERATED_HEADER="renamed.pb.h"', "-DONNX_NAMESPACE=my::onnx_torch"]
+    flags += [*BOTH, '-DGENERATED_HEADER="renamed.pb.h"', "-DONNX_NAMESPACE=my::onnx_torch"]
     flags += [folder / "renamed.pb.o", *libraries.split(), f"-Wl,-rpath,{prefix}/lib"]
     return compile_program("g++", SOURCE, folder, *flags)
 
@@ -138,7 +143,7 @@ def test_no_weight_is_copied_wherever_it_is(protos, debian, tmp_path):
     lists = {"t": [large] * 2, "g": [inner] * 2, "v": [sparse] * 2, "s": [large.raw_data] * 2}
     models.append(model(graph([helper.make_node("Op", [], [], one=large.raw_data, **lists)])))
     models.append(holding(*every_field(MIB // 2)))
-    sizes = run(protos, "largest_allocation", tmp_path, *models)
+    sizes = run(protos, "largest_allocation_is_printed", tmp_path, *models)
     assert len(sizes) == 2 * len(models)
     assert max(sizes) < MIB // 2
 
@@ -148,8 +153,128 @@ def test_raw_data_reaches_a_sink_from_the_message_itself(protos, tmp_path):
     run(protos, "uncopied", tmp_path, holding(*tensors))
 
 
-@pytest.mark.parametrize("case", ["no_memory", "failures"])
-def test_the_message_is_as_it_was_after_an_exception(protos, case, tmp_path):
+def test_a_field_of_a_later_onnx_is_kept(protos, cli, tmp_path):
+    later = b"\xa2\x06\x02hi"
+    made = holding(*every_field(100))
+    for message in (made, made.graph, made.graph.initializer[0], made.graph.initializer[1]):
+        message.MergeFromString(later + b"\xf8\x07\x01")
+    run(protos, "save", tmp_path, made)
+    assert (tmp_path / "0/serialized.onnx").read_bytes().count(later) == 4
+    assert_saved_as_its_serialization(cli, tmp_path / "0")
+
+
+def test_the_table_of_fields_is_that_of_onnx():
+    text = (ROOT / "include/onnxsize/message_fields.hpp").read_text()
+    messages = {"Model": "model", "TrainingInfo": "training", "Function": "function"}
+    messages |= {"Graph": "graph", "Node": "node", "Attribute": "attribute"}
+    messages |= {"SparseTensor": "sparse", "Tensor": "tensor"}
+    kinds = {getattr(onnx, name + "Proto").DESCRIPTOR: kind for name, kind in messages.items()}
+    expected = [
+        (str(field.number), field.name, kinds.get(field.message_type, "other"))
+        for message in kinds
+        for field in sorted(message.fields, key=lambda field: field.number)
+    ]
+    assert re.findall(r"ONNXSIZE_FIELD\((\d+), (\w+), (\w+)\)", text) == expected
+
+
+def test_every_weight_gets_the_address_of_its_values(protos, tmp_path):
+    types = {"floats": "f4", "doubles": "f8", "int32s": "i4", "int64s": "i8", "uint64s": "u8"}
+    types |= {"narrow": "i2", "bound": "f4"}
+    tensors = [typed(np.arange(-9, 503).astype(t), name) for name, t in types.items()]
+    tensors += [numpy_helper.from_array(np.arange(n, dtype="f4"), f"raw{n}") for n in (20, 512)]
+    for name, extra in ("located", {"data_location": 0}), ("noted", {"doc_string": "d"}):
+        tensors.append(numpy_helper.from_array(np.arange(512, dtype="f4"), name))
+        tensors[-1].MergeFrom(TensorProto(**extra))
+    run(protos, "addresses", tmp_path, holding(*tensors))
+
+
+def test_a_load_gives_what_parsing_gives(protos, tmp_path):
+    large = every_field(40_000)
+    large[0].data_location = TensorProto.DEFAULT
+    large.append(numpy_helper.from_array(np.arange(70_000, dtype="f4"), "unlocated"))
+    large.append(hollow("no data", np.zeros(70_000, "f4")))
+    group = b"\xf3\x07\x3a\x01\x00\xf4\x07"  # unknown, and with a field numbered as the graph
+    second_graph = onnx.ModelProto(graph=graph([], [typed(np.ones(9, "f4"), "more")]))
+    pieces = holding(*large).SerializeToString() + group + second_graph.SerializeToString()
+    everywhere = [make() for make in (places.SAFE | places.LAST_RESORT | places.INLINE).values()]
+    run(protos, "load", tmp_path, pieces, *everywhere)
+    run(protos, "any_pieces", tmp_path, group + second_graph.SerializeToString() * 2, *everywhere)
+
+
+def test_any_model_is_loaded_with_the_tensors_of_its_data_files(protos, cli, tmp_path):
+    made = [Generator(random.Random(seed)) for seed in range(30)]
+    for number, each in enumerate(made):
+        for name, data in each.files.items():
+            write(tmp_path / str(number) / name, data)
+    run(protos, "load", tmp_path, *(each.model for each in made))
+    for folder in tmp_path.iterdir():
+        loaded = onnx.load(folder / "loaded.onnx", load_external_data=False)
+        assert not any(
+            tensor.external_data for tensor in readers.tensors(loaded) if tensor.data_location
+        )
+        cli.run("diff", folder / "in.onnx", folder / "loaded.onnx")
+
+
+A, B = np.random.default_rng(0).standard_normal((2, 32, 32)).astype(np.float32)
+
+
+@pytest.fixture
+def split(tmp_path):
+    """A folder whose in.onnx computes x @ a @ b, with those two in in.data."""
+    nodes = [helper.make_node("MatMul", i, [o]) for i, o in (("xa", "h"), ("hb", "y"))]
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 32]) for name in "xy")
+    body = helper.make_graph(nodes, "g", [x], [y], map(numpy_helper.from_array, (A, B), "ab"))
+    made = helper.make_model(body, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
+    onnx.save(made, tmp_path / "in.onnx", save_as_external_data=True, location="in.data")
+    return tmp_path
+
+
+def assert_holds(path, **expected):
+    found = {t.name: numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}
+    np.testing.assert_equal(found, expected)
+    assert [a.dtype for a in found.values()] == [a.dtype for a in expected.values()]
+
+
+def test_a_load_of_a_split_model_equals_that_of_onnx(protos, split):
+    subprocess.run([protos, "load", split], check=True)
+    assert (split / "loaded.onnx").read_bytes() == onnx.load(split / "in.onnx").SerializeToString()
+
+
+def test_a_load_that_fails_leaves_the_message(protos, split):
+    subprocess.run([protos, "failed_load", split], check=True)
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("edit", {"renamed": A, "b": A}),
+        ("guard", {"a": A}),
+        ("cast", {"a": A.astype(np.float16), "b": B}),
+    ],
+)
+def test_detached_weights_come_back(protos, split, case, expected):
+    subprocess.run([protos, case, split], check=True)
+    assert_holds(split / "saved.onnx", **expected)
+    (split / "in.data").unlink()
+    assert_holds(split / "attached.onnx", **expected)
+
+
+def test_a_writer_replaces_the_model_that_it_reads(protos, split):
+    subprocess.run([protos, "writer", split], check=True)
+    assert_holds(split / "in.onnx", a=A.T.astype(np.float16), b=B, own=np.full(512, 7, "f4"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("field", ["raw_data", "float_data"])
+def test_a_load_takes_the_model_and_one_tensor_in_memory(conda, field, tmp_path):
+    make = numpy_helper.from_array if field == "raw_data" else typed
+    one = holding(make(np.ones(MIB, "f4"), "w")).SerializeToString()
+    (added,) = run(conda, "load_memory", tmp_path, one * 24)  # protobuf joins them
+    assert 64 * MIB < added < (96 + 4 + 8) * MIB
+
+
+@pytest.mark.parametrize("case", ["no_memory", "failures", "shared"])
+def test_the_message_is_never_changed(protos, case, tmp_path):
     run(protos, case, tmp_path, holding(*every_field(100)))
 
 
