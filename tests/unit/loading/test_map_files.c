@@ -263,11 +263,43 @@ static void expect_path(const char *path, const char *relative)
     free(here);
 }
 
+#define CONTEXT_NODE(file)                                                                         \
+    "node{ op_type'EPContext' domain'com.microsoft' attribute{ name'embed_mode' i:0 }"             \
+    " attribute{ name'ep_cache_context' s'" file "' } } "
+
+TEST(an_attached_model_has_the_side_files_of_each_of_its_lenders)
+{
+    assert_int_equal(mkdir("a", 0700) | mkdir("b", 0700) | mkdir("out", 0700), 0);
+    put("a/m.onnx", wire("graph{ " CONTEXT_NODE("one") "}"));
+    put("b/m.onnx", wire("graph{ " CONTEXT_NODE("two") "}"));
+    put("a/one", wire("*9/1"));
+    put("b/two", wire("*9/2"));
+    onnxsize_model *lenders[] = {open_path("a/m.onnx"), open_path("b/m.onnx")};
+    onnxsize_model *merged = opened(wire("graph{ " CONTEXT_NODE("two") CONTEXT_NODE("one") "}"));
+    for (size_t i = 0; i < COUNT(lenders); i++) {
+        onnxsize_status status = ONNXSIZE_ERROR_MEMORY;
+        for (uint64_t at = 1; status == ONNXSIZE_ERROR_MEMORY; at++) {
+            rig.heap.fault = (fault){.at = at};
+            status = onnxsize_model_attach(merged, lenders[i], NULL, 0, &rig.error);
+        }
+        rig.heap.fault = (fault){0};
+        OK(status);
+    }
+    expect_path(file_at(merged, 0).path, "b/two");
+    OK(onnxsize_model_save(merged, "out/m.onnx", NULL, NULL, NULL, &rig.error));
+    assert_file_holds("out/one", wire("*9/1")->data, 9);
+    assert_file_holds("out/two", wire("*9/2")->data, 9);
+    assert_int_equal(remove("out/one"), 0);
+    put("a/one", wire("*10/3"));
+    FAILS(REFUSED, onnxsize_model_save(merged, "out/m.onnx", NULL, NULL, NULL, &rig.error));
+    onnxsize_model_free(lenders[0]);
+    onnxsize_model_free(lenders[1]);
+}
+
 TEST(a_files_path_is_where_the_library_looks)
 {
-    const message *bytes = wire(
-        "graph{ node{ op_type'EPContext' domain'com.microsoft' attribute{ name'embed_mode' i:0 }"
-        " attribute{ name'ep_cache_context' s'code' } } " REFERENCE("a", "8", "./s//d", "0") "}");
+    const message *bytes =
+        wire("graph{ " CONTEXT_NODE("code") REFERENCE("a", "8", "./s//d", "0") "}");
     assert_null(file_at(opened(bytes), 0).path);
     assert_int_equal(mkdir("data", 0700), 0);
     put("m.onnx", bytes);
@@ -316,6 +348,7 @@ int main(void)
         ON_DISK(many_small_tensors_share_blocks_and_only_misaligned_ones_are_copies),
         ON_DISK(many_small_tensors_are_refused_once_their_file_is_cut),
         ON_DISK(each_allocation_may_fail),
+        ON_DISK(an_attached_model_has_the_side_files_of_each_of_its_lenders),
         ON_DISK(a_files_path_is_where_the_library_looks),
         ON_DISK(an_empty_folder_is_never_the_working_directory),
     };

@@ -92,6 +92,10 @@ TEST(a_model_file_that_is_written_over)
     OK(try_map(model, 0, 0));
     expect_every_way_refused(model, "m.onnx", write_over, single_file(2));
     expect_check_fails(model);
+    onnxsize_graph_reader *graph = NULL;
+    IS_REFUSED(onnxsize_graph_open(model, &graph, &rig.error), "m.onnx");
+    IS_REFUSED(onnxsize_model_detach(model, NULL, 0, capture_write, new_capture(), &rig.error),
+               "m.onnx");
     onnxsize_model_free(model);
 }
 
@@ -166,6 +170,37 @@ TEST(a_file_that_changes_before_it_is_indexed)
     onnxsize_source_close_file(&file);
 }
 
+/* Plans and verifies a model of one reference, with each allocation failing in turn. */
+static onnxsize_status verify_reference(const char *offset)
+{
+    onnxsize_model *model =
+        opened(wire("graph{ " REFERENCE("w", "2048", "other", "%s") "}", offset));
+    OK(onnxsize_model_set_folder(model, ".", NULL, &rig.error));
+    const onnxsize_plan *plan = planned(model);
+    for (uint64_t at = 1;; at++) {
+        rig.heap.fault = (fault){.at = at};
+        const onnxsize_status status = onnxsize_plan_verify(plan, &rig.error);
+        const bool struck = fault_struck(&rig.heap.fault);
+        rig.heap.fault = (fault){0};
+        if (!struck)
+            return status;
+        FAILS(MEMORY, status);
+    }
+}
+
+TEST(a_reference_that_is_one_byte_off_a_tensor_of_a_model_or_a_checkpoint)
+{
+    put("other",
+        wire("graph{ initializer{ dims:2048 data_type:2 raw_data{ *2048 } } } ir_version:8"));
+    OK(verify_reference("14"));
+    FAILS(FORMAT, verify_reference("15"));
+    SAYS("is a model");
+    put("other", wire("<1f 00 00 00 00 00 00 00> '{\"w\":{\"data_offsets\":[4,2052]}}' *2060"));
+    OK(verify_reference("43"));
+    FAILS(FORMAT, verify_reference("44"));
+    SAYS("is a safetensors file");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +210,7 @@ int main(void)
         ON_DISK(a_data_file_that_arrives_later_is_held_to_its_first_use),
         ON_DISK(the_files_of_a_lender),
         ON_DISK(a_bound_file),
+        ON_DISK(a_reference_that_is_one_byte_off_a_tensor_of_a_model_or_a_checkpoint),
         ON_DISK(a_file_that_changes_before_it_is_indexed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
