@@ -93,7 +93,7 @@ def _open(
     allowed: bytes | None = None,
     staged: _native.PlanOptions | None = None,
 ) -> tuple[ListedHandle, Binder]:
-    """For a `staged` save, the lengths of a proto's weights are checked only as they are written."""
+    """For a `staged` save, the lengths of a proto's weights are checked as they are written."""
     handle = ListedHandle(lib.onnxsize_model_close_file, lib.onnxsize_model_free)
     data, withheld = (
         source_to_save(source, staged) if staged and is_message(source) else (source, [])
