@@ -18,6 +18,9 @@ from ._ir_writer import PlainWriter, write_metadata
 from ._proto_tensors import tensors_in
 
 _SMALL_BYTES = 256  # a tensor up to this size is quicker to serialize than to bind
+# Bytes inside a proto have to be copied out in any case, and to bind them costs as much as to copy
+# the second size. The first is about what a node of onnx-ir takes, so it needs no budget.
+_ALWAYS_COPIED, _SOMETIMES_COPIED, _COPIED_IN_ALL = 1 << 12, 1 << 15, 1 << 24
 
 #: For each tensor, in the order of the serialized bytes: what to bind to it, or None.
 _Weights = list[Any]
@@ -67,6 +70,7 @@ class Skeleton:
         self._ir = ir = _ir.package()
         self._onnx = importlib.import_module("onnx")
         self._shape_of = shape_of
+        self._room = _COPIED_IN_ALL
         self._externals: list[_ir_files.External] = []
         kinds = ir.AttributeType
         self._with_tensors = {kinds.TENSOR, kinds.TENSORS, kinds.GRAPH, kinds.GRAPHS}
@@ -222,15 +226,23 @@ class Skeleton:
             )
         return int(kind or bound[0]), bound[1]
 
+    def _is_taken_whole(self, tensor: Any) -> bool:
+        """Whether a tensor over a TensorProto is copied into the skeleton as it is."""
+        raw = tensor.raw
+        size = _arrays.raw_size(raw.data_type, raw.dims[:])
+        if size <= _SMALL_BYTES or not raw.HasField("raw_data"):
+            return size <= _SMALL_BYTES or _ir.lacks_data(tensor)
+        if _ALWAYS_COPIED < size <= min(_SOMETIMES_COPIED, self._room):
+            self._room -= size
+            return True
+        return size <= _ALWAYS_COPIED
+
     def _write_tensor(self, proto: Any, tensor: Any) -> Any:
         """Fills in a TensorProto, and returns what is still to be bound to it, or None."""
         kind = _ir.kind_of(type(tensor))
         if kind == "TensorProtoTensor":
-            raw = tensor.raw
-            if _arrays.raw_size(raw.data_type, raw.dims[:]) <= _SMALL_BYTES or _ir.lacks_data(
-                tensor
-            ):
-                proto.CopyFrom(raw)
+            if self._is_taken_whole(tensor):
+                proto.CopyFrom(tensor.raw)
                 proto.ClearField("metadata_props")
                 write_metadata(proto, tensor.metadata_props)
                 return None

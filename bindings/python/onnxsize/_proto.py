@@ -37,8 +37,9 @@ _CUTS = 16  # pieces of a float field that must not pass through them
 _NUMBER_WEIGHT = 8
 # Only protobuf encodes integers quickly, and only a whole message. From the first count on it is
 # given that; past the second, the result might not fit its limit.
-_MANY_INTEGERS, _MOST_INTEGERS = 1 << 9, 200_000_000
+_MANY_INTEGERS, _MOST_INTEGERS = 1 << 15, 200_000_000
 _HELD_INTEGER_BYTES = 1 << 29  # are kept, since opening, planning and writing each read them
+_INTEGERS_A_BYTE = 4  # of weight; so those of small tensors are kept up to about as much
 _LOOKS = (
     20_000  # small tensors in a row, after which reading each one's shape costs more than it saves
 )
@@ -236,8 +237,8 @@ class _Survey:
         if (size := len(raw)) < _LARGE_VALUE:
             if size := size or 4 * len(tensor.float_data):
                 return size if size < _LARGE_VALUE else self._message(tensor)
-            count = len(tensor.int64_data) or len(tensor.int32_data)
-            return count * _NUMBER_WEIGHT if 0 < count < _MANY_INTEGERS else self._message(tensor)
+            count = len(tensor.int32_data) or len(tensor.int64_data)
+            return count // _INTEGERS_A_BYTE if 0 < count < _MANY_INTEGERS else self._message(tensor)
         self._looks_left = _LOOKS if self._staged else 0
         data = _lazy(partial(_text, tensor, "raw_data", 0), raw, next(self._heads, _HEAD_BYTES))
         return self._pieces(tensor, {"raw_data": [[data]]})
