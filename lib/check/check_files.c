@@ -34,7 +34,8 @@ static onnxsize_status check_opened(ons_file_checks *checks, uint32_t number, on
         return ons_report_problem(c, status, ONS_FATAL);
     *state = (ons_checked_file){.size = opened->source.size, .opened = true};
     const bool data = file->kind == ONNXSIZE_FILE_DATA;
-    /* All warnings but one are about onnx, which reads neither side files nor buffers. */
+    /* Warnings about a location tell what onnx refuses, so they matter only for data files that
+     * onnx will read. The exception is a missing folder, which ONNX Runtime refuses. */
     const bool warn =
         (data && c->target == ONNXSIZE_TARGET_DEFAULT) || opened->faults & ONS_FOUND_MISSING_FOLDER;
     int32_t severity = 0;

@@ -10,7 +10,7 @@ typedef struct name_check {
     ons_map names;               /* from a scope and a name to the first tensor that defines it */
     ONS_ARRAY(uint64_t) repeats; /* the tensors whose name an earlier one has */
     uint64_t fatal;              /* the first of those that no reader takes, or ONNXSIZE_NONE */
-    size_t read;                 /* how many of them, from the first on, a node reads */
+    size_t read;                 /* the position in `repeats` of the first one that no node reads */
 } name_check;
 
 static bool is_sparse(const onnxsize_model *model, size_t tensor)

@@ -6,7 +6,8 @@
 
 enum {
     ONS_STAYS, /* inline */
-    /* Three tiers, each of which moves only if those before it are not enough. */
+    /* The three ONS_MAY_MOVE rules are tiers: a tier's tensors move only if moving those of the
+       tiers before it is not enough. */
     ONS_MAY_MOVE,
     ONS_MAY_MOVE_UNLOADED,
     ONS_MAY_MOVE_ATTRIBUTE,

@@ -31,7 +31,7 @@ static onnxsize_status first_in_place(const ons_request *r, ons_map *seen, uint3
     facts[count++] = origin.encoding.cast_from ? (uint32_t)payload->type : 0;
     facts[count++] = origin.encoding.cast_from && payload->flags & ONNXSIZE_PAYLOAD_SATURATE;
     if (origin.file != ONS_NONE) {
-        ONS_TRY(ons_file_first_spelling(origin.model, &origin.file, r->error));
+        origin.file = ons_first_spelling(origin.model, origin.file);
         facts[count++] = origin.file;
         facts[count++] = (uintptr_t)origin.model;
     } else if (!ons_origin_memory(&origin)) {

@@ -42,13 +42,13 @@ static onnxsize_status narrow(ons_layout *layout, ons_choice *choice, ons_cutoff
     cutoff->bytes = enough;
     if (cutoff->bytes + 1 >= always || cutoff->bytes == largest)
         return ONNXSIZE_OK;
-    /* Moving all of the tensors that are one byte larger is enough, and moving none of them is not.
-     * Find how many it takes. */
+    /* The next size up is the boundary: it is enough to move all tensors of that size as well as
+     * the larger ones, and not enough to move none of them. Find how many it takes. */
     cutoff->bytes++;
     enough = r->count;
     for (uint64_t too_few = 0; enough > too_few + 1;) {
         const uint64_t ties = cutoff->ties = too_few + (enough - too_few) / 2;
-        /* If it selects the same tensors as either end, the answer is known. */
+        /* No layout is needed if this moves just the tensors that `too_few` or `enough` does. */
         bool fitting = has_size(r, too_few, ties, cutoff->bytes);
         if (fitting && has_size(r, ties, enough, cutoff->bytes)) {
             ONS_TRY(ons_lay_out(layout, choice));

@@ -15,10 +15,10 @@ typedef struct pass {
     ons_layout *layout;
     const ons_request *request;
     ons_shard current;
-    ons_shard next; /* what it becomes if the tensor at hand moves; without shards, the only one */
-    uint64_t named; /* the shard that the namer last made a name for */
+    ons_shard next;      /* the shard as it will be if the tensor at hand moves */
+    uint64_t named;      /* the shard that the namer last made a name for */
     uint64_t shard_size; /* or 0 */
-    bool safetensors;    /* by the option; a callback's names do not bear on shards */
+    bool safetensors;    /* shards count a header, since `location` names a safetensors file */
 } pass;
 
 void ons_layout_init(ons_layout *layout, const ons_request *request)
@@ -111,7 +111,7 @@ static onnxsize_status find_shard(pass *p, size_t index, bool alone)
     }
 }
 
-/* Finds the place that a tensor would get, after the others. */
+/* Finds the place that a tensor would get, after those that have one. It changes no output. */
 static onnxsize_status find_room(pass *p, size_t index, ons_slot *slot)
 {
     const onnxsize_plan_options *options = &p->request->options;
@@ -157,8 +157,8 @@ static uint64_t size_outside(const ons_layout *layout, size_t index, const ons_s
            (ons_request_located(layout->request, index) ? ONS_LOCATED_SIZE : 0);
 }
 
-/* Puts a tensor outside the model, unless with its reference it would still take `bound` bytes or
- * more of the model. */
+/* Puts a tensor outside the model. It stays inside if its TensorProto, with a reference in place of
+ * the data, would have `bound` bytes or more. */
 static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
 {
     ons_layout *layout = p->layout;

@@ -6,7 +6,8 @@
 
 enum { SHORT_FIELD = 2, LONG_FIELD = 3, LARGEST_ONE_BYTE_TYPE = 0x7f };
 
-/* Up to `align` + 1 bytes go before the data, since 1 cannot be had, and a field or more after. */
+/* The data may need to shift by up to `align` - 1 bytes, or by `align` + 1 in place of 1, which no
+ * field is short enough for. The rest goes after the data, and is always a whole field or more. */
 static uint64_t padding_size(uint64_t align)
 {
     return align + 1 + SHORT_FIELD;

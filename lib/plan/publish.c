@@ -7,7 +7,8 @@ static bool copy_name(const onnxsize_allocator *heap, onnxsize_plan *plan, const
     return *name;
 }
 
-/* Sets `*number` to a candidates' file's place among the plan's, adding it if it has none. */
+/* `*number` is the number in the plan of the candidates' file `file`. If it is ONS_NONE, this adds
+ * that file to the plan and sets it. */
 static bool publish_file(const ons_layout *layout, onnxsize_plan *plan, uint32_t *number,
                          uint32_t file)
 {

@@ -13,8 +13,8 @@ bool ons_is_safetensors_name(const char *name)
            ons_begins_alike(name + strlen(name) - ending.size, ending);
 }
 
-/* Whether a name can be a key as it is. One that ends as numbered keys do cannot, so that no two
- * keys are equal. */
+/* Whether a name can be a key as it is. One that ends in #NUMBER cannot, since it could equal a key
+ * that we number. */
 static bool is_plain_key(ons_text name)
 {
     size_t end = name.size;

@@ -1,12 +1,12 @@
 /* Naming the largest parts that stay inside a model. */
 #include "plan/too_large.h"
 
-#include "index/describe.h"
+#include "index/bulk.h"
 #include "model/measure.h"
 #include "rules/classify.h"
 #include "rules/web.h"
 
-/* Parts are named until they are too many, or each under a hundredth of the model. */
+/* The message names at most MOST_NAMED parts, and none that is under a hundredth of the model. */
 enum { MOST_NAMED = 4, LEAST_SHARE = 100 };
 
 /* What a tensor that stays inline takes in the model. */

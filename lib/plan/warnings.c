@@ -168,7 +168,8 @@ static onnxsize_status warn_of_names(const ons_layout *layout, const onnxsize_pl
         ONS_TRY(WARN(r, "the location %s names a file and not a folder, so the data is in %s",
                      ONS_PATH(location), ONS_PATH(plan->outputs.items[1].name)));
     for (size_t i = 1; i < outputs + plan->files.count; i++) {
-        /* Of the files that it needs, only those that a destination found have names of ours. */
+        /* A needed file's name is judged only if NO_COPY or `share` chose it, which gave it a
+         * stamp. The others were named by the model or the caller. */
         const ons_needed_file *file = i < outputs ? NULL : &plan->files.items[i - outputs];
         const char *name = !file ? plan->outputs.items[i].name : file->stamp ? file->name : "";
         if (name_fault(name))

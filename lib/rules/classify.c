@@ -107,7 +107,8 @@ static void keep_tensors_like_operands(const ons_uses *uses, uint8_t *classes)
     }
 }
 
-/* The same goes for a scale, which ONNX Runtime may even have computed from other constants. */
+/* ONNX Runtime may also merge a scale with any equal tensor of one element, and may have computed
+ * that scale from other constants. So for the web all such tensors stay inline. */
 static void keep_tensors_like_scales(const onnxsize_model *model, uint8_t *classes)
 {
     for (size_t i = 0; i < model->tensors.count; i++)
@@ -126,7 +127,8 @@ static bool loads_from_buffers(const ons_index *index, const ons_tensor *tensor)
            !ons_is_sparse_part(index, tensor);
 }
 
-/* This overrules every class under which an external tensor would still load. */
+/* Gives the class TARGET to the tensors that buffers cannot fill. One that could never be external
+ * anyway keeps its class, which tells more. */
 static void keep_for_buffers(const onnxsize_model *model, uint8_t *classes)
 {
     for (size_t i = 0; i < model->tensors.count; i++)

@@ -53,8 +53,9 @@ static size_t asked_tensor(const use_finder *f, size_t position)
     return f->indices ? (size_t)f->indices[position] : position;
 }
 
-/* Defines the value that a tensor is, if it is one, and returns it or ONS_NONE. `outputs` has each
- * Constant's value plus one, so that a long name which many tensors share is read only once. */
+/* Adds a tensor's name to the table and returns its value, or ONS_NONE if nodes cannot name it.
+ * One Constant can hold many tensors under a long name. To read that name only once, `outputs`
+ * remembers its value by the node's label, plus 1 so that 0 means none yet. */
 static uint32_t define_value(use_finder *f, size_t index, uint32_t *outputs)
 {
     const onnxsize_model *model = f->model;
@@ -81,7 +82,7 @@ static void define_tensors(use_finder *f)
     f->values.failed = !outputs || !f->tensor_values;
     for (size_t i = 0; i < f->count && !f->values.failed; i++)
         f->tensor_values[i] = define_value(f, asked_tensor(f, i), outputs);
-    /* Any tensor of a subgraph may hide one of those. */
+    /* A subgraph's tensor hides an outer one of the same name, whether or not it is asked about. */
     const bool others = f->indices && index->scopes.count > 2;
     for (size_t i = 0; others && i < model->tensors.count && !f->values.failed; i++)
         if (index->scopes.items[model->tensors.items[i].scope].outer)

@@ -27,8 +27,8 @@ uint32_t ons_values_add(ons_values *values, unsigned space, uint64_t owner, ons_
 typedef struct scope_state {
     uint32_t next_child; /* the next one to visit */
     uint32_t sibling;
-    /* Its values are a list. This is the first one plus one, and the `value` of each one's entry in
-     * `keys` is the next plus one. */
+    /* The head of a linked list of its values. Each link is in the value's entry in `keys`, and is
+     * stored plus 1, so that 0 ends the list. */
     uint32_t first_value;
     bool left; /* the visit has finished with it */
 } scope_state;

@@ -5,8 +5,9 @@
 
 #include "index/records.h"
 
-/* A key is a space, an owner and a name. In ONS_SPACE_VALUE the owner is a scope. The other spaces
- * are the caller's, and take no part in resolving. */
+/* A value is looked up by a space, an owner and a name. The tensor "w" of scope 3 is
+ * (ONS_SPACE_VALUE, 3, "w"). The caller may use the other spaces for things of its own, such as a
+ * function's attributes; those take no part in resolving. */
 enum { ONS_SPACE_VALUE, ONS_SPACE_BITS = 2 };
 
 typedef struct ons_value {

@@ -47,8 +47,9 @@ static void add_edge(ons_uses *uses, uint32_t from, uint32_t to)
     value->defined = true;
 }
 
-/* A stronger reason replaces a weaker one. A scale's holds only for a tensor of one element, and
- * the last resort can overrule an attribute's. */
+/* A value may have several reasons to be inline, and keeps the strongest. TARGET, which marks a
+ * scale, is the weakest, since it holds only for a tensor of one element. ATTRIBUTE is next, since
+ * the last resort can overrule it. */
 static int strength(uint8_t reason)
 {
     switch (reason) {

@@ -34,7 +34,8 @@ bool ons_repeats_type(ons_last_type *last, const ons_field *field)
     return repeats;
 }
 
-/* One repeat may be chance, and is kept like any field. With a second, all of them are padding. */
+/* Notes a field that repeats the data_type. A single such field is kept like any other. If there
+ * are two or more, they are padding, and none of them counts as kept. */
 static void note_repeat(ons_tensor_fields *fields, uint64_t size)
 {
     if (!fields->first_repeat) {

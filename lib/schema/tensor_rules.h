@@ -5,7 +5,7 @@
 
 #include "wire/cursor.h"
 
-/* How a tensor contradicts itself. Up to ONS_BAD_RANGE, it cannot even be measured. */
+/* How a tensor contradicts itself. With a bad shape or range it cannot even be measured. */
 enum {
     ONS_SOUND,
     ONS_BAD_SHAPE,

@@ -84,7 +84,8 @@ static uint64_t raw_bytes(ons_type type, uint64_t elements)
 bool ons_type_size(int32_t type, const int64_t *dims, size_t rank, uint64_t *elements,
                    uint64_t *bytes)
 {
-    /* The count sticks here, unless a 0 follows. Below it, the bytes stay within 64 bits. */
+    /* A count that would overflow is held at this cap, since a later dimension of 0 may still make
+     * it 0. Below the cap, the bytes stay within 64 bits. */
     const uint64_t too_many = ONS_MAX_BYTES;
     uint64_t count = 1;
     for (size_t i = 0; i < rank; i++) {

@@ -209,9 +209,12 @@ def verify_referring(cli, case, rng):
     )
     assert INLINE not in {case.made.classes[name] for name in saved.moved}
     written = {name for name, each in saved.references().items() if each[0] in saved.data_files}
-    if "--no-copy" in case.flags:
+    align = case.options.get("--align", 1)  # what lies at another alignment is copied
+    referred = [each for each in saved.references().values() if each[0] in saved.needs]
+    assert all(offset % align == 0 for _, offset, _ in referred)
+    if "--no-copy" in case.flags and align == 1:
         assert not written & readers.external_names(case.model)
-    if "--share" in case.flags:
+    if "--share" in case.flags and align == 1:
         shared = {case.made.raw[name] for name in other.moved}
         assert not shared & {case.made.raw[name] for name in written}
     if case.options.get("--location") == "w.safetensors":

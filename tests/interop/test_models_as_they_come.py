@@ -81,11 +81,10 @@ def test_a_tensor_that_is_itself_in_pieces_is_measured_and_kept_whole(cli, tmp_p
     data = wire_writer.Writer(random.Random(seed), [wire_writer.TENSOR_PIECES]).message(proto)
     source = write(tmp_path / "in.onnx", data)
     assert readers.same_meaning(save(cli, source, *EVERYTHING).path, proto)
-    assert problems(cli, source) == ([], [])
-    expected, found = (
-        cli.json("size", write(tmp_path / "clean.onnx", proto)),
-        cli.json("size", source),
-    )
+    clean = write(tmp_path / "clean.onnx", proto)
+    (error,), warnings = problems(cli, source)  # the merged parts use the same names
+    assert "are named" in error and ([error], warnings) == problems(cli, clean)
+    expected, found = cli.json("size", clean), cli.json("size", source)
     assert (found["tensor_count"], found["tensor_bytes"]) == (
         expected["tensor_count"],
         expected["tensor_bytes"],
