@@ -1,6 +1,4 @@
-# in_memory.c needs ONNX Runtime, and libonnx_export.cpp needs C++ and libonnx: their tests build
-# those two.
+# in_memory.c and ort_compile.c need ONNX Runtime, and libonnx_export.cpp needs C++ and libonnx:
+# their tests build those.
 executable('mlp', 'mlp.c', dependencies: onnxsize_dep)
-if not windows
-  executable('runtime', 'runtime.c', dependencies: onnxsize_dep)
-endif
+executable('runtime', 'runtime.c', dependencies: onnxsize_dep)

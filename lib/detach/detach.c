@@ -2,6 +2,7 @@
 #include "base/abi.h"
 #include "detach/reference.h"
 #include "detach/weights.h"
+#include "plan/create.h"
 
 typedef struct detaching {
     bool *leaves;  /* by tensor */
@@ -23,7 +24,7 @@ static int32_t refer_to_weight(void *user, const onnxsize_tensor *tensor, const 
     detaching *d = user;
     ons_reference_write(&d->location, tensor->index, d->key);
     *location = d->location.text;
-    *offset = d->located && d->located[tensor->index];
+    *offset = 0;
     return 0;
 }
 
@@ -55,13 +56,14 @@ static onnxsize_status push_message(const onnxsize_model *model, detaching *d,
                                     onnxsize_sink_fn sink, void *user, onnxsize_error *error)
 {
     onnxsize_plan_options options;
-    onnxsize_plan_options_init(&options, sizeof options);
+    ONS_TRY(ons_plan_options_in(&options, NULL, NULL, "onnxsize_model_detach", error));
     options.flags = ONNXSIZE_PLAN_NO_SHARING;
     options.place = place_weight;
     options.refer = refer_to_weight;
     options.user = d;
     onnxsize_plan *plan = NULL;
-    ONS_TRY(onnxsize_plan_create(model, &options, &plan, error));
+    ONS_TRY(
+        ons_plan_make(model, &options, &(ons_destination){.located = d->located}, &plan, error));
 
     /* Written as a range, it needs only the payloads that lie in it, and no side file. */
     onnxsize_file message = {.struct_size = sizeof message};

@@ -6,8 +6,8 @@
 
 #define NEVER UINT64_MAX
 
-/* No less than a reference takes in a message, with its offset and length. */
-#define REFERENCE_BYTES (sizeof(ons_reference_text) + 64)
+/* No less than a reference takes in a message, with all its entries. */
+#define REFERENCE_BYTES (sizeof(ons_reference_text) + 96)
 
 /* The least size at which each sort of tensor leaves. */
 typedef struct rule {
@@ -33,10 +33,17 @@ static const rule for_tools[] = {
     {.plain = REFERENCE_BYTES, .unusual = REFERENCE_BYTES, .operand = NEVER, .enough = NEVER},
 };
 
+/* Following a reference costs a loader as much as copying several KiB once more. */
 static const rule for_loaders[] = {
-    {.plain = ONS_KIB,
-     .unusual = ONS_KIB,
-     .operand = ONS_KIB,
+    {.plain = 256 * ONS_KIB,
+     .unusual = 256 * ONS_KIB,
+     .operand = 256 * ONS_KIB,
+     .typed = NEVER,
+     .defaults = NEVER,
+     .enough = 32 * ONS_MIB},
+    {.plain = 16 * ONS_KIB,
+     .unusual = 16 * ONS_KIB,
+     .operand = 16 * ONS_KIB,
      .typed = NEVER,
      .defaults = NEVER,
      .enough = ONNXSIZE_LIMIT},

@@ -11,7 +11,8 @@ import onnx
 for folder in "export", "interop":
     sys.path.append(str(Path(__file__).parents[1] / folder))
 
-from c_api import LIBRARY, NONE, K, Model, Sink, call, handle  # noqa: E402
+from c_api import LIBRARY, NONE, ROOT, K, Model, Sink, call, handle  # noqa: E402, F401
+from export_support import compile_program  # noqa: E402, F401
 
 TEXTS = (
     *("name", "text", "op_type", "domain", "overload", "reference", "doc"),

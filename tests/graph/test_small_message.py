@@ -40,7 +40,6 @@ def test_location_is_the_index_and_the_key():
         "sizes": None,
     }
     assert locations(detach(model, None))["w"] == "#1-"
-    assert locations(detach(model, "k", K.DETACH_TO_LOAD))["sizes"] == "#2-k"
     assert attach(detach(model), k=model) == whole
 
 
@@ -81,20 +80,26 @@ def test_no_data_file_is_read_but_for_operands(tmp_path):
 
 
 def test_loader_is_told_what_a_reference_replaced():
-    typed = helper.make_tensor("typed", TensorProto.FLOAT, [999], range(999))
+    count = 1 << 16
+    typed = helper.make_tensor("typed", TensorProto.FLOAT, [count], range(count))
     bare = TensorProto(name="bare", data_type=TensorProto.FLOAT, dims=[2])
-    whole = model_of(ramp("plain"), ramp("located"), typed, bare)
+    split = helper.make_node("Split", ["x", "sizes"], ["y"])
+    tensors = [ramp("sizes", count, "i8"), ramp("located", count), typed, bare, ramp("small")]
+    whole = model_of(*tensors, nodes=[split])
     whole.graph.initializer[1].data_location = TensorProto.DEFAULT
-    default = helper.make_attribute("d", ramp("d"))
+    default = helper.make_attribute("d", ramp("d", count))
     whole.functions.append(helper.make_function("d", "F", [], [], [], [], [], [default]))
     proto = detach(Model.open(whole), flags=K.DETACH_TO_LOAD)
-    assert [keys(tensor).get("offset") for tensor in proto.graph.initializer] == [
-        "0",
-        "1",
-        None,
-        "0",
-    ]
+    assert list(locations(proto).values()) == ["#0-k", "#1-k", None, "#3-k", None]
+    told = [keys(tensor).get("data_location") for tensor in proto.graph.initializer]
+    assert told == [None, "DEFAULT", None, None, None]
     assert (proto.graph.initializer[2], proto.functions) == (typed, whole.functions)
+
+
+def test_large_attribute_leaves_only_a_message_that_it_would_make_large():
+    for mebibytes, leaves in (2, False), (9, True):
+        node = helper.make_node("Op", [], ["y"], table=ramp(None, mebibytes << 18))
+        assert (detach(Model.open(model_of(nodes=[node]))).ByteSize() < 1000) == leaves
 
 
 @pytest.mark.parametrize("new", [ramp("w", dtype="i4"), ramp("w", 7), ramp("w", 5000, "f2")])
