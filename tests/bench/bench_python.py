@@ -60,7 +60,11 @@ def layers(count, form):
 
 
 def python_ir(bench):
-    for count, form in (200_000, "no weights"), (50_000, "weights"), (50_000, "Constants and shapes"):
+    for count, form in (
+        (200_000, "no weights"),
+        (50_000, "weights"),
+        (50_000, "Constants and shapes"),
+    ):
         nodes, model = bench.scaled(count), bench.inputs / "graph.onnx"
         onnx.save(onnx_ir.to_proto(onnx_ir.from_proto(layers(nodes, form))), model)
         job, same = ["IR", model, bench.out, "auto"], equals(bench, data.settle(model))
@@ -69,7 +73,9 @@ def python_ir(bench):
             Contender("onnx-ir", [*bench.python, "convert_ir", *job, 1], same),
             rounds=min(bench.options.rounds, 3),
         )
-        yield Row(f"Python: save an IR model of {nodes:,} nodes with {form}", both, [faster(*both, 1)])
+        yield Row(
+            f"Python: save an IR model of {nodes:,} nodes with {form}", both, [faster(*both, 1)]
+        )
 
 
 def python_exports(bench):

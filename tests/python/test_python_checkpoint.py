@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import resource
 
 import ml_dtypes
 import numpy as np
@@ -10,6 +11,8 @@ import onnx
 import pytest
 from onnx import TensorProto
 from python_support import (
+    MIB,
+    added_memory,
     assert_holds,
     model_of,
     onnxsize,
@@ -187,3 +190,162 @@ def test_files_are_closed_with_the_model(tmp_path):
     with onnxsize.Model(skeleton_of(**ARRAYS), tensors=checkpoint):
         assert len(os.listdir("/proc/self/fd")) == len(before) + 2
     assert os.listdir("/proc/self/fd") == before
+
+
+@pytest.mark.parametrize("shards_remain", [True, False])
+def test_single_file_wins_over_an_index_that_was_left_behind(tmp_path, shards_remain):
+    sharded(tmp_path)
+    for shard in [] if shards_remain else list(tmp_path.glob("model-*")):
+        shard.unlink()
+    single(tmp_path, {"w0": -ARRAYS["w0"]})
+    checkpoint = onnxsize.Checkpoint(tmp_path)
+    assert list(checkpoint) == ["w0"]
+    np.testing.assert_array_equal(checkpoint["w0"], -ARRAYS["w0"])
+
+
+@pytest.mark.parametrize("as_input", [False, True])
+@pytest.mark.parametrize(
+    ("stored", "shape", "suits"),
+    [
+        ((32, 64), [32, 128], True),
+        ((2048,), [32, 128], True),
+        ((32, 4, 16), [32, 128], True),
+        ((5,), [3, 3], True),
+        ((32, 64), [128, 32], False),
+        ((32, 64), [64, 64], False),
+        ((32, 64), [4096], True),
+        ((3, 2), [3, 3], False),
+        ((2047,), [32, 128], False),
+    ],
+)
+def test_packed_bytes_must_agree_in_shape(tmp_path, stored, shape, suits, as_input):
+    packed = np.random.default_rng(0).integers(0, 16, stored, np.uint8)
+    checkpoint = onnxsize.Checkpoint(single(tmp_path, {"w": packed}))
+    proto = model_of([TensorProto(name="w", data_type=TensorProto.INT4, dims=shape)])
+    proto = model_of(inputs=[value("w", shape, TensorProto.INT4)]) if as_input else proto
+    if suits:
+        assert onnxsize.Model(proto, tensors=checkpoint).open("w").read() == packed.tobytes()
+    else:
+        with pytest.raises(onnxsize.Error, match='"w" is int4'):
+            onnxsize.Model(proto, tensors=checkpoint)
+
+
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("shape", [["n", 3], None])
+def test_input_with_no_fixed_shape_is_bound(tmp_path, shape, strict):
+    arrays = {"a": np.ones((2, 3), np.float32), "b": np.ones((4, 3), np.uint8)}
+    proto = model_of(inputs=[value("a", shape), value("b", shape, TensorProto.UINT8)])
+    for tensors in arrays, onnxsize.Checkpoint(single(tmp_path, arrays)):
+        onnxsize.save(proto, tmp_path / "m.onnx", tensors=tensors, strict=strict)
+        assert_holds(tmp_path / "m.onnx", arrays)
+
+
+@pytest.mark.parametrize("way", ["plain", "no_copy", "cast", "transposed"])
+def test_more_shards_than_descriptors(tmp_path, way):
+    arrays = {f"w{i}": np.arange(i, i + 512, dtype=np.float32).reshape(16, 32) for i in range(300)}
+    for name, array in arrays.items():
+        save_file({name: array}, tmp_path / f"{name}.safetensors")
+    change = {"cast": np.float16, "transposed": np.transpose}.get(way, np.asarray)
+    expected = {name: change(array) for name, array in arrays.items()}
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/proc/self/fd")) + 100, limits[1]))
+    try:
+        checkpoint = onnxsize.Checkpoint(tmp_path)
+        tensors = {n: one.T if way == "transposed" else one for n, one in checkpoint.items()}
+        options = {way: True} if way in ("no_copy", "cast") else {}
+        saved = onnxsize.save(
+            skeleton_of(**expected), tmp_path / "m.onnx", tensors=tensors, **options
+        )
+        mapped = [np.asarray(one) for one in checkpoint.values()]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert len(saved.needs) == (len(arrays) if way == "no_copy" else 0)
+    assert_holds(tmp_path / "m.onnx", expected)
+    np.testing.assert_array_equal(mapped, [arrays[name] for name in checkpoint])
+
+
+def test_shard_that_is_not_held_open_is_still_protected_and_watched(tmp_path, monkeypatch):
+    monkeypatch.setattr(onnxsize._binding, "_MOST_OPEN_FILES", 0)
+    path, halves = single(tmp_path), {name: np.float16(one) for name, one in ARRAYS.items()}
+    checkpoint = onnxsize.Checkpoint(path)
+    models = [
+        onnxsize.Model(skeleton_of(**one), tensors=checkpoint, cast=True)
+        for one in (ARRAYS, halves)
+    ]
+    before = path.read_bytes()
+    with pytest.raises(onnxsize.Error) as caught:
+        onnxsize.save(models[0], tmp_path / "m.onnx", location=path.name)
+    assert (caught.value.status, path.read_bytes()) == ("refused", before)
+    single(tmp_path, {name: -one for name, one in ARRAYS.items()})
+    for model in models:
+        with pytest.raises(onnxsize.Error, match="model.safetensors"):
+            saved_bytes(model)
+
+
+def test_shard_is_read_once_under_all_of_its_spellings(tmp_path, monkeypatch):
+    os.symlink(single(tmp_path).name, tmp_path / "link")
+    spellings = ["model.safetensors", "./model.safetensors", ".//./model.safetensors", "link"]
+    (index := tmp_path / "i.json").write_text(
+        json.dumps({"weight_map": dict(zip(ARRAYS, spellings))})
+    )
+    reads, read = [], onnxsize._checkpoint._read_header
+    monkeypatch.setattr(onnxsize._checkpoint, "_read_header", lambda p: reads.append(p) or read(p))
+    assert list(onnxsize.Checkpoint(index)) == list(ARRAYS)
+    assert len(reads) == 1
+
+
+def test_long_shape_is_refused_in_a_short_message(tmp_path):
+    (path := tmp_path / "c.safetensors").write_bytes(file_of({"w": entry(shape=[2**62] * 400_000)}))
+    with pytest.raises(onnxsize.Error, match=r"8 bytes for F32 of 400,000 dimensions$"):
+        onnxsize.Checkpoint(path)
+
+
+VIEWS = {
+    "T": lambda a: a.T,
+    "axes": lambda a: a.transpose(1, -1, 0),
+    "tuple of axes": lambda a: a.transpose((2, 0, 1)),
+    "rows": lambda a: a[2:5],
+    "all": lambda a: a[:],
+    "steps": lambda a: a[::-2, 1:, 30:2:-3],
+    "one": lambda a: a[-1],
+    "scalar": lambda a: a[1, np.int64(2), 3],
+    "ellipsis": lambda a: a[..., None, :7],
+    "empty": lambda a: a[4:2],
+    "chain": lambda a: a[1:].T[::2][3],
+}
+
+
+@pytest.mark.parametrize("cast", [False, True])
+@pytest.mark.parametrize("view", VIEWS)
+def test_view_of_an_entry_is_numpys(tmp_path, view, cast):
+    array = np.random.default_rng(0).standard_normal((6, 20, 40)).astype(ml_dtypes.bfloat16)
+    whole = onnxsize.Checkpoint(single(tmp_path, {"a": array[0], "w": array}))["w"]
+    ours, expected = VIEWS[view](whole), np.asarray(VIEWS[view](array))
+    assert (ours.shape, ours.bytes) == (expected.shape, expected.nbytes)
+    np.testing.assert_array_equal(np.asarray(ours), expected, strict=True)
+    expected = expected.astype(np.float32 if cast else expected.dtype)
+    tensors, path = {"w": ours, "v": lambda: ours}, tmp_path / "m.onnx"
+    options = {"cast": cast, "no_copy": True, "threshold": 0}
+    onnxsize.save(skeleton_of(w=expected, v=expected), path, tensors=tensors, **options)
+    assert_holds(path, {"w": expected, "v": expected})
+    assert onnxsize.check(path)
+
+
+def test_view_that_cannot_be_made_is_explained(tmp_path):
+    whole = onnxsize.Checkpoint(single(tmp_path, {"w": np.zeros((2, 3))}))["w"]
+    for key, kind in (2, IndexError), ((0, 0, 0), IndexError), ([0], TypeError), (True, TypeError):
+        with pytest.raises(kind):
+            whole[key]
+    with pytest.raises(ValueError, match="each of the 2 axes once"):
+        whole.transpose(0, 0)
+
+
+def test_transposed_entry_is_written_without_a_copy_in_memory(tmp_path):
+    array = np.arange(16 * MIB, dtype=np.int32).reshape(4096, 4096)
+    tensors = {"w": onnxsize.Checkpoint(single(tmp_path, {"w": array}))["w"].T}
+    path, options = tmp_path / "m.onnx", {"threads": 1, "external": "always"}
+    _, extra = added_memory(
+        lambda: onnxsize.save(skeleton_of(w=array), path, tensors=tensors, **options)
+    )
+    assert extra < 16 * MIB
+    assert_holds(path, {"w": array.T})

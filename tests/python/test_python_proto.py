@@ -1,5 +1,6 @@
 """A ModelProto of any size is its serialized bytes, though protobuf never serializes it whole."""
 
+import io
 import itertools
 import json
 import random
@@ -89,16 +90,15 @@ def test_comparing_two_tensors_copies_each_only_a_few_times(monkeypatch):
 
 
 @pytest.mark.parametrize("external", ["never", "always"])
-def test_weights_that_follow_many_nodes_are_copied_only_to_be_written(
-    monkeypatch, tmp_path, external
-):
-    proto, copies, copy = filled(a=np.arange(MIB), b=np.arange(MIB)), [], onnxsize._proto._text
+def test_weights_that_follow_many_nodes_are_copied_only_to_be_written(copies, tmp_path, external):
+    proto = filled(a=np.arange(MIB), b=np.arange(MIB))
     proto.graph.node.extend(helper.make_node("Relu", [f"x{i}"], [f"x{i + 1}"]) for i in range(5000))
-    monkeypatch.setattr(onnxsize._proto, "_text", lambda *at: copies.append(1) or copy(*at))
     onnxsize.measure(proto)
     assert not copies
     onnxsize.save(proto, tmp_path / "m.onnx", external=external)
     assert len(copies) == 2
+    onnxsize.plan(proto, external=external).save(tmp_path)
+    assert len(copies) == 4
 
 
 def test_signalling_nans_keep_their_bits():
@@ -251,3 +251,141 @@ def test_proto_is_saved_in_the_memory_of_its_largest_tensor(tmp_path, where, cou
     finally:
         for file in tmp_path.iterdir():
             file.unlink()
+
+
+def nested(depth):
+    proto = model_of()
+    graph = proto.graph
+    for _ in range(depth):
+        graph = graph.node.add(op_type="If").attribute.add(name="then_branch", type=5).g
+        graph.name = "g"
+    graph.initializer.append(numpy_helper.from_array(np.arange(MIB // 4), "deep"))
+    return proto
+
+
+@pytest.mark.parametrize("depth", [4, 5, 6, 7, 1000])
+def test_deep_proto_is_written_as_protobuf_would(depth, tmp_path):
+    proto = nested(depth)
+    onnxsize.save(proto, tmp_path / "m.onnx")
+    assert saved_bytes(proto) == (tmp_path / "m.onnx").read_bytes() == proto.SerializeToString()
+    assert [one.name for one in onnxsize._proto_tensors.tensors_in(proto)] == ["deep"]
+
+
+def test_proto_past_the_depth_limit_is_refused_by_name():
+    with pytest.raises(onnxsize.Error, match="max_depth"):
+        onnxsize.measure(nested(1500))
+
+
+def test_string_tensors_are_read_from_one_pass_over_the_model(monkeypatch):
+    tensors = [helper.make_tensor("same", TensorProto.STRING, [1], [b"%d" % i]) for i in range(50)]
+    passes, split = [], onnxsize._weights.split
+    monkeypatch.setattr(onnxsize._weights, "split", lambda *at: passes.append(1) or split(*at))
+    model = onnxsize.Model(model_of(tensors))
+    assert [model.array(i).tolist() for i in range(50)] == [[str(i)] for i in range(50)]
+    assert len(passes) == 1
+
+
+@pytest.mark.parametrize("held", [0, 1 << 29], ids=["made again", "held"])
+def test_integer_fields_do_not_pass_through_python(monkeypatch, tmp_path, held):
+    monkeypatch.setattr(onnxsize._proto, "_HELD_INTEGER_BYTES", held)
+    monkeypatch.delattr(onnxsize._proto, "_through_python")
+    values = np.random.default_rng(0).integers(-128, 128, 1_200_000).astype(np.int8)
+    proto = model_of([typed("w", TensorProto.INT8, "int32_data", values.tolist())])
+    assert saved_bytes(proto) == proto.SerializeToString()
+    onnxsize.save(proto, tmp_path / "m.onnx", external="always")
+    assert (tmp_path / "m.onnx.data").read_bytes() == values.tobytes()
+
+
+def test_integer_field_too_long_for_protobuf_is_taken_apart(monkeypatch):
+    monkeypatch.setattr(onnxsize._proto, "_MOST_INTEGERS", 0)
+    monkeypatch.setattr(onnxsize._proto, "_LARGE_MESSAGE", 2000)
+    proto = every_form(40000)
+    assert saved_bytes(proto) == proto.SerializeToString()
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    """Grows by one whenever a large raw_data is copied out of protobuf to be read."""
+    made, text, raw = [], onnxsize._proto._text, onnxsize._arrays.of_raw_bytes
+    monkeypatch.setattr(onnxsize._proto, "_text", lambda *at: made.append(1) or text(*at))
+    monkeypatch.setattr(onnxsize._arrays, "of_raw_bytes", lambda *at: made.append(1) or raw(*at))
+    return made
+
+
+def large_weights(count=4, loaded=False):
+    proto = filled(**{f"w{i}": np.arange(i, i + MIB // 8) for i in range(count)})
+    for tensor in proto.graph.initializer if loaded else ():
+        tensor.data_location = TensorProto.DEFAULT  # as onnx.load leaves it
+    return proto
+
+
+@pytest.mark.parametrize(
+    ("loaded", "options"),
+    [
+        (False, {}),
+        (False, {"external": "always"}),
+        (True, {"external": "always"}),
+        (True, {"limit": MIB}),
+    ],
+)
+def test_save_to_a_path_copies_each_weight_once(monkeypatch, copies, tmp_path, loaded, options):
+    proto = large_weights(loaded=loaded)
+    monkeypatch.delattr(onnxsize._proto, "_text")  # which follows a copy that told the length
+    onnxsize.save(proto, tmp_path / "m.onnx", **options)
+    assert len(copies) == 4
+    assert [t.raw_data for t in onnx.load(tmp_path / "m.onnx").graph.initializer] == [
+        t.raw_data for t in proto.graph.initializer
+    ]
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"external": "always"},
+        {"external": "always", "threshold": 2 * MIB},
+        {"external": "always", "place": lambda tensor: "inline" if tensor.index % 2 else None},
+        {"external": "always", "dedup": True},
+        {"external": "never", "align": 64},
+    ],
+)
+def test_save_to_a_path_writes_what_an_exact_plan_does(tmp_path, options, loaded):
+    proto = every_form(20000)
+    proto.graph.initializer.extend(large_weights(loaded=loaded).graph.initializer)
+    constant = helper.make_node("Constant", [], ["k"], value=proto.graph.initializer[-1])
+    constant.attribute[0].t.ClearField("name")
+    proto.graph.node.append(constant)
+    proto.graph.initializer[-2].doc_string = "after the data"
+    onnxsize.save(proto, tmp_path / "model.onnx", **options)
+    plan = onnxsize.plan(proto.SerializeToString(), **options)
+    for file in plan.files:
+        assert (tmp_path / file.name).read_bytes() == plan.open(file).read()
+
+
+@pytest.mark.parametrize("name", ["w2", "", "w3"])
+def test_weight_with_no_data_is_not_mistaken_for_one_that_was_withheld(tmp_path, name):
+    proto, array = large_weights(), np.full(MIB // 8, 7)
+    proto.graph.initializer[2].name = name
+    proto.graph.initializer[1].ClearField("raw_data")
+    with pytest.raises(onnxsize.Error, match='"w1".*no data'):
+        onnxsize.save(proto, tmp_path / "m.onnx")
+    onnxsize.save(proto, tmp_path / "m.onnx", tensors={"w1": array})
+    proto.graph.initializer[1].raw_data = array.tobytes()
+    assert onnx.load(tmp_path / "m.onnx") == proto
+
+
+@pytest.mark.parametrize("length", [0, 8, MIB + 8])
+def test_weight_of_the_wrong_length_is_measured_exactly_and_loses_nothing(tmp_path, length):
+    proto, stream, path = large_weights(), io.BytesIO(), tmp_path / "m.onnx"
+    proto.graph.initializer[3].raw_data = bytes(length)
+    assert onnxsize.measure(proto).model_bytes == proto.ByteSize()
+    path.write_bytes(old := model_of().SerializeToString())
+    for destination, options in (path, {}), (path, {"direct": True}), (stream, {}):
+        with pytest.raises(onnxsize.Error, match='"w3"'):
+            onnxsize.save(proto, destination, **options)
+        assert (list(tmp_path.iterdir()), path.read_bytes(), stream.getvalue()) == (
+            [path],
+            old,
+            b"",
+        )

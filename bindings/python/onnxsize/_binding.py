@@ -105,15 +105,17 @@ class Binder:
     def bind_withheld(self, copies: list[ProtoCopy]) -> bool:
         """Gives back what `source_to_save` withheld.
 
-        Returns False, with nothing bound, if other large tensors have no data either.
+        Returns False, with nothing bound, if it cannot tell which tensors those are.
         """
-        least = min(copy.size for copy in copies)
-        bare = [
-            tensor.index for tensor in tensors_without_data(self._model) if tensor.bytes >= least
-        ]
-        if len(bare) != len(copies):
+        try:
+            indices = [index_of(self._model, copy.name) for copy in copies]
+        except (Error, TypeError, ValueError):  # a name is missing, repeated, or not text
+            least = min(copy.size for copy in copies)
+            bare = tensors_without_data(self._model)
+            indices = [tensor.index for tensor in bare if tensor.bytes >= least]
+        if len(indices) != len(copies):
             return False
-        for index, copy in zip(bare, copies):
+        for index, copy in zip(indices, copies):
             self.bind(index, copy)
         return True
 

@@ -58,6 +58,18 @@ def _unexpected() -> Error:
     return Error("this release of onnx-ir writes a model in a way that onnxsize does not expect")
 
 
+def _serialize(proto: Any, model: _View) -> None:
+    try:
+        _ir.package().serde.serialize_model_into(proto, model)
+    except Exception as wrapped:  # onnx-ir wraps whatever is raised inside it, once for each level
+        cause = wrapped.__cause__
+        while not (cause is None or isinstance(cause, Error)):
+            cause = cause.__cause__
+        if cause is None:
+            raise
+        raise cause from None
+
+
 class Skeleton:
     """`proto` is the model without its weights. Call `find_files` or `use_folder` before using it.
 
@@ -89,7 +101,7 @@ class Skeleton:
             nodes=self._unwritten_nodes(graph, writer, in_nodes),
             initializers=_InitializersView(graph.initializers, values=lambda: values),
         )
-        ir.serde.serialize_model_into(self.proto, _View(model, graph=view, functions=functions))
+        _serialize(self.proto, _View(model, graph=view, functions=functions))
         if len(self.proto.graph.node) != len(graph):
             raise _unexpected()
         self._weights = in_nodes + in_initializers + in_functions

@@ -26,6 +26,7 @@ from ._tensors import listed, tensors_without_data
 # A copy out of a proto is made ahead if it and the one being written hold no more than the largest
 # tensor and this. A smaller one than the second figure is quicker to make than to hand over.
 _SPARE_BYTES, _WORTH_A_THREAD = 1 << 24, 1 << 18
+_WORTH_A_CALLBACK = 1 << 17  # bytes of such copies for each tensor that the plan must tell of
 
 
 class _Running(threading.local):
@@ -77,7 +78,7 @@ class Ahead:
     Without `threads`, the user's callables stay on the calling thread.
     """
 
-    def __init__(self, lazy: Mapping[int, OnDemand], threads: int | None) -> None:
+    def __init__(self, model: Handle, lazy: Mapping[int, OnDemand], threads: int | None) -> None:
         self._lazy = lazy
         self._asked = bool(threads and c_count(threads, "threads", bits=32))
         self._threads = threads or min(os.cpu_count() or 1, 2)
@@ -87,8 +88,10 @@ class Ahead:
         self._order: collections.deque[OnDemand] = collections.deque()
         self._begun: dict[OnDemand, Any] = {}  # futures
         self._pool: Any = None
-        #: Whether it is worth telling this of the plan.
-        self.wanted = self._threads > 1 and len(lazy) > 1 and (self._asked or largest > 0)
+        copied = sum(one.copy_size for one in lazy.values())
+        pays = copied >= _WORTH_A_CALLBACK * lib.onnxsize_model_tensor_count(model)
+        #: Whether it is worth telling this of each tensor of the plan.
+        self.wanted = self._threads > 1 and len(lazy) > 1 and (self._asked or pays)
 
     def expect(self, tensor: _native.Tensor, placement: _native.Placement) -> None:
         """Learns of a tensor of the final plan."""
@@ -158,7 +161,7 @@ class Supply:
 
     @contextlib.contextmanager
     def writing(self, threads: int | None = None) -> Iterator[Ahead]:
-        ahead, outer = Ahead(self._lazy, threads), _running.ahead
+        ahead, outer = Ahead(self._model, self._lazy, threads), _running.ahead
         try:
             _running.ahead = ahead
             yield ahead

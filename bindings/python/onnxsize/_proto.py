@@ -238,7 +238,9 @@ class _Survey:
             if size := size or 4 * len(tensor.float_data):
                 return size if size < _LARGE_VALUE else self._message(tensor)
             count = len(tensor.int32_data) or len(tensor.int64_data)
-            return count // _INTEGERS_A_BYTE if 0 < count < _MANY_INTEGERS else self._message(tensor)
+            return (
+                count // _INTEGERS_A_BYTE if 0 < count < _MANY_INTEGERS else self._message(tensor)
+            )
         self._looks_left = _LOOKS if self._staged else 0
         data = _lazy(partial(_text, tensor, "raw_data", 0), raw, next(self._heads, _HEAD_BYTES))
         return self._pieces(tensor, {"raw_data": [[data]]})

@@ -56,6 +56,7 @@ class ProtoCopy:
     def __init__(self, tensor: Any, what: str) -> None:
         self._tensor = tensor
         self._what = what
+        self.name: Any = tensor.name or None
         self.type, self.shape = tensor.data_type, tensor.dims[:]
         self.size = _arrays.raw_size(self.type, self.shape)
 
