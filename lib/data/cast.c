@@ -1,5 +1,6 @@
 /* One rule casts every pair of types, in integers, so that neither the processor nor the caller's
- * floating-point modes can change a bit. Vectors take the ordinary values ahead of it. */
+ * floating-point modes can change a bit. Vector code casts ordinary values first, and leaves
+ * this rule the NaNs, the overflows and the last few. */
 #include "data/cast.h"
 
 #include "base/arith.h"
@@ -11,7 +12,7 @@
 #define ONS_FOR_EACH_PAIR static
 #endif
 
-/* Fewer elements are cast sooner than the processor can be asked what it offers. */
+/* Below this many elements, casting takes less time than asking the processor for its features. */
 enum { WORTH_ASKING = 2048 };
 
 typedef struct float_format {
@@ -51,7 +52,7 @@ ONS_FOR_EACH_PAIR uint64_t infinity_of(float_format format)
     return (uint64_t)(2 * format.bias + 1) << format.fraction_bits;
 }
 
-/* `value` with `shift` fewer bits, rounded to nearest with ties to even; or with more. */
+/* Shifts right, rounding to nearest with ties to even. A negative `shift` shifts left. */
 ONS_FOR_EACH_PAIR uint64_t shift_rounded(uint64_t value, int shift)
 {
     if (shift <= 0)
@@ -77,7 +78,7 @@ static uint64_t nan_fraction(int32_t from, int32_t to, uint64_t fraction)
     return fraction | quiet;
 }
 
-/* A finite magnitude in another format. It is that one's infinity, or more, if it does not fit. */
+/* Converts a finite magnitude. If it is too large, the result is at least `infinity_of(to)`. */
 ONS_FOR_EACH_PAIR uint64_t cast_finite(float_format from, float_format to, uint64_t magnitude)
 {
     const uint64_t leading_one = UINT64_C(1) << from.fraction_bits;

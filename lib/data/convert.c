@@ -1,5 +1,5 @@
-/* Each conversion is a plain loop over bytes. In front of it runs one over 64-bit words, which
- * gives the same bytes and leaves the last few to it. A build for size, or with ONS_PORTABLE
+/* Each conversion is a plain loop over bytes. A faster loop over 64-bit words runs first, gives
+ * the same bytes, and leaves it the last few. A build for size, or with ONS_PORTABLE
  * defined, has the plain loops alone. */
 #include "data/convert.h"
 
@@ -53,7 +53,7 @@ ONS_WORD_INLINE uint64_t word_squeeze(uint64_t word, unsigned bits)
     return (uint32_t)word | word >> 32 << 4 * bits;
 }
 
-/* A bit for each byte of a batch that a varint goes on after. */
+/* Bit i is set if byte i of a batch has its continuation bit. */
 ONS_WORD_INLINE uint64_t batch_more(const uint8_t *bytes)
 {
     uint64_t more = 0;
@@ -68,14 +68,14 @@ ONS_WORD_INLINE uint64_t batch_more(const uint8_t *bytes)
     return more;
 }
 
-/* A bit wherever four bytes in a row go by with no end. */
+/* Bit i is set if the four bytes from byte i all have continuation bits. */
 ONS_WORD_INLINE uint64_t batch_fours(uint64_t more)
 {
     more &= more >> 1;
     return more & more >> 2;
 }
 
-/* Whether ONS_LONGEST_VARINT do: three such runs, of which two overlap. */
+/* Whether ten bytes in a row have continuation bits, which makes a varint too long. */
 ONS_WORD_INLINE int batch_is_broken(uint64_t more)
 {
     const uint64_t fours = batch_fours(more);
@@ -122,7 +122,8 @@ ONS_WORD_INLINE uint64_t word_varint(const uint8_t *bytes, size_t unit)
     const uint64_t kept = word & (ends ^ (ends - 1));
     if (unit <= 4)
         return word_short_varint(kept) | (kept >> 4 & 0xf0000000);
-    /* The ninth byte's top bit says that there is a tenth, whose low bit takes its place. */
+    /* The value's top byte is seven bits of the ninth byte, and one of the tenth if there is one.
+     */
     const uint64_t top = bytes[8] & (uint64_t)(bytes[9] << VARINT_BITS | 0x7f);
     return word_squeeze(kept, VARINT_BITS) | (top << 56 & (0 - (uint64_t)!ends));
 }

@@ -5,7 +5,8 @@
 #include "data/convert.h"
 
 /* A transposed view uses whole cache lines only when a block spans many of its rows. A view of a
- * source has a larger slab behind its block. Other blocks stay in the processor's cache. */
+ * source needs less, since source_gather.c holds many rows itself. Other blocks stay in the
+ * processor's cache. */
 #define STRIDED_BLOCK (4 * ONS_MIB)
 #define STRIDED_SOURCE_BLOCK ONS_MIB
 #define PLAIN_BLOCK (256 * ONS_KIB)
@@ -92,8 +93,8 @@ static onnxsize_status gather_view(ons_payload_reader *reader, uint64_t offset, 
     return ONNXSIZE_OK;
 }
 
-/* Casts `count` elements into the block, or as many as come before one that is too large. It fails
- * only if that is the first, number `first`, so a range fails only for what is in it. */
+/* Casts `*count` elements, from number `first`, into the block. At a value that is too large it
+ * stops and lowers `*count`. So the error comes only when that value itself is asked for. */
 static onnxsize_status cast_block(ons_payload_reader *reader, const uint8_t *held, uint64_t first,
                                   size_t *count, onnxsize_error *error)
 {

@@ -1,6 +1,6 @@
 /* The view is taken a slab at a time: some whole steps of one axis, such as a few hundred rows of a
  * transposed matrix. A slab is read into memory in the source's order with its gaps left out, and
- * that copy is a strided view of memory, which ons_gather turns. */
+ * ons_gather then puts that copy in row-major order. */
 #include "data/source_gather.h"
 
 #include "wire/source.h"
@@ -21,11 +21,11 @@ struct ons_source_gather {
     uint64_t offset;
     uint64_t first; /* the elements of the view that the slab holds */
     uint64_t end;
-    ons_bytes bytes;               /* of the slab */
-    ons_bytes span;                /* one read, with its gaps */
-    ons_strided slab;              /* in the view's order, over `bytes` */
-    ons_strided lying;             /* in the source's order: strides are positive, and fall */
-    ons_strided part;              /* of that, over `span` */
+    ons_bytes bytes;   /* of the slab */
+    ons_bytes span;    /* one read, with its gaps */
+    ons_strided slab;  /* in the view's order, over `bytes` */
+    ons_strided lying; /* the slab's axes in the source's order: the longest stride first */
+    ons_strided part;  /* the piece of `lying` that one read takes, over `span` */
     uint8_t axes[ONS_GATHER_RANK]; /* the slab's axis for each of `lying` */
 };
 
@@ -86,8 +86,8 @@ static uint64_t offset_of_element(const ons_strided *view, uint64_t element)
     return offset;
 }
 
-/* Sets `lying` from the slab, without the axes that only repeat elements. Returns where the slab's
- * lowest element lies, from its first one. */
+/* Sets `lying` from the slab, with every stride made positive and those of 0 left out. Returns
+ * where the slab's lowest element lies, from its first one. */
 static uint64_t sort_axes(ons_source_gather *g)
 {
     ons_strided *lying = &g->lying;
@@ -132,8 +132,8 @@ static size_t point_at_copy(ons_source_gather *g)
     return size;
 }
 
-/* Sets `part` to what one read takes of `lying`: inner axes whole, and some steps of the next. Its
- * axis 0 is that next one, of which `lying` has the steps that this returns. */
+/* Sets `part` to the innermost axes of `lying` that fit one read. Only the outermost of them may be
+ * cut short, and this returns its whole length. */
 static uint64_t choose_part(ons_source_gather *g)
 {
     const ons_strided *lying = &g->lying;

@@ -5,7 +5,9 @@
 
 #include "wire/cursor.h"
 
-enum { ONS_STREAM_BUFFER = 2048 }; /* spreads a call over hundreds of varints, yet suits a stack */
+/* One call of `read` gives hundreds of varints, and the buffer is still small enough for a stack.
+ */
+enum { ONS_STREAM_BUFFER = 2048 };
 
 typedef struct ons_stream_input {
     onnxsize_read_fn read;
@@ -33,7 +35,7 @@ static inline uint64_t ons_stream_input_offset(const ons_stream_input *input)
 onnxsize_status ons_stream_input_expect(const ons_stream_input *input, uint64_t size,
                                         onnxsize_error *error);
 
-/* Leaves `ahead` empty only at a proper end of the stream. */
+/* Makes sure that `ahead` has a byte, unless the stream has ended where it was meant to. */
 onnxsize_status ons_stream_input_peek(ons_stream_input *input, onnxsize_error *error);
 
 /* Takes exactly `size` bytes. With no `out` they are skipped. */

@@ -181,7 +181,7 @@ static onnxsize_status store(reading *r, uint64_t value, onnxsize_error *error)
     return ONNXSIZE_OK;
 }
 
-/* Stores at once the varints before `end` that have been read ahead whole. */
+/* Decodes in one pass the whole varints that are already buffered, up to offset `end`. */
 static void store_ahead(reading *r, uint64_t end)
 {
     ons_view *ahead = &r->in.ahead;
@@ -218,8 +218,8 @@ static onnxsize_status take_values(reading *r, const ons_field *field, onnxsize_
     return ONNXSIZE_OK;
 }
 
-/* Stores a field of data if it could be the tensor's. If not it is left, and the final verdict
- * says why, unless a later raw_data takes its place. */
+/* Stores a field of data if it could be the tensor's. Any other is skipped: a later raw_data may
+ * replace it, and if none does, `conclude` reports what was wrong. */
 static onnxsize_status take_data(reading *r, const ons_field *field, onnxsize_error *error)
 {
     ONS_TRY(fix_shape(r, error));

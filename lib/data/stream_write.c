@@ -5,7 +5,7 @@
 #include "schema/fields.h"
 #include "schema/tensor_encode.h"
 
-/* Writes `head` and then the payload, once that has proved to be at hand. */
+/* Writes `head` and then the payload. Nothing is written until the payload has been acquired. */
 static onnxsize_status pour(ons_payload_reader *reader, const ons_payload *settled,
                             const ons_bytes *head, ons_sink *out, onnxsize_error *error)
 {

@@ -17,7 +17,7 @@ typedef struct ons_typed {
     ons_type type;
     uint64_t begin; /* the fields that hold the values, among others */
     uint64_t end;
-    uint64_t at; /* of value number `index`, or of the next field if at `run_end` */
+    uint64_t at; /* the offset of value number `index`, or at `run_end` of the next field */
     uint64_t run_end;
     uint64_t index;
     const ons_typed_position *positions; /* borrowed; may be NULL */

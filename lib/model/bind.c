@@ -93,6 +93,20 @@ void ons_model_set_pointer(onnxsize_model *model, size_t index, const void *data
     replace_bytes(model, tensor, tensor->bytes, NULL, data);
 }
 
+onnxsize_status ons_model_bind_unread(onnxsize_model *draft, size_t index, ons_binding **shared,
+                                      onnxsize_error *error)
+{
+    ons_tensor *tensor = &draft->tensors.items[index];
+    const bool first = !*shared;
+    if (first && !(*shared = ons_binding_create(&draft->heap, 0)))
+        return ONS_NO_MEMORY(error);
+    (*shared)->payload.size = tensor->bytes; /* with a size and no bytes, reading it fails */
+    replace_bytes(draft, tensor, tensor->bytes, *shared, NULL);
+    if (!first)
+        ons_bindings_hold(tensor, 1);
+    return ONNXSIZE_OK;
+}
+
 /* A binding that holds the payload's raw bytes. */
 static onnxsize_status copy_bytes(const onnxsize_allocator *heap, const ons_payload *settled,
                                   ons_binding **binding, onnxsize_error *error)

@@ -2,6 +2,7 @@
 #ifndef ONS_MODEL_BIND_H
 #define ONS_MODEL_BIND_H
 
+#include "model/binding.h"
 #include "model/model.h"
 
 /* As onnxsize_model_bind_from. `flags` is 0, ONNXSIZE_PAYLOAD_CAST or ONNXSIZE_PAYLOAD_SATURATE.
@@ -15,5 +16,10 @@ onnxsize_status ons_model_bind_from(onnxsize_model *model, uint64_t index,
 onnxsize_status ons_model_begin_draft(const onnxsize_model *model, onnxsize_model *draft,
                                       onnxsize_error *error);
 void ons_model_end_draft(onnxsize_model *draft);
+
+/* Binds a draft's tensor so that it keeps its size and cannot be read. All such tensors share
+ * `*shared`, which begins as NULL and which they own. */
+onnxsize_status ons_model_bind_unread(onnxsize_model *draft, size_t index, ons_binding **shared,
+                                      onnxsize_error *error);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/abi.h"
 #include "writer/state.h"
 
-/* From this size on, a payload is worth the store's own way of writing it. */
+/* From this size on, a payload goes to the store's `write_payload`, which can use threads. */
 #define LARGE_PAYLOAD ONS_MIB
 
 /* Progress is told between pieces. */
@@ -113,7 +113,7 @@ static onnxsize_status write_whole(onnxsize_writer *writer, onnxsize_error *erro
 {
     const ons_store *store = &writer->store;
     const ons_payload *payload = &writer->reader.in;
-    /* Each thread allocates, and nothing says that the caller's allocator allows that. */
+    /* Each thread allocates. A caller's allocator may not allow that, so it gets one thread. */
     const bool thread_safe =
         ons_payload_allows_threads(&payload->payload) && !writer->heap.reallocate;
     ONS_TRY(ons_joiner_flush(&writer->joiner, error));
@@ -197,7 +197,7 @@ onnxsize_status onnxsize_writer_add(onnxsize_writer *writer, const char *name, i
     ONS_TRY(ONS_STRUCT_OUT(onnxsize_placement, placement, &place, error));
     const ons_text text = ons_text_of(name ? name : "");
     const onnxsize_status status = add_payload(writer, text, type, payload, &place, error);
-    /* Nothing is borrowed after the call, so the next source must not be taken for this one. */
+    /* The cursor forgets what it has read: the caller may refill the same source for the next. */
     ons_payload_reader_stop(&writer->reader);
     ons_cursor_attach(&writer->reader.cursor, NULL);
     if (status != ONNXSIZE_OK)

@@ -90,7 +90,7 @@ static onnxsize_status seek_older(const matcher *m, uint32_t file)
     const onnxsize_status status = ons_data_file_open(&opened, m->model, file, NULL);
     ons_data_file_close(&opened);
     named->sought = true;
-    /* A file that is there and cannot be read must not be taken for one that is not. */
+    /* An older file that is damaged or refused still counts: references may mean it. */
     named->has_older = status != ONNXSIZE_ERROR_NOT_FOUND && status != ONNXSIZE_ERROR_CALLBACK;
     return status == ONNXSIZE_ERROR_MEMORY ? ONS_NO_MEMORY(m->error) : ONNXSIZE_OK;
 }

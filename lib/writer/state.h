@@ -7,7 +7,7 @@
 #include "write/joiner.h"
 #include "writer/store.h"
 
-/* Follows the name of a file, or of the option that gives it. */
+/* The end of a message that begins with a file's name, or with the option that gave it. */
 #define ONS_NO_SAFETENSORS                                                                         \
     "cannot be a safetensors file, which lists its tensors before their bytes; choose another "    \
     "name"
@@ -42,7 +42,7 @@ struct onnxsize_writer {
     size_t copied_integers;     /* bytes of the larger copies */
 
     ons_payload_reader reader;
-    ONS_ARRAY(uint64_t) stored; /* by data file, from 0: the bytes that the store has had */
+    ONS_ARRAY(uint64_t) stored; /* by data file, from 0: the bytes given to the store */
     uint32_t output;            /* that the last tensor went to */
     ons_bytes waiting;          /* small pieces on the way there */
     ons_joiner joiner;

@@ -17,8 +17,8 @@ typedef struct ons_store {
     /* Appends to an output, which has `offset` bytes so far. */
     onnxsize_status (*write)(void *user, uint32_t output, uint64_t offset, const void *bytes,
                              size_t size, onnxsize_error *error);
-    /* Likewise appends all of a large payload, which needs no acquiring, and reports progress from
-     * `done` to `done` and its size. Each thread pushes ranges of it with ons_payload_push. NULL if
+    /* Likewise appends all of a large payload, which needs no acquiring, and reports progress,
+     * counting on from `done`. Each thread pushes ranges of it with ons_payload_push. NULL if
      * it is to go through `write`. */
     onnxsize_status (*write_payload)(void *user, uint32_t output, uint64_t offset,
                                      const ons_payload *payload, bool thread_safe, uint64_t done,

@@ -72,7 +72,7 @@ def cast_row(bench, held, wanted, place):
         )
         for library, python in pythons.items()
     ]
-    everyone = bench.race(mine, plain, *peers, rounds=min(bench.options.rounds, 3), room=2 * GIB)
+    everyone = bench.race(mine, plain, *peers, room=2 * GIB)
     size = size_text(CAST_WEIGHTS * side**2 * np.dtype(TYPES[larger]).itemsize)
     where = {"memory": "memory", "checkpoint": "a checkpoint"}.get(place, "a transposed checkpoint")
     targets = [ahead(mine, peers, 2), slower(mine, plain, 1.25), within(mine, 16 * MIB)]
