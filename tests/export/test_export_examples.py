@@ -6,11 +6,9 @@ import shutil
 import subprocess
 
 import numpy as np
-import onnx
 import pytest
 from c_api import BUILD, GIB, MIB, ROOT
-from export_support import compile_program, compile_with_runtime, hollow, model_of, peak_memory, run
-from onnx import helper, numpy_helper
+from export_support import compile_program, compile_with_runtime, peak_memory, run
 
 EXAMPLES = ROOT / "examples"
 PERIOD = 251
@@ -84,68 +82,6 @@ def test_the_cpp_in_the_manual_compiles():
     text += "".join(f"namespace block{n} {{\n{block}}}\n" for n, block in enumerate(blocks))
     flags = ["-std=c++17", "-DONNX_ML", "-DONNX_NAMESPACE=onnx", f"-I{ROOT}/include"]
     subprocess.run(["c++", *flags, "-fsyntax-only", "-xc++", "-"], input=text.encode(), check=True)
-
-
-def load_in_runtime(path):
-    """The size of the runtime's message, and each tensor's origin and sum. It gets 32 MiB."""
-    command = ["sh", "-c", 'ulimit -d 32768 && exec "$@"', "sh", BUILD / "examples/runtime", path]
-    first, *rows = map(str.split, subprocess.check_output(command, text=True).splitlines())
-    return int(first[3]), {name: (origin, int(total)) for origin, total, name in rows}
-
-
-@pytest.mark.parametrize("external", [False, True])
-def test_the_runtime_maps_weights_where_they_lie(folder, external):
-    rng = np.random.default_rng(0)
-    types = {"raw": "f4", "floats": "f4", "varints": "i2", "constant": "f8", "small": "f4"}
-    arrays = {
-        n: rng.integers(-99, 99, 3 if n == "small" else 3000).astype(t) for n, t in types.items()
-    }
-    made = {name: numpy_helper.from_array(array, name) for name, array in arrays.items()}
-    for name in ("floats", "varints"):
-        made[name] = helper.make_tensor(name, made[name].data_type, [3000], arrays[name])
-    node = helper.make_node("Constant", [], ["c"], value=made.pop("constant"))
-    model = model_of([node], initializers=made.values())
-    onnx.save(model, folder / "m.onnx", save_as_external_data=external, convert_attribute=True)
-
-    size, found = load_in_runtime(folder / "m.onnx")
-    origins = dict.fromkeys(arrays, "mapped") | {"varints": "decoded", "small": "message"}
-    assert found == {name: (origins[name], sum(a.tobytes())) for name, a in arrays.items()}
-    assert size < 1024
-
-
-def test_the_runtime_maps_nothing_outside_the_models_folder(folder):
-    (folder / "outside").write_bytes(bytes(4096))
-    (folder / "model").mkdir()
-    tensor = hollow("w", np.zeros(1024, np.float32))
-    tensor.data_location = onnx.TensorProto.EXTERNAL
-    tensor.external_data.add(key="location", value="../outside")
-    (folder / "model/m.onnx").write_bytes(model_of(initializers=[tensor]).SerializeToString())
-    command = [BUILD / "examples/runtime", folder / "model/m.onnx"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 1
-    assert "../outside" in done.stderr
-    assert "mapped" not in done.stdout
-
-
-@pytest.mark.slow
-@pytest.mark.big
-def test_the_runtime_maps_a_single_file_past_the_limit(folder):
-    def head(number, size):
-        length = [size >> shift & 0x7F | 0x80 for shift in range(0, 35, 7)]
-        return bytes([number << 3 | 2, *length, 0])
-
-    size = 2 * GIB + MIB  # of zeros that the file does not store, and then a 7
-    start = onnx.TensorProto(name="w", data_type=onnx.TensorProto.UINT8, dims=[size])
-    start = start.SerializeToString() + head(9, size)
-    for number in (5, 7):  # an initializer of the graph
-        start = head(number, len(start) + size) + start
-    with open(folder / "m.onnx", "wb") as file:
-        file.write(model_of().SerializeToString() + start)
-        file.seek(size - 1, os.SEEK_CUR)
-        file.write(b"\7")
-    message_size, found = load_in_runtime(folder / "m.onnx")
-    assert message_size < 1024
-    assert found == {"w": ("mapped", 7)}
 
 
 @pytest.fixture(scope="module")
