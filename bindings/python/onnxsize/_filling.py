@@ -98,8 +98,8 @@ def whole_proto(model: Handle, root: int) -> Any:
     key = new_key()
     proto, count = small_proto(model, root, key, _native.DETACH_TO_LOAD)
     targets = list(weights_in(proto, key, count))
-    # The library gives this offset to a tensor that had the field, and onnx.load leaves it set.
-    located = [tensor for tensor, _ in targets if entry_of(tensor, "offset") == "1"]
+    # The library marks a tensor that had this field, which onnx.load leaves set.
+    located = [tensor for tensor, _ in targets if entry_of(tensor, "data_location")]
     fill(model, targets)
     for tensor in located:
         tensor.data_location = tensor.DEFAULT
