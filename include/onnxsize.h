@@ -761,8 +761,9 @@ ONNXSIZE_API onnxsize_status onnxsize_model_map(const onnxsize_model *model, uin
                                                 onnxsize_error *error);
 
 enum {
-    /* For a loader that puts every weight back: typed values stay in the message if it fits with
-     * them, and large raw tensors leave it even if shape inference would read them. */
+    /* For a loader that puts every weight back. Small tensors and typed values stay in the message
+     * if it fits with them, and large raw ones leave it even if shape inference would read them. A
+     * tensor that had a data_location field has the key "data_location" in its reference. */
     ONNXSIZE_DETACH_TO_LOAD = 1
 };
 

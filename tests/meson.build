@@ -6,6 +6,13 @@ executable(
   build_by_default: get_option('tests').enabled(),
 )
 
+executable(
+  'map_anywhere',
+  'unit/loading/map_anywhere.c',
+  dependencies: onnxsize_static_dep,
+  build_by_default: get_option('tests').enabled(),
+)
+
 # The wrap is used only when tests are asked for, so that a plain build downloads nothing for them.
 cmocka = dependency(
   'cmocka',

@@ -1,10 +1,11 @@
-/* A crit-bit tree whose entries each hold one leaf and one fork. */
+/* A crit-bit tree. A key is read as symbols of nine bits: the bytes of its tag, then its own bytes
+ * with PRESENT set, and then zeros. */
 #include "base/map.h"
 
 enum {
     TAG_BYTES = 8,
     PRESENT = 0x100, /* marks a byte of the key, so that a key differs from its own prefix */
-    BIT_SLOTS = 16,  /* positions set aside for each symbol's nine bits */
+    BIT_SLOTS = 16,  /* bit positions for each symbol, of which nine are used */
     LONGEST_KEY = UINT32_MAX / BIT_SLOTS - TAG_BYTES - 1
 };
 
@@ -23,8 +24,8 @@ static unsigned side(uint64_t tag, ons_text key, uint32_t bit)
     return (symbol(tag, key, bit / BIT_SLOTS) & ((unsigned)PRESENT >> (bit % BIT_SLOTS))) != 0;
 }
 
-/* An entry that shares the longest prefix with the key. Below a fork past the key's end all are
- * equally close, so the search stops there. */
+/* An entry that shares the longest prefix with the key. If a fork tests a bit beyond the key's end,
+ * every entry under it shares the same prefix with the key, so any will do. */
 static ons_map_entry *closest(const ons_map *map, uint64_t tag, ons_text key)
 {
     uint32_t link = map->root;

@@ -14,7 +14,8 @@ typedef struct ons_map_entry {
     const char *key;
     uint32_t size;
     uint32_t value; /* the caller's; ONS_NONE in a new entry */
-    /* The fork that came with this entry, which always stays below it. */
+    /* Each entry also stores one fork of the tree: the bit that it tests, and its two children. The
+     * entry's own key is always somewhere under that fork. */
     uint32_t bit;
     uint32_t child[2];
 } ons_map_entry;

@@ -13,7 +13,7 @@ static inline onnxsize_allocator ons_heap(const onnxsize_allocator *allocator)
     return allocator ? *allocator : (onnxsize_allocator){NULL, NULL};
 }
 
-/* `count` items: as they come, or zeroed. NULL on failure or overflow, never for a count of 0. */
+/* `count` items: uninitialized or zeroed. NULL on failure or overflow, never for a count of 0. */
 void *ons_allocate(const onnxsize_allocator *heap, uint64_t count, size_t size);
 void *ons_allocate_zeroed(const onnxsize_allocator *heap, uint64_t count, size_t size);
 void ons_free(const onnxsize_allocator *heap, void *memory);

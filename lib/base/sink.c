@@ -7,7 +7,7 @@ onnxsize_status ons_sink_put(void *user, const void *bytes, size_t size, onnxsiz
 {
     ons_sink *out = user;
     const onnxsize_write_options *options = out->options;
-    /* Progress is told between chunks, so it must not have to wait for a huge one. */
+    /* Progress is reported between chunks, so with a progress callback they are kept small. */
     const uint64_t most =
         options->progress ? ons_min(options->chunk_size, 8 * ONS_MIB) : options->chunk_size;
     for (const char *next = bytes; size;) {

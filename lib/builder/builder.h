@@ -17,7 +17,7 @@ typedef enum ons_part {
     ONS_PART_COUNT
 } ons_part;
 
-/* What a caller can add to them. Each ONNXSIZE_TEXT_* field is an item too, so these follow them.
+/* What a caller can add to a part. Each ONNXSIZE_TEXT_* field is an item too, so these follow them.
  */
 typedef enum ons_item {
     ONS_ITEM_INPUT = ONNXSIZE_TEXT_TYPE + 1,
@@ -58,7 +58,8 @@ static inline bool ons_builder_enter(onnxsize_builder *builder, const char *call
 void ons_builder_say_where(onnxsize_builder *builder);
 void ons_builder_fail(onnxsize_builder *builder, const char *complaint);
 
-/* The field of the innermost part that takes `count` more of `item`. Fails, with 0, if none. */
+/* The number of the field in which the innermost part keeps such items. If the part cannot take
+ * `count` more of them, the builder fails and this gives 0. */
 uint32_t ons_builder_field(onnxsize_builder *builder, int item, size_t count);
 
 /* Starts a public call that adds an item, and gives the item's field, or 0 after any failure.

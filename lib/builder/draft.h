@@ -10,10 +10,11 @@
 
 enum { ONS_DRAFT_FIELDS = 32 }; /* field numbers are below this, so a set of them is one word */
 
-/* A tag with a number or length takes two bytes when both are below these. */
+/* A field's tag takes one byte if its number is below the first of these, and so does a value or
+ * a length that is below the second. */
 enum { ONS_SHORT_FIELDS = 16, ONS_SHORT_VALUES = 128 };
 
-/* The first member of anything that is kept in a chain. */
+/* A chain is a linked list of structs that each begin with one of these. */
 typedef struct ons_link {
     struct ons_link *next;
 } ons_link;
@@ -46,7 +47,7 @@ typedef struct ons_message {
 typedef struct ons_draft {
     const onnxsize_allocator *heap;
     ONS_ARRAY(ons_message) open;
-    /* Those of the open messages, and then spare ones, which keep their memory. */
+    /* The buffers of the open messages, and then spare ones, which keep their memory. */
     ONS_ARRAY(ons_field_buffer) buffers;
     size_t buffers_in_use;
     ons_arena arena;            /* also for the caller's marks */

@@ -42,7 +42,7 @@ static void expect(parser *in, const char *token, const char *expected)
         mistake(in, expected);
 }
 
-/* The text up to one of `ends` that is outside parentheses, less the spaces around it. */
+/* The text up to the first character of `ends` that is not in parentheses, trimmed. */
 static ons_text peek_word(parser *in, const char *ends)
 {
     skip_spaces(in);

@@ -79,10 +79,10 @@ class Machine:
     def onnxsize(self, *arguments, **options):
         return self.start(self.build / "tools" / "onnxsize", *arguments, **options)
 
-    def host_order(self):
+    def program(self, name):
         if self.env:
-            run("meson", "compile", "-C", self.build, "host_order", env=self.env)
-        return self.build / "tests" / "host_order"
+            run("meson", "compile", "-C", self.build, name, env=self.env)
+        return self.build / "tests" / name
 
 
 @pytest.fixture(scope="session")
@@ -186,7 +186,7 @@ def test_the_command_writes_and_reports_what_it_does_here(machine, build, tmp_pa
 def test_host_order_payloads_and_the_builder_give_the_same_bytes(machine, build, tmp_path):
     for name, each in {"here": Machine(build), "there": machine}.items():
         (tmp_path / name).mkdir()
-        each.start(each.host_order(), cwd=tmp_path / name)
+        each.start(each.program("host_order"), cwd=tmp_path / name)
     assert contents(tmp_path / "here") == contents(tmp_path / "there")
 
     count = np.arange(2000)
@@ -207,6 +207,11 @@ def test_host_order_payloads_and_the_builder_give_the_same_bytes(machine, build,
     assert lists == [count[:40].tolist(), longs[:40].tolist()]
     streamed = numpy_helper.from_array(longs.reshape(40, 50), "longs").SerializeToString()
     assert (tmp_path / "there" / "streamed.pb").read_bytes() == streamed
+
+
+@on(*PLATFORMS)
+def test_tensors_are_mapped(machine, tmp_path):
+    machine.start(machine.program("map_anywhere"), cwd=tmp_path)
 
 
 @on("i686", "s390x")
@@ -317,7 +322,7 @@ def test_the_msvc_dll_exports_the_header(machine):
 
 
 @on("linux-arm64")
-@pytest.mark.parametrize("kernel", ["gather", "convert"])
+@pytest.mark.parametrize("kernel", ["gather", "convert", "cast"])
 def test_the_kernels_pass_their_tests_with_neon(kernel, machine):
     run("meson", "configure", machine.build, "-Dtests=enabled", env=machine.env)
     log = run("meson", "test", "-C", machine.build, "-v", "-t10", kernel, env=machine.env)

@@ -91,6 +91,12 @@ static int32_t on_use(void *user, uint64_t index, const char *node, const char *
     return 0;
 }
 
+static int32_t on_found(void *user, const onnxsize_file *file)
+{
+    (void)user, (void)file;
+    return 0;
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter): the type is the header's */
 static int32_t refuse_to_resolve(void *user, const char *location, onnxsize_source *source,
                                  onnxsize_error *why)
@@ -191,6 +197,9 @@ static void look_at(onnxsize_model *model)
     WORKS(onnxsize_model_file(model, 0, &file, &error));
     WORKS(onnxsize_model_file_usage(model, &number, &size, &error));
     WORKS(onnxsize_model_uses(model, on_use, NULL, &error));
+    WORKS(onnxsize_model_uses_of(model, &(uint64_t){1}, 1, on_use, NULL, &error));
+    WORKS(onnxsize_parse_size("1.5 GB", &size, &error));
+    FAILS(ARGUMENT, onnxsize_parse_size(long_name, &size, &error));
     WORKS(onnxsize_model_check(model, 1, on_report, NULL, &number, &error));
     WORKS(
         onnxsize_model_check_for(model, ONNXSIZE_TARGET_WEB, 1, on_report, NULL, &number, &error));
@@ -204,6 +213,7 @@ static void read_weights(const onnxsize_model *model, onnxsize_status expected)
     onnxsize_plan *plan = NULL;
     onnxsize_reader *reader = NULL;
     onnxsize_range range = {.struct_size = sizeof range};
+    onnxsize_mapping mapping = {.struct_size = sizeof mapping};
     onnxsize_diff diff = {.struct_size = sizeof diff};
     onnxsize_file file = {.struct_size = sizeof file};
     size_t size = WEIGHT_BYTES;
@@ -233,6 +243,8 @@ static void read_weights(const onnxsize_model *model, onnxsize_status expected)
     onnxsize_reader_free(reader);
     EXPECT(onnxsize_reader_open_range(model, 0, &range, &reader, &error) == expected);
     onnxsize_reader_free(reader);
+    EXPECT(onnxsize_model_map(model, 0, 0, &mapping, &error) == expected);
+    EXPECT(onnxsize_model_write(model, to_buffer, NULL, NULL, NULL, NULL, &error) == expected);
     if (expected == ONNXSIZE_OK)
         WORKS(onnxsize_model_diff(model, model, NULL, NULL, NULL, &diff, &error));
 }
@@ -287,6 +299,62 @@ static void use_models(void)
            ONNXSIZE_OK);
 }
 
+static void read_graph(const onnxsize_model *model)
+{
+    onnxsize_graph_reader *reader = NULL;
+    onnxsize_part graph = {.struct_size = sizeof graph};
+    onnxsize_part node = graph;
+    onnxsize_part attribute = graph;
+    WORKS(onnxsize_graph_open(model, &reader, &error));
+    EXPECT(onnxsize_graph_next(reader, NULL, ONNXSIZE_PART_GRAPH, &graph));
+    while (onnxsize_graph_find(reader, &graph, ONNXSIZE_PART_NODE, NULL, &node) &&
+           onnxsize_graph_find(reader, &node, ONNXSIZE_PART_ATTRIBUTE, "then_branch", &attribute))
+        EXPECT(onnxsize_graph_find(reader, &attribute, ONNXSIZE_PART_GRAPH, NULL, &graph));
+    EXPECT(onnxsize_graph_find(reader, &node, ONNXSIZE_PART_ATTRIBUTE, "ints", &attribute));
+    EXPECT(onnxsize_graph_numbers(reader, &attribute, ONNXSIZE_TYPE_INT64, NULL, 0) == 2);
+    WORKS(onnxsize_graph_status(reader, &error));
+    onnxsize_graph_free(reader);
+}
+
+static int32_t discard(void *user, const char *name, const void *bytes, size_t size)
+{
+    (void)user, (void)name, (void)bytes, (void)size;
+    return 0;
+}
+
+static void write_through(onnxsize_writer *writer, const onnxsize_model *model)
+{
+    onnxsize_placement placement = {.struct_size = sizeof placement};
+    onnxsize_payload clamped = view;
+    clamped.flags |= ONNXSIZE_PAYLOAD_SATURATE;
+    WORKS(onnxsize_writer_add(writer, long_name, ONNXSIZE_TYPE_FLOAT16, &clamped, &placement,
+                              &error));
+    FAILS(ARGUMENT,
+          onnxsize_writer_add(writer, long_name, ONNXSIZE_TYPE_INT8, &view, &placement, &error));
+    WORKS(onnxsize_writer_commit(writer, model, NULL, &error));
+    onnxsize_writer_free(writer);
+}
+
+static void load_and_change(void)
+{
+    onnxsize_model *model = NULL;
+    onnxsize_model *small = NULL;
+    onnxsize_writer *writer = NULL;
+    save_built("m.onnx", NULL);
+    WORKS(onnxsize_model_open_file("m.onnx", NULL, &model, &error));
+    read_graph(model);
+    buffered = 0;
+    WORKS(onnxsize_model_detach(model, "key", 0, to_buffer, NULL, &error));
+    WORKS(onnxsize_model_open_memory(buffer, buffered, NULL, &small, &error));
+    WORKS(onnxsize_model_attach(small, model, "key", 0, &error));
+    WORKS(onnxsize_writer_open(discard, NULL, NULL, NULL, &writer, &error));
+    write_through(writer, small);
+    WORKS(onnxsize_writer_open_file("m.onnx", NULL, NULL, &writer, &error));
+    write_through(writer, small);
+    onnxsize_model_free(small);
+    onnxsize_model_free(model);
+}
+
 static void use_streams(void)
 {
     uint64_t size = 0;
@@ -312,6 +380,7 @@ static void use_files(void)
     save_built("m.onnx", "m.onnx.data");
     weights[0]++;
     save_built("m.onnx", NULL);
+    writing.flags = ONNXSIZE_WRITE_PRUNE;
     placement.align = 3 * WEIGHT_BYTES;
     WORKS(onnxsize_save("m.onnx", "m.onnx", &placement, &writing, &error));
     placement.location = "m.onnx.data";
@@ -335,6 +404,7 @@ static void use_files(void)
     WORKS(onnxsize_model_save(model, "shared.onnx", &placement, &writing, NULL, &error));
     share[0] = long_name;
     FAILS(IO, onnxsize_model_plan(model, "shared.onnx", &placement, &plan, &error));
+    WORKS(onnxsize_survey(".", NULL, on_found, NULL, &error));
     writing.flags = ONNXSIZE_WRITE_DIRECT;
     WORKS(onnxsize_model_save(model, "direct.onnx", NULL, &writing, NULL, &error));
     WORKS(onnxsize_model_save(model, "/dev/null", NULL, NULL, NULL, &error));
@@ -412,6 +482,7 @@ static void check_stack(void (*checked)(void))
     }
 
 STACK_TEST(models_fit_a_small_stack, use_models)
+STACK_TEST(loading_fits_a_small_stack, load_and_change)
 STACK_TEST(streams_fit_a_small_stack, use_streams)
 STACK_TEST(saves_fit_a_small_stack, use_files)
 STACK_TEST(a_recovery_fits_a_small_stack, recover_files)
@@ -419,9 +490,8 @@ STACK_TEST(a_recovery_fits_a_small_stack, recover_files)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCRATCH_TEST(models_fit_a_small_stack),
-        SCRATCH_TEST(streams_fit_a_small_stack),
-        SCRATCH_TEST(saves_fit_a_small_stack),
+        SCRATCH_TEST(models_fit_a_small_stack),      SCRATCH_TEST(loading_fits_a_small_stack),
+        SCRATCH_TEST(streams_fit_a_small_stack),     SCRATCH_TEST(saves_fit_a_small_stack),
         SCRATCH_TEST(a_recovery_fits_a_small_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
