@@ -29,8 +29,8 @@ static onnxsize_status attach_tensor(attaching *a, size_t number)
     const ons_tensor *tensor = &a->model->tensors.items[number];
     if (tensor->storage == ONNXSIZE_STORAGE_BOUND)
         return ONNXSIZE_OK;
-    ons_reference reference;
-    ONS_TRY(ons_reference_read(&a->model->index, number, a->key, &a->cursor, &reference, a->error));
+    ons_detached reference;
+    ONS_TRY(ons_detached_read(&a->model->index, number, a->key, &a->cursor, &reference, a->error));
     if (reference.weight == ONNXSIZE_NONE)
         return ONNXSIZE_OK;
     if (reference.typed)

@@ -8,7 +8,7 @@ typedef struct detaching {
     bool *leaves;  /* by tensor */
     bool *located; /* by tensor, for a loader: it had a data_location field; or NULL */
     ons_text key;
-    ons_reference_text location;
+    ons_detached_text location;
 } detaching;
 
 static int32_t place_weight(void *user, const onnxsize_tensor *tensor, int32_t *placement)
@@ -22,7 +22,7 @@ static int32_t refer_to_weight(void *user, const onnxsize_tensor *tensor, const 
                                uint64_t *offset)
 {
     detaching *d = user;
-    ons_reference_write(&d->location, tensor->index, d->key);
+    ons_detached_write(&d->location, tensor->index, d->key);
     *location = d->location.text;
     *offset = 0;
     return 0;

@@ -24,11 +24,11 @@ typedef struct ons_vertex {
     bool live;        /* marking has reached it */
 } ons_vertex;
 
-typedef struct ons_edge {
+typedef struct ons_flow_edge {
     uint32_t to;
     uint32_t next; /* edge of the same vertex, or ONS_NONE */
     uint32_t gate; /* an edge that gives a count does so only if this vertex is live */
-} ons_edge;
+} ons_flow_edge;
 
 /* Where a tensor is in the flow. Both are ONS_NONE for one that is not: a function's default, or a
  * tensor of a training graph. */
@@ -47,7 +47,7 @@ typedef struct ons_flow {
     const onnxsize_model *model;
     onnxsize_graph_reader *reader; /* holds the names */
     ONS_ARRAY(ons_vertex) vertices;
-    ONS_ARRAY(ons_edge) edges;
+    ONS_ARRAY(ons_flow_edge) edges;
     ONS_ARRAY(ons_assumption) assumptions;
     ons_holder *holders; /* by tensor */
     uint32_t *work;      /* room for every vertex */

@@ -49,7 +49,7 @@ void ons_flow_count(ons_flow *flow)
     while (pending) {
         const ons_vertex *vertex = &vertices[flow->work[--pending]];
         for (uint32_t e = vertex->gives; e != ONS_NONE; e = flow->edges.items[e].next) {
-            const ons_edge *edge = &flow->edges.items[e];
+            const ons_flow_edge *edge = &flow->edges.items[e];
             ons_vertex *to = &vertices[edge->to];
             if (vertices[edge->gate].live)
                 to->count = ons_count_sum(to->count, vertex->count);

@@ -68,10 +68,11 @@ static uint32_t add_vertex(tracer *t, ons_text name)
 static void add_edge(tracer *t, uint32_t *first, uint32_t to, uint32_t gate)
 {
     ons_flow *flow = t->flow;
-    ons_edge *edge = noted(t, flow->edges.count < ONS_NONE ? ONS_PUSH(t->heap, flow->edges) : NULL);
+    ons_flow_edge *edge =
+        noted(t, flow->edges.count < ONS_NONE ? ONS_PUSH(t->heap, flow->edges) : NULL);
     if (!edge)
         return;
-    *edge = (ons_edge){to, *first, gate};
+    *edge = (ons_flow_edge){to, *first, gate};
     *first = (uint32_t)flow->edges.count - 1;
 }
 

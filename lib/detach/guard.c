@@ -34,9 +34,9 @@ static onnxsize_status read_references(guard *g, const onnxsize_model *edited,
     ons_cursor cursor = ons_index_cursor(&edited->index);
     onnxsize_status status = ONNXSIZE_OK;
     for (size_t i = 0; i < edited->tensors.count && status == ONNXSIZE_OK; i++) {
-        ons_reference reference = {.weight = ONNXSIZE_NONE};
+        ons_detached reference = {.weight = ONNXSIZE_NONE};
         if (i < edited->index.tensors.count)
-            status = ons_reference_read(&edited->index, i, key, &cursor, &reference, g->error);
+            status = ons_detached_read(&edited->index, i, key, &cursor, &reference, g->error);
         const bool missing = edited->tensors.items[i].storage == ONNXSIZE_STORAGE_MISSING;
         g->refers_to[i] = reference.weight < original_count ? reference.weight
                           : reference.detached || missing   ? HAS_NO_DATA

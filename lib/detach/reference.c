@@ -16,7 +16,7 @@ onnxsize_status ons_key_in(ons_text *ours, const char *theirs, onnxsize_error *e
                     ONS_NAME(*ours), ONS_LONGEST_KEY);
 }
 
-void ons_reference_write(ons_reference_text *location, uint64_t index, ons_text key)
+void ons_detached_write(ons_detached_text *location, uint64_t index, ons_text key)
 {
     char digits[ONS_MAX_DIGITS];
     const ons_text number = ons_decimal(index, digits);
@@ -29,7 +29,7 @@ void ons_reference_write(ons_reference_text *location, uint64_t index, ons_text 
     out[key.size] = '\0';
 }
 
-static void parse_location(ons_text location, ons_text key, ons_reference *reference)
+static void parse_location(ons_text location, ons_text key, ons_detached *reference)
 {
     reference->detached = location.size && location.data[0] == '#';
     reference->weight = ONNXSIZE_NONE;
@@ -45,17 +45,17 @@ static void parse_location(ons_text location, ons_text key, ons_reference *refer
 
 /* Copies a field's content, or as much of it as a location of ours can be long. */
 static onnxsize_status read_short(const ons_iterator *it, const ons_field *field,
-                                  ons_reference_text *room, ons_text *text)
+                                  ons_detached_text *room, ons_text *text)
 {
     *text = (ons_text){room->text, ons_clamp(field->value, sizeof room->text)};
     return ons_cursor_read(it->cursor, field->offset, room->text, text->size, it->error);
 }
 
 /* `it` is at an entry of external_data. As in onnx, the last location wins. */
-static onnxsize_status read_entry(const ons_iterator *it, ons_text key, ons_reference *reference)
+static onnxsize_status read_entry(const ons_iterator *it, ons_text key, ons_detached *reference)
 {
     ons_field fields[ONS_ENTRY_VALUE + 1];
-    ons_reference_text room;
+    ons_detached_text room;
     ons_text text;
     ONS_TRY(ons_last_fields(it, fields, ONS_LENGTH(fields)));
     ONS_TRY(read_short(it, &fields[ONS_ENTRY_KEY], &room, &text));
@@ -66,12 +66,12 @@ static onnxsize_status read_entry(const ons_iterator *it, ons_text key, ons_refe
     return ONNXSIZE_OK;
 }
 
-onnxsize_status ons_reference_read(const ons_index *index, size_t number, ons_text key,
-                                   ons_cursor *cursor, ons_reference *reference,
-                                   onnxsize_error *error)
+onnxsize_status ons_detached_read(const ons_index *index, size_t number, ons_text key,
+                                  ons_cursor *cursor, ons_detached *reference,
+                                  onnxsize_error *error)
 {
     const ons_tensor *tensor = &index->tensors.items[number];
-    *reference = (ons_reference){.weight = ONNXSIZE_NONE};
+    *reference = (ons_detached){.weight = ONNXSIZE_NONE};
     if (tensor->storage == ONNXSIZE_STORAGE_EXTERNAL && !(tensor->flags & ONS_ALSO_RAW)) {
         parse_location(ons_text_of(index->files.items[tensor->file].location), key, reference);
         return ONNXSIZE_OK;
@@ -91,6 +91,6 @@ onnxsize_status ons_reference_read(const ons_index *index, size_t number, ons_te
     }
     reference->typed = fields.typed_runs != 0;
     if (!fields.external)
-        *reference = (ons_reference){.weight = ONNXSIZE_NONE};
+        *reference = (ons_detached){.weight = ONNXSIZE_NONE};
     return it.status;
 }

@@ -7,7 +7,7 @@
 #define NEVER UINT64_MAX
 
 /* No less than a reference takes in a message, with all its entries. */
-#define REFERENCE_BYTES (sizeof(ons_reference_text) + 96)
+#define REFERENCE_BYTES (sizeof(ons_detached_text) + 96)
 
 /* The least size at which each sort of tensor leaves. */
 typedef struct rule {
