@@ -94,6 +94,7 @@ void ons_changes_free(const ons_job *job, ons_changes *changes)
 {
     ons_free(job->heap, changes->files.items);
     ons_free(job->heap, changes->kept.items);
+    ons_free(job->heap, changes->adopted.items);
     ons_free(job->heap, changes->touched.items);
     ons_inputs_free(job, &changes->inputs);
     ons_arena_free(job->heap, &changes->paths);

@@ -105,6 +105,8 @@ static onnxsize_status finish_save(const ons_job *job, ons_site *site, const onn
         status = survey_again(job, site, changes, &survey);
     if (status == ONNXSIZE_OK && staged)
         status = ons_check_before_renaming(job, &site->stage, &survey, plan, changes);
+    if (status == ONNXSIZE_OK && staged)
+        status = ons_check_adopted_files(job, site->folder.text, &survey, changes);
     /* Before the commit, since the callback that is warned of leftovers may still fail. */
     if (status == ONNXSIZE_OK)
         status = ons_find_leftovers(job, site->folder.text, &survey, changes,
@@ -122,7 +124,8 @@ static onnxsize_status finish_save(const ons_job *job, ons_site *site, const onn
 static onnxsize_status write_to_stage(const ons_job *job, const ons_site *site,
                                       const onnxsize_plan *plan, ons_changes *changes)
 {
-    ONS_TRY(check_changes(job, site, false, plan, changes));
+    /* A writer, which has bytes done already, surveyed its site before it wrote them. */
+    ONS_TRY(check_changes(job, site, job->done != 0, plan, changes));
     if (job->total - job->done >= LONG_WRITE_BYTES)
         ONS_TRY(ons_stage_try_rename(job, &site->stage));
     return ons_write_staged(job, &site->stage, plan, changes, ons_changes_are_synced(job, changes));

@@ -75,32 +75,58 @@ static onnxsize_status refuse_other_file(const kept_file *kept)
     return ONNXSIZE_ERROR_REFUSED;
 }
 
-/* A file of the right name is taken on trust, unless there is a reason to think it someone else's.
- * A side file is compiled code, and goes stale: if the source has lost its own, none will do. */
-static onnxsize_status adopt_uncompared(const kept_file *kept)
+/* `use` may be NULL. `term` is the option that says that the file is the right one. */
+static onnxsize_status refuse_uncompared(const ons_job *job, const char *folder,
+                                         const ons_survey *survey, const ons_file_place *place,
+                                         const ons_use *use, const char *term)
 {
-    const ons_job *job = kept->job;
-    const ons_use *use = ons_survey_uses(kept->survey, kept->place);
-    const bool lost = ons_model_file_path(kept->model, kept->needed->listed);
-    if (is_side_file(kept) ? !lost : !use)
-        return ONNXSIZE_OK;
-    if (ons_job_has(job, ONNXSIZE_WRITE_FORCE))
-        return ONS_JOB_WARN(
-            job, "the saved model refers to %s, which could not be compared with its own",
-            ONS_PATH(kept->needed->name));
     ons_error_set(
         job->error, ONNXSIZE_ERROR_REFUSED,
         "the model refers to %s, and its own file of that name is not found, so it cannot "
         "be compared with the one in the new folder",
-        ONS_PATH(kept->needed->name));
+        ONS_PATH(ons_name_from(folder, place->path)));
     if (use)
-        ons_error_append(
-            job->error, ", which the model %s uses",
-            ONS_PATH(ons_name_from(kept->folder, kept->survey->models.items[use->model].path)));
+        ons_error_append(job->error, ", which the model %s uses",
+                         ONS_PATH(ons_name_from(folder, survey->models.items[use->model].path)));
     ons_error_append(job->error, "; if that is the right file, say so with %s",
-                     ons_job_spell(job, is_side_file(kept) ? "ONNXSIZE_WRITE_FORCE"
-                                                           : "onnxsize_model_set_folder"));
+                     ons_job_spell(job, term));
     return ONNXSIZE_ERROR_REFUSED;
+}
+
+/* A data file of the right name is taken on trust, unless another model uses it. Several models
+ * may share a side file, but if the source's folder has lost it, one elsewhere may be stale. */
+static onnxsize_status adopt_uncompared(const kept_file *kept, ons_changes *changes)
+{
+    const ons_job *job = kept->job;
+    const bool side = is_side_file(kept);
+    const ons_use *use = ons_survey_uses(kept->survey, kept->place);
+    const bool doubtful =
+        side ? ons_model_file_path(kept->model, kept->needed->listed) != NULL : use != NULL;
+    if (doubtful && !ons_job_has(job, ONNXSIZE_WRITE_FORCE))
+        return refuse_uncompared(job, kept->folder, kept->survey, kept->place, use,
+                                 side ? "ONNXSIZE_WRITE_FORCE" : "onnxsize_model_set_folder");
+    if (doubtful)
+        return ONS_JOB_WARN(
+            job, "the saved model refers to %s, which could not be compared with its own",
+            ONS_PATH(kept->needed->name));
+    if (side || ons_job_has(job, ONNXSIZE_WRITE_FORCE))
+        return ONNXSIZE_OK;
+    if (!ONS_RESERVE(job->heap, changes->adopted, 1))
+        return ONS_NO_MEMORY(job->error);
+    changes->adopted.items[changes->adopted.count++] = *kept->place;
+    return ONNXSIZE_OK;
+}
+
+onnxsize_status ons_check_adopted_files(const ons_job *job, const char *folder,
+                                        const ons_survey *survey, const ons_changes *changes)
+{
+    for (size_t i = 0; i < changes->adopted.count; i++) {
+        const ons_file_place *place = &changes->adopted.items[i];
+        const ons_use *use = ons_survey_uses(survey, place);
+        if (use)
+            return refuse_uncompared(job, folder, survey, place, use, "onnxsize_model_set_folder");
+    }
+    return ONNXSIZE_OK;
 }
 
 /* A side file that only came with the replaced model gives way to a newer one. One that is newer
@@ -134,7 +160,7 @@ static onnxsize_status settle_listed_file(const kept_file *kept, ons_changes *ch
                             ONS_PATH(kept->needed->name));
     return found == SAME_CONTENT    ? ONNXSIZE_OK
            : found == OTHER_CONTENT ? refuse_other_file(kept)
-                                    : adopt_uncompared(kept);
+                                    : adopt_uncompared(kept, changes);
 }
 
 static onnxsize_status settle_found_file(const kept_file *kept, ons_changes *changes)

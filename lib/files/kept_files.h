@@ -11,4 +11,8 @@ onnxsize_status ons_settle_kept_files(const ons_job *job, const char *folder,
                                       const ons_survey *survey, const onnxsize_plan *plan,
                                       ons_changes *changes);
 
+/* Under the folder's lock: fails if a file that was taken on trust has turned out to be used. */
+onnxsize_status ons_check_adopted_files(const ons_job *job, const char *folder,
+                                        const ons_survey *survey, const ons_changes *changes);
+
 #endif

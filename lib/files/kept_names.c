@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 #include "files/file_sort.h"
-#include "model/data_file.h"
+#include "model/origin.h"
 #include "plan/create.h"
-#include "plan/naming.h"
 #include "plan/safetensors.h"
 
 #define DIGITS "0123456789"
@@ -49,11 +48,11 @@ static bool is_counted_shard(const char *first, const char *name)
            !strncmp(first + end, "-of-", strlen("-of-"));
 }
 
-static bool is_one_series(const ons_kept_names *names)
+static bool is_one_series(const ons_kept_names *kept)
 {
-    for (size_t i = 1; i < names->count; i++)
-        if (!is_numbered_shard(names->items[0], names->items[i], i) &&
-            !is_counted_shard(names->items[0], names->items[i]))
+    for (size_t i = 1; i < kept->names.count; i++)
+        if (!is_numbered_shard(kept->names.items[0], kept->names.items[i], i) &&
+            !is_counted_shard(kept->names.items[0], kept->names.items[i]))
             return false;
     return true;
 }
@@ -81,36 +80,103 @@ static onnxsize_status is_own_data(const ons_site *site, const ons_inputs *input
 }
 
 static onnxsize_status are_own_data(const ons_site *site, const ons_inputs *inputs,
-                                    const ons_kept_names *names, bool *own)
+                                    const ons_kept_names *kept, bool *own)
 {
     ons_path *path = ons_allocate(site->job.heap, 1, sizeof *path);
     onnxsize_status status = path ? ONNXSIZE_OK : ONS_NO_MEMORY(site->job.error);
-    for (size_t i = 0; status == ONNXSIZE_OK && *own && i < names->count; i++)
-        status = is_own_data(site, inputs, names->items[i], path, own);
+    for (size_t i = 0; status == ONNXSIZE_OK && *own && i < kept->names.count; i++)
+        status = is_own_data(site, inputs, kept->names.items[i], path, own);
     ons_free(site->job.heap, path);
     return status;
 }
 
-onnxsize_status ons_find_kept_names(const ons_site *site, const ons_inputs *inputs,
-                                    const onnxsize_plan_options *options, ons_kept_names *names)
+/* The number of the kept name that one of the old model's files has. */
+static uint32_t shard_of(const ons_kept_names *kept, const onnxsize_model *home, uint32_t file)
 {
-    const onnxsize_model *home = inputs->saved_back;
-    bool keeps = home && leaves_names_open(options);
-    for (size_t i = 0; keeps && i < home->index.files.count; i++) {
-        const ons_file *file = &home->index.files.items[i];
+    const char *const *found = bsearch((const void *)&home->index.files.items[file].location,
+                                       (const void *)kept->names.items, kept->names.count,
+                                       sizeof *kept->names.items, by_length_and_text);
+    return found ? (uint32_t)(found - kept->names.items) : 0;
+}
+
+/* A tensor stays in the shard that its bytes come from. One with new bytes takes the shard of the
+ * old tensor of its name, and any other that of the tensor before it. */
+static onnxsize_status assign_shards(const ons_job *job, const onnxsize_model *home,
+                                     const onnxsize_model *model, ons_map *files,
+                                     ons_kept_names *kept)
+{
+    for (size_t i = 0; i < home->index.tensors.count; i++) {
+        const ons_tensor *tensor = &home->index.tensors.items[i];
+        if (tensor->storage != ONNXSIZE_STORAGE_EXTERNAL)
+            continue;
+        ons_map_entry *entry = ons_map_add(job->heap, files, 0, ons_tensor_name(tensor));
+        if (!entry)
+            return ONS_NO_MEMORY(job->error);
+        entry->value = tensor->file;
+    }
+    uint32_t shard = 0;
+    for (size_t i = 0; i < model->tensors.count; i++) {
+        const ons_tensor *tensor = &model->tensors.items[i];
+        const ons_map_entry *namesake = ons_map_find(files, 0, ons_tensor_name(tensor));
+        ons_origin origin;
+        ons_origin_of(model, tensor, &origin);
+        if (origin.model == home && origin.file != ONS_NONE)
+            shard = shard_of(kept, home, origin.file);
+        else if (namesake)
+            shard = shard_of(kept, home, namesake->value);
+        kept->shards[i] = shard;
+    }
+    return ONNXSIZE_OK;
+}
+
+/* Lists the old model's data files, and sets `*keeps` if their names are to be kept. */
+static onnxsize_status list_old_names(const ons_site *site, const ons_inputs *inputs,
+                                      ons_kept_names *kept, bool *keeps)
+{
+    const ons_files *files = &inputs->saved_back->index.files;
+    for (size_t i = 0; i < files->count; i++) {
+        const ons_file *file = &files->items[i];
         if (file->kind != ONNXSIZE_FILE_DATA)
             continue;
-        if (!ONS_RESERVE(site->job.heap, *names, 1))
+        if (file->form || !ons_name_is_usable(file->location))
+            return ONNXSIZE_OK;
+        if (!ONS_RESERVE(site->job.heap, kept->names, 1))
             return ONS_NO_MEMORY(site->job.error);
-        names->items[names->count++] = file->location;
-        keeps = !file->form && ons_name_is_usable(file->location);
+        kept->names.items[kept->names.count++] = file->location;
     }
-    if (keeps && names->count) {
-        qsort((void *)names->items, names->count, sizeof *names->items, by_length_and_text);
-        keeps = is_one_series(names);
-        ONS_TRY(are_own_data(site, inputs, names, &keeps));
+    if (!kept->names.count)
+        return ONNXSIZE_OK;
+    qsort((void *)kept->names.items, kept->names.count, sizeof *kept->names.items,
+          by_length_and_text);
+    *keeps = is_one_series(kept);
+    return are_own_data(site, inputs, kept, keeps);
+}
+
+onnxsize_status ons_find_kept_names(const ons_site *site, const ons_inputs *inputs,
+                                    const onnxsize_model *model,
+                                    const onnxsize_plan_options *options, ons_kept_names *kept)
+{
+    const ons_job *job = &site->job;
+    bool keeps = false;
+    if (inputs->saved_back && leaves_names_open(options))
+        ONS_TRY(list_old_names(site, inputs, kept, &keeps));
+    if (!keeps) {
+        kept->names.count = 0;
+        return ONNXSIZE_OK;
     }
-    if (!keeps)
-        names->count = 0;
-    return ONNXSIZE_OK;
+    kept->shards = ons_allocate_zeroed(job->heap, model->tensors.count, sizeof *kept->shards);
+    if (!kept->shards)
+        return ONS_NO_MEMORY(job->error);
+    ons_map files = {0};
+    const onnxsize_status status = kept->names.count > 1
+                                       ? assign_shards(job, inputs->saved_back, model, &files, kept)
+                                       : ONNXSIZE_OK;
+    ons_map_free(job->heap, &files);
+    return status;
+}
+
+void ons_kept_names_free(const ons_job *job, ons_kept_names *kept)
+{
+    ons_free(job->heap, (void *)kept->names.items);
+    ons_free(job->heap, kept->shards);
 }

@@ -5,12 +5,13 @@
 
 #include "files/inputs.h"
 #include "files/site.h"
+#include "plan/naming.h"
 
-typedef ONS_ARRAY(const char *) ons_kept_names;
-
-/* Fills an empty array with those names, in order, or leaves it empty. They are borrowed from the
- * model that is saved back. The caller frees its items, even on failure. */
+/* Fills `kept`, which begins as zeros, for a plan of `model`. The names are borrowed from the model
+ * that is saved back. Free it whether or not this succeeds. */
 onnxsize_status ons_find_kept_names(const ons_site *site, const ons_inputs *inputs,
-                                    const onnxsize_plan_options *options, ons_kept_names *names);
+                                    const onnxsize_model *model,
+                                    const onnxsize_plan_options *options, ons_kept_names *kept);
+void ons_kept_names_free(const ons_job *job, ons_kept_names *kept);
 
 #endif

@@ -60,8 +60,8 @@ static onnxsize_status warn_of_leftovers(const leftover_search *search)
         ONS_PATH(search->first), several ? " and " : "",
         several ? ONS_COUNT(search->count - 1) : "", several ? " more" : "",
         ONS_COUNT(search->bytes),
-        search->why ? "it stays, since " : ons_job_spell(job, "ONNXSIZE_WRITE_PRUNE"),
-        search->why ? search->why : " has a save delete such leftovers");
+        search->why ? "it stays, since " : "to delete such leftovers, save with ",
+        search->why ? search->why : ons_job_spell(job, "ONNXSIZE_WRITE_PRUNE"));
 }
 
 static onnxsize_status search_old_files(leftover_search *search, const ons_changes *changes,

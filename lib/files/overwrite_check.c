@@ -97,7 +97,7 @@ static onnxsize_status check_place(const ons_job *job, const char *folder, const
         ons_effect_harms(verdict.effect) || (verdict.effect == ONS_HARMLESS && !in_one_step);
     if (harms && !ons_job_has(job, ONNXSIZE_WRITE_FORCE))
         return refuse_for_model(job, folder, file, role, verdict);
-    *effect = harms ? ONS_UNUSED : verdict.effect;
+    *effect = harms ? ONS_CHANGES_BYTES : verdict.effect;
     return ONNXSIZE_OK;
 }
 

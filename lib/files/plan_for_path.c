@@ -43,7 +43,7 @@ static onnxsize_status can_hold(void *user, const onnxsize_plan *plan, size_t ou
     if (place.file.kind == ONS_REGULAR)
         ONS_TRY(ons_find_obstacle(&job, &planner->inputs, &place,
                                   safetensors ? ONS_AS_OTHER_FILE : ONS_AS_BARE_DATA, &obstacle));
-    *free = !obstacle;
+    *free = !obstacle && !ons_survey_suspects(&site->survey, &place);
     /* Only a kept name ends so. Its file may be a checkpoint, which must stay as it is. */
     ons_file_sort sort = ONS_BARE_DATA;
     if (*free && safetensors && place.file.kind == ONS_REGULAR)
@@ -71,20 +71,16 @@ static onnxsize_status plan_in_folder(site_planner *planner, const onnxsize_mode
     ONS_TRY(ons_place_find(job, folder, &planner->path, &destination));
     ONS_TRY(ons_inputs_list(job, model, model->tensors.items, model->tensors.count, &destination,
                             &planner->inputs));
-    ONS_TRY(ons_find_kept_names(site, &planner->inputs, options, &planner->kept));
-    if (planner->kept.count && options->external == ONNXSIZE_EXTERNAL_AUTO)
+    ONS_TRY(ons_find_kept_names(site, &planner->inputs, model, options, &planner->kept));
+    if (planner->kept.names.count && options->external == ONNXSIZE_EXTERNAL_AUTO)
         options->external = ONNXSIZE_EXTERNAL_ALWAYS;
-    const ons_folder_names names = {.can_hold = can_hold,
-                                    .user = planner,
-                                    .home = planner->inputs.saved_back,
-                                    .kept = planner->kept.items,
-                                    .kept_count = planner->kept.count};
+    const ons_folder_names names = {.can_hold = can_hold, .user = planner, .kept = &planner->kept};
     ons_destination answers = {.names = &names};
     if (ons_options_need_folder(options))
         ONS_TRY(
             ons_referrer_create(model, options, folder, &answers, &planner->referrer, job->error));
     ONS_TRY(ons_plan_make(model, options, &answers, plan, job->error));
-    const char *kept = planner->kept.count ? planner->kept.items[0] : NULL;
+    const char *kept = planner->kept.names.count ? planner->kept.names.items[0] : NULL;
     const char *name = (*plan)->outputs.count > 1 ? (*plan)->outputs.items[1].name : NULL;
     /* The planner has warned already if the usual name is in use too. */
     if (!kept || !name || !strcmp(name, kept) || ons_is_safetensors_name(kept) ||
@@ -109,7 +105,7 @@ onnxsize_status ons_plan_for_site(const ons_site *site, const onnxsize_model *mo
     const onnxsize_status status = plan_in_folder(planner, model, &ours, plan);
     ons_referrer_free(planner->referrer);
     ons_inputs_free(job, &planner->inputs);
-    ons_free(job->heap, (void *)planner->kept.items);
+    ons_kept_names_free(job, &planner->kept);
     ons_free(job->heap, planner);
     return status;
 }

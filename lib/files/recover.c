@@ -10,7 +10,6 @@ typedef struct recovery {
     const ons_job *job;
     const ons_stage *stage;
     ons_stat sealed; /* the list of names, which was written after every new file */
-    bool forced;
     char *names;
     ons_changes changes;
     ons_survey surveys[2]; /* one to learn what to lock, and one under the lock */
@@ -54,33 +53,37 @@ static onnxsize_status read_names(recovery *r, const char *path)
     return whole ? ONNXSIZE_OK : cannot_finish(r, "its list of names is damaged", NULL);
 }
 
+/* A file that is still in the stage must not harm a model. One that was put in place must still be
+ * ours, which it is not if a model that the killed save did not know of has come to use it. */
 static onnxsize_status judge_again(recovery *r, const ons_survey *survey, size_t number)
 {
     const ons_job *job = r->job;
     ons_new_file *file = &r->changes.files.items[number];
     const ons_file_place *place = &file->place;
+    ons_file_place agreed;
     ons_file_place staged;
     ons_file_place aside;
     ONS_TRY(ons_place_look(job, &file->place));
+    ONS_TRY(look_at_staged(r, ONS_STAGE_AGREED, number, &r->new_path, &agreed));
     ONS_TRY(look_at_staged(r, ONS_STAGE_NEW, number, &r->new_path, &staged));
     ONS_TRY(look_at_staged(r, ONS_STAGE_OLD, number, &r->old_path, &aside));
-    const bool there = place->entry.kind != ONS_ABSENT;
-    const bool newer = there && place->entry.modified > r->sealed.modified;
-    if (staged.entry.kind == ONS_ABSENT) /* it was put in place, and must still be ours */
-        return newer && ons_survey_uses(survey, place)
-                   ? cannot_finish(r, "another model has since written ", place->path)
-                   : ONNXSIZE_OK;
+    const bool placed = staged.entry.kind == ONS_ABSENT;
+    const bool in_the_way = !placed && place->entry.kind != ONS_ABSENT;
+    const bool newer = place->entry.modified > r->sealed.modified;
     bool safetensors = false;
-    if (newer && place->file.kind == ONS_REGULAR)
+    if (in_the_way && newer && place->file.kind == ONS_REGULAR)
         ONS_TRY(ons_is_safetensors_file(job, place, &safetensors));
-    if (safetensors || (there && aside.entry.kind != ONS_ABSENT))
+    if (safetensors || (in_the_way && aside.entry.kind != ONS_ABSENT))
         return cannot_finish(r, "another file has taken the place of ", place->path);
     ons_verdict_on_place verdict;
-    ONS_TRY(ons_judge_place(job, survey, place, there ? place : &aside,
-                            &(ons_new_bytes){.path = staged.path}, &verdict));
-    if (ons_effect_harms(verdict.effect) && (newer || !r->forced))
+    const ons_new_bytes bytes = {.path = placed ? place->path : staged.path};
+    ONS_TRY(ons_judge_place(job, survey, place, in_the_way ? place : &aside, &bytes, &verdict));
+    const bool accepted = agreed.entry.kind != ONS_ABSENT && !newer;
+    if (placed && verdict.model && (newer || (ons_effect_harms(verdict.effect) && !accepted)))
+        return cannot_finish(r, "one of its files now belongs to the model ", verdict.model->path);
+    if (ons_effect_harms(verdict.effect) && !accepted)
         return cannot_finish(r, "it would change the model ", verdict.model->path);
-    file->effect = there && verdict.effect != ONS_UNUSED ? ONS_HARMLESS : ONS_UNUSED;
+    file->effect = in_the_way && verdict.model ? ONS_HARMLESS : ONS_UNUSED;
     return ONNXSIZE_OK;
 }
 
@@ -116,9 +119,6 @@ static onnxsize_status finish_killed_save(recovery *r)
                    ? ONNXSIZE_OK
                    : cannot_finish(r, "another file has taken the model's place", NULL);
     }
-    ONS_TRY(ons_path_examine(ons_path_join(&r->new_path, stage, ONS_STAGE_FORCED), false,
-                             &found.entry, error));
-    r->forced = found.entry.kind != ONS_ABSENT;
     return finish_renames(r);
 }
 

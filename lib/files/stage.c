@@ -85,12 +85,10 @@ onnxsize_status ons_stage_take(const ons_job *job, ons_stage *stage, const char 
 
 /* ---- Sealing -------------------------------------------------------------------------------- */
 
-/* Makes a small file in the stage, and leaves its path in `path`. */
-static int write_inside(const ons_stage *stage, const char *name, ons_text bytes, bool sync,
-                        ons_path *path)
+static int write_small_file(const ons_stage *stage, const char *path, ons_text bytes, bool sync)
 {
     ons_handle handle = ONS_CLOSED;
-    int code = ons_sys_open(ons_path_join(path, stage->path.text, name), ONS_TO_WRITE, &handle);
+    int code = ons_sys_open(path, ONS_TO_WRITE, &handle);
     if (!code && stage->shared)
         ons_sys_share_file(handle);
     if (!code)
@@ -105,7 +103,8 @@ onnxsize_status ons_stage_try_rename(const ons_job *job, const ons_stage *stage)
 {
     ons_path from;
     ons_path to;
-    int code = write_inside(stage, ONS_STAGE_NEW "trial", ons_text_of(""), false, &from);
+    ons_path_join(&from, stage->path.text, ONS_STAGE_NEW "trial");
+    int code = write_small_file(stage, from.text, ons_text_of(""), false);
     if (!code)
         code =
             ons_sys_rename(from.text, ons_path_join(&to, stage->path.text, ONS_STAGE_OLD "trial"));
@@ -114,16 +113,21 @@ onnxsize_status ons_stage_try_rename(const ons_job *job, const ons_stage *stage)
     return ons_path_status(code, "rename files in", stage->folder, job->error);
 }
 
+onnxsize_status ons_stage_agree(const ons_job *job, const ons_stage *stage, uint64_t number)
+{
+    ons_path path;
+    ons_stage_file(stage, ONS_STAGE_AGREED, number, &path);
+    return ons_path_status(write_small_file(stage, path.text, ons_text_of(""), false), "write",
+                           path.text, job->error);
+}
+
 onnxsize_status ons_stage_seal(const ons_job *job, const ons_stage *stage, ons_text names,
                                bool sync)
 {
     ons_path draft;
     ons_path sealed;
-    int code = ons_job_has(job, ONNXSIZE_WRITE_FORCE)
-                   ? write_inside(stage, ONS_STAGE_FORCED, ons_text_of(""), false, &draft)
-                   : 0;
-    if (!code)
-        code = write_inside(stage, ONS_STAGE_NEW ONS_STAGE_NAMES, names, sync, &draft);
+    ons_path_join(&draft, stage->path.text, ONS_STAGE_NEW ONS_STAGE_NAMES);
+    int code = write_small_file(stage, draft.text, names, sync);
     if (!code)
         code =
             ons_sys_rename(draft.text, ons_path_join(&sealed, stage->path.text, ONS_STAGE_NAMES));

@@ -3,11 +3,12 @@
  * Every later release must be able to finish a save that this one began, so the layout is fixed.
  * Beside a model NAME lies `.NAME.onnxsize-save`, which holds:
  *
- *     lock        locked for as long as a save runs
- *     new-N       new file N, until it is in place; 0 is the model
- *     names       each new file's name and a NUL; appears once every new-N is whole
- *     new-forced  empty; the save was told to replace files that other models use
- *     old-N       the file that new file N replaces, once it has been moved aside
+ *     lock          locked for as long as a save runs
+ *     new-N         new file N, until it is in place; 0 is the model
+ *     names         each new file's name and a NUL; appears once every new-N is whole
+ *     old-N         the file that new file N replaces, once it has been moved aside
+ *     new-agreed-N  empty; another model uses the place of file N, and the save had checked that
+ *                   it does that model no harm, or was forced. Releases before 1.2 wrote none.
  *
  * The model leaves first and arrives last. So if a stage has `names` and `new-0`, and the model is
  * missing, the next save completes the killed one. Any other stage is thrown away. */
@@ -20,7 +21,7 @@
 
 #define ONS_STAGE_NEW "new-"
 #define ONS_STAGE_OLD "old-"
-#define ONS_STAGE_FORCED ONS_STAGE_NEW "forced"
+#define ONS_STAGE_AGREED ONS_STAGE_NEW "agreed-"
 
 /* It is too large for a small stack. */
 typedef struct ons_stage {
@@ -52,12 +53,15 @@ static inline void ons_stage_leave_unfinished(ons_stage *stage)
     stage->unfinished = true;
 }
 
-/* The path of a numbered file in it. `prefix` is ONS_STAGE_NEW or ONS_STAGE_OLD. */
+/* The path of a numbered file in it. `prefix` is one of the three above. */
 const char *ons_stage_file(const ons_stage *stage, const char *prefix, uint64_t number,
                            ons_path *path);
 
 /* Fails if the file system cannot rename files. */
 onnxsize_status ons_stage_try_rename(const ons_job *job, const ons_stage *stage);
+
+/* Writes `new-agreed-N`. */
+onnxsize_status ons_stage_agree(const ons_job *job, const ons_stage *stage, uint64_t number);
 
 /* Writes `names`, which appears in one step and makes the save one that will be finished. */
 onnxsize_status ons_stage_seal(const ons_job *job, const ons_stage *stage, ons_text names,

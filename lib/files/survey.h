@@ -72,6 +72,13 @@ static inline bool ons_survey_was_used(const ons_survey *survey, const ons_file_
     return ons_places_find(&survey->old_places, place);
 }
 
+/* Whether a file is at this place that may well be the data of a model that could not be judged. */
+static inline bool ons_survey_suspects(const ons_survey *survey, const ons_file_place *place)
+{
+    return place->file.kind == ONS_REGULAR && !ons_survey_was_used(survey, place) &&
+           ons_survey_doubt(survey, place);
+}
+
 /* What a message calls a path: its name from `folder`, if it lies under that. */
 const char *ons_name_from(const char *folder, const char *path);
 

@@ -200,6 +200,9 @@ onnxsize_status ons_swap_finish(const ons_job *job, const ons_stage *stage,
 static onnxsize_status seal_with_names(const file_swap *swap)
 {
     const ons_job *job = swap->job;
+    for (size_t i = 0; i < swap->changes->files.count; i++)
+        if (swap->changes->files.items[i].effect != ONS_UNUSED)
+            ONS_TRY(ons_stage_agree(job, swap->stage, i));
     ons_bytes names = {0};
     bool listed = true;
     for (size_t i = 0; listed && i < swap->changes->files.count; i++) {

@@ -24,7 +24,8 @@ static onnxsize_status check_name_is_free(const ons_site *site, const char *name
     onnxsize_status status = ons_place_for_new_file(job, site->folder.text, name, &arena, &place);
     if (status == ONNXSIZE_OK && place.file.kind == ONS_REGULAR)
         status = ons_find_obstacle(job, &(ons_inputs){0}, &place, ONS_AS_BARE_DATA, &obstacle);
-    *free = status == ONNXSIZE_OK && !obstacle && !ons_survey_uses(&site->survey, &place);
+    *free = status == ONNXSIZE_OK && !obstacle && !ons_survey_uses(&site->survey, &place) &&
+            !ons_survey_suspects(&site->survey, &place);
     ons_arena_free(job->heap, &arena);
     return status;
 }

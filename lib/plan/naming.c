@@ -2,10 +2,9 @@
 #include "plan/naming.h"
 
 #include "index/location.h"
-#include "model/origin.h"
 #include "plan/safetensors.h"
 
-/* In `taken`, for names that are no data output's. */
+/* `taken` maps a name to the number of the data output that has it, or to one of these. */
 #define THE_MODEL 0
 #define NEEDED_FILE (ONS_NONE - 1)
 #define A_FOLDER (ONS_NONE - 2)
@@ -70,29 +69,21 @@ static bool make_default_name(ons_namer *n, size_t tensor, uint64_t shard)
     return made && finish(n, stem.data + stem.size);
 }
 
-static const ons_folder_names *kept_names(const ons_namer *n)
+/* NULL unless this layout keeps the names of a model that is saved back. */
+static const ons_kept_names *kept_names(const ons_namer *n)
 {
-    const ons_folder_names *names = n->request->destination.names;
-    return names && names->kept_count && !n->gave_up_kept_names ? names : NULL;
+    const ons_folder_names *folder = n->request->destination.names;
+    return folder && folder->kept->names.count && !n->gave_up_kept_names ? folder->kept : NULL;
 }
 
-/* The names are given out in order, so that they have no gaps if a shard has lost its tensors. A
- * tensor that is new, or was inline, goes with the one before it. */
-static bool make_kept_name(ons_namer *n, const ons_folder_names *names, size_t tensor)
+/* Each old shard gets the next name when its first tensor comes. So the series has no gap, even if
+ * a shard has lost all of its tensors. */
+static bool make_kept_name(ons_namer *n, const ons_kept_names *kept, size_t tensor)
 {
-    const ons_request *r = n->request;
-    ons_origin origin;
-    ons_origin_of(r->model, &r->tensors[tensor], &origin);
-    if (origin.model == names->home && origin.file != ONS_NONE)
-        n->last_home = origin.file;
-    size_t output = 1;
-    if (n->last_home != ONS_NONE) {
-        if (!n->homes[n->last_home])
-            n->homes[n->last_home] = ++n->homes_given;
-        output = n->homes[n->last_home];
-    }
+    n->named_shard = kept->shards[tensor];
+    const uint32_t output = n->shard_outputs[n->named_shard];
     n->name.count = 0;
-    return finish(n, names->kept[output - 1]);
+    return finish(n, kept->names.items[(output ? output : n->outputs.count) - 1]);
 }
 
 static onnxsize_status ask_for_name(ons_namer *n, size_t index, uint64_t shard)
@@ -102,7 +93,7 @@ static onnxsize_status ask_for_name(ons_namer *n, size_t index, uint64_t shard)
     const char *location = n->name.items;
     ONS_TRY(ons_callback(r->options.locate(r->options.user, &tensor, shard, &location), "locate",
                          r->error));
-    /* The answer may point into the default, so it is copied to the other buffer. */
+    /* The callback may answer with a pointer into `name`, so that buffer is set aside as `key`. */
     const ons_bytes offered = n->name;
     n->name = n->key;
     n->key = offered;
@@ -194,7 +185,7 @@ onnxsize_status ons_namer_name(ons_namer *namer, size_t tensor, uint64_t shard, 
     if (!namer->taken.entries.count && !reserve_names(namer))
         return ONS_NO_MEMORY(r->error);
     for (;; namer->series++) {
-        const ons_folder_names *kept = kept_names(namer);
+        const ons_kept_names *kept = kept_names(namer);
         if (!(kept ? make_kept_name(namer, kept, tensor) : make_default_name(namer, tensor, shard)))
             return ONS_NO_MEMORY(r->error);
         if (r->options.locate)
@@ -231,6 +222,8 @@ static onnxsize_status add_output(ons_namer *n, const char *name)
 onnxsize_status ons_namer_add(ons_namer *namer, uint32_t *output)
 {
     *output = (uint32_t)namer->outputs.count;
+    if (kept_names(namer))
+        namer->shard_outputs[namer->named_shard] = *output;
     if (!take_name(namer, namer->name.items, *output))
         return ONS_NO_MEMORY(namer->request->error);
     return add_output(namer, namer->name.items);
@@ -257,17 +250,15 @@ static onnxsize_status add_earlier(ons_namer *n)
     return ONNXSIZE_OK;
 }
 
-static onnxsize_status forget_homes(ons_namer *n)
+static onnxsize_status forget_shards(ons_namer *n)
 {
-    const ons_folder_names *kept = kept_names(n);
+    const ons_request *r = n->request;
+    const ons_kept_names *kept = kept_names(n);
     if (!kept)
         return ONNXSIZE_OK;
-    ons_free(n->request->heap, n->homes);
-    n->homes =
-        ons_allocate_zeroed(n->request->heap, kept->home->index.files.count, sizeof *n->homes);
-    n->homes_given = 0;
-    n->last_home = ONS_NONE;
-    return n->homes ? ONNXSIZE_OK : ONS_NO_MEMORY(n->request->error);
+    ons_free(r->heap, n->shard_outputs);
+    n->shard_outputs = ons_allocate_zeroed(r->heap, kept->names.count, sizeof *n->shard_outputs);
+    return n->shard_outputs ? ONNXSIZE_OK : ONS_NO_MEMORY(r->error);
 }
 
 onnxsize_status ons_namer_restart(ons_namer *namer)
@@ -276,7 +267,7 @@ onnxsize_status ons_namer_restart(ons_namer *namer)
     namer->series = namer->first_series;
     ons_arena_free(namer->request->heap, &namer->names);
     ons_map_free(namer->request->heap, &namer->taken);
-    ONS_TRY(forget_homes(namer));
+    ONS_TRY(forget_shards(namer));
     ONS_TRY(add_output(namer, namer->request->options.name));
     return namer->earlier ? add_earlier(namer) : ONNXSIZE_OK;
 }
@@ -284,7 +275,7 @@ onnxsize_status ons_namer_restart(ons_namer *namer)
 bool ons_namer_names_each_tensor(const ons_namer *namer)
 {
     return namer->request->options.locate ||
-           (kept_names(namer) && kept_names(namer)->kept_count > 1);
+           (kept_names(namer) && kept_names(namer)->names.count > 1);
 }
 
 /* Sets `name` to what a default name is in another series. */
@@ -296,8 +287,8 @@ static bool make_name_in_series(ons_namer *n, const char *name, uint64_t series)
            finish(n, strstr(name + stem.size, ".data"));
 }
 
-/* Whether the plan's data files could be saved under their own names or, unless it is
- * ONNXSIZE_NONE, under those of a series. Their content does not depend on their names. */
+/* Whether the plan's data files could be saved under the names of a series. ONNXSIZE_NONE stands
+ * for the names that they have. Their content is the same under any names. */
 static onnxsize_status folder_can_hold(ons_namer *n, const onnxsize_plan *plan, uint64_t series,
                                        bool *free)
 {
@@ -338,7 +329,7 @@ void ons_namer_free(ons_namer *namer)
     ons_free(heap, namer->outputs.items);
     ons_arena_free(heap, &namer->names);
     ons_map_free(heap, &namer->taken);
-    ons_free(heap, namer->homes);
+    ons_free(heap, namer->shard_outputs);
     ons_free(heap, namer->name.items);
     ons_free(heap, namer->key.items);
 }

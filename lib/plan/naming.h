@@ -5,17 +5,19 @@
 
 #include "plan/request.h"
 
+/* The names of the data files of a model that is saved back. It keeps them while they are free. */
+typedef struct ons_kept_names {
+    ONS_ARRAY(const char *) names; /* of its shards, in order; none if it keeps no names */
+    uint32_t *shards;              /* by tensor: the old shard that it belongs with */
+} ons_kept_names;
+
 /* What the folder that a plan is made for has to say about names of our choosing. */
 typedef struct ons_folder_names {
     /* Whether an output of a finished plan could be saved under this name. */
     onnxsize_status (*can_hold)(void *user, const onnxsize_plan *plan, size_t output,
                                 const char *name, bool *free, onnxsize_error *error);
     void *user;
-    /* A model that is saved back keeps the names of its data files, while those are free. Tensors
-     * that shared one of its files share one again. */
-    const onnxsize_model *home;
-    const char *const *kept; /* in order */
-    size_t kept_count;       /* 0 if there are none to keep */
+    const ons_kept_names *kept;
 } ons_folder_names;
 
 /* Begins as `{.request = request, .needed = files}`. */
@@ -25,8 +27,8 @@ typedef struct ons_namer {
     ons_outputs outputs;            /* the model, then the data files */
     ons_bytes name;                 /* the last that was made */
     ons_bytes key;
-    /* For a writer, and else NULL: the namer whose data files every layout begins with, and what
-     * to ask before a default name is taken. */
+    /* Only a writer sets these three. `earlier` named the files that it has begun, with which every
+     * layout starts. `name_is_free` is asked before a default name is taken. */
     const struct ons_namer *earlier;
     onnxsize_status (*name_is_free)(void *user, const char *name, bool *free,
                                     onnxsize_error *error);
@@ -35,9 +37,8 @@ typedef struct ons_namer {
     uint64_t first_series;
     uint64_t series;
     bool gave_up_kept_names;
-    uint32_t *homes; /* by file of the model that is saved back: which kept name, from 1; or 0 */
-    uint32_t homes_given;
-    uint32_t last_home; /* the file that the last tensor came from, or ONS_NONE */
+    uint32_t *shard_outputs; /* by old shard: the output that has its tensors now, or 0 */
+    uint32_t named_shard;    /* the old shard that `name` was last made for */
     ons_arena names;
     ons_map taken; /* names in lower case, to outputs */
 } ons_namer;

@@ -5,6 +5,7 @@
  *     FAULT_LAST  the last call to upset, if that is a later one
  *     FAULT_KILL  the number of a call at which to die, besides
  *     FAULT_ON    upset only calls of this name, or of these, parted by spaces
+ *     FAULT_NTH   upset only the nth of the calls that would be upset otherwise
  *     FAULT_HOW   an errno value, minus a signal's number, or 0 to move only half of the bytes
  *     FAULT_FORK  if set, a child is forked before the signal, and lasts until stdin is closed
  *     FAULT_MOUNT a path that seems to be a mount point
@@ -89,6 +90,9 @@ static int fault(const char *name, const char *path, int file)
     errno = before;
     if (!first || call < first || (call > first && call > setting("FAULT_LAST")) ||
         (only && !is_listed(name, only)))
+        return GO_ON;
+    static atomic_long chosen;
+    if (getenv("FAULT_NTH") && ++chosen != setting("FAULT_NTH"))
         return GO_ON;
     if (what < 0) {
         if (getenv("FAULT_FORK") && !fork())

@@ -1,7 +1,9 @@
 """Small models for the tests of files, and ways to look at a whole folder."""
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -78,7 +80,10 @@ def relocate(model, location):
 
 def holds(path, arrays):
     """Whether onnx reads exactly these tensors from the model."""
-    found = {t.name: numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}
+    found = {
+        t.name: numpy_helper.to_array(t)
+        for t in onnx.load(path, format="protobuf").graph.initializer
+    }
     return found.keys() == arrays.keys() and all(np.array_equal(found[n], arrays[n]) for n in found)
 
 
@@ -141,3 +146,23 @@ class Faults:
         self.log.write_text("")
         self.run(arguments, status, log=self.log, **settings)
         return [tuple(line.split("\t")) for line in self.log.read_text().splitlines()]
+
+    @contextlib.contextmanager
+    def stopped(self, arguments, must_stop=True, **settings):
+        """Holds the command before one of its calls, and lets it finish afterwards."""
+        environment = self.environment(how=-signal.SIGSTOP, **settings)
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        command = [self.cli.path, *map(str, arguments)]
+        with subprocess.Popen(command, env=environment, **pipes) as process:
+            state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            assert state.si_code == os.CLD_STOPPED or not must_stop
+            try:
+                yield process
+            finally:
+                process.send_signal(signal.SIGCONT)
+                process.said = process.communicate()[1]
+
+
+def nth(calls, number):
+    """The settings that choose the call with this number among those of these names."""
+    return {"at": 1, "last": FOREVER, "on": calls, "nth": number}

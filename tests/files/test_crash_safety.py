@@ -1,6 +1,5 @@
 """A save is killed at, and fails at, every one of its file-system calls in turn."""
 
-import contextlib
 import errno
 import itertools
 import os
@@ -40,8 +39,9 @@ LAYOUTS = {
     "beside a copy, to a free name": (ONE_FILE, EXTERNAL),
     "beside a copy, with the same bytes": (ONE_FILE, ["--align", "1"]),
     "with a side file": (ONE_FILE, EXTERNAL),
+    "keeping its shards": (["w", "w_1", "w_1"], []),
 }
-ONLY_IN_PLACE = {"beside a copy, with the same bytes"}
+ONLY_IN_PLACE = {"beside a copy, with the same bytes", "keeping its shards"}
 NEVER_IN_PLACE = {"nothing to shards", "beside a copy, to a free name", "with a side file"}
 QUICK = {("between shards", True), ("inline to inline", False)}
 CASES = [
@@ -200,28 +200,13 @@ def test_a_rollback_that_stops_at_any_call_loses_nothing(resharding, faults):
         resharding.check_next_save_succeeds(calls[number - 1])
 
 
-@contextlib.contextmanager
-def stopped_at(faults, arguments, number):
-    """Holds the command before one of its calls, and lets it finish afterwards."""
-    environment = faults.environment(at=number, how=-signal.SIGSTOP)
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen([faults.cli.path, *arguments], env=environment, **pipes) as process:
-        state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-        assert state.si_code == os.CLD_STOPPED
-        try:
-            yield process
-        finally:
-            process.send_signal(signal.SIGCONT)
-            process.said = process.communicate()[1]
-
-
 def test_a_save_that_overtakes_another_at_any_call_never_mixes_with_it(
     resharding, faults, tmp_path
 ):
     other = write_model(tmp_path / "other.onnx", weights(2))
     outcomes = set()
     for number, call in resharding.each_call():
-        with stopped_at(faults, resharding.arguments, number) as first:
+        with faults.stopped(resharding.arguments, at=number) as first:
             second = faults.run(["save", other, "-o", resharding.model, *SHARDS])
         if second.returncode:
             assert b"another save" in second.stderr and first.returncode == 0, call
@@ -242,7 +227,7 @@ def test_a_reader_overtaken_at_any_call_never_gets_the_new_weights(resharding, f
     for number, call in enumerate(faults.calls(arguments), 1):
         restore(resharding.folder, resharding.old)
         copy.unlink(missing_ok=True)
-        with stopped_at(faults, arguments, number) as reader:
+        with faults.stopped(arguments, at=number) as reader:
             faults.run(["save", other, "-o", resharding.model, *SHARDS], status=0)
         if reader.returncode:
             assert b"open the model again" in reader.said and not copy.exists(), call
@@ -257,7 +242,7 @@ def test_a_source_that_shrinks_before_any_read_is_an_error(resharding, faults, v
     victim_was_read = False
     for number, call in resharding.each_call():
         if call == ("pread64", str(resharding.folder / victim)):
-            with stopped_at(faults, resharding.arguments, number) as process:
+            with faults.stopped(resharding.arguments, at=number) as process:
                 os.truncate(resharding.folder / victim, 0)
             assert process.returncode == 1 and b"m.onnx" in process.said
             assert snapshot(resharding.folder) == resharding.old | {victim: b""}
@@ -271,7 +256,7 @@ def test_a_data_file_that_is_rewritten_before_any_read_fails_the_save(resharding
     rewritten = 0
     for number, call in resharding.each_call():
         if call == ("pread64", str(victim)) and number > first_write:
-            with stopped_at(faults, resharding.arguments, number) as process:
+            with faults.stopped(resharding.arguments, at=number) as process:
                 victim.write_bytes(bytes(victim.stat().st_size))
                 os.utime(victim, (1, 1))  # the clock of files is coarser than this test is fast
             assert process.returncode == 1 and b"m.onnx.data" in process.said
@@ -286,7 +271,7 @@ def test_a_model_that_is_renamed_during_the_write_is_protected_too(faults, tmp_p
     last_write = renames(save.calls)[0] - 20
     while save.calls[last_write - 1][0] != "pwrite64":
         last_write -= 1
-    with stopped_at(faults, save.arguments, last_write) as process:
+    with faults.stopped(save.arguments, at=last_write) as process:
         save.model.rename(save.folder / "encoder.onnx")
         os.utime(save.folder, (1, 1))
     assert process.returncode == 1 and b"encoder.onnx" in process.said

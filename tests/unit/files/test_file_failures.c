@@ -185,6 +185,129 @@ static void looking_at_other_models_can_fail_at_every_step(void **state)
     assert_int_equal(scratch_count(), 8);
 }
 
+static onnxsize_status save_back_and_prune(void)
+{
+    onnxsize_plan_options placement = external_to("pruned.bin");
+    onnxsize_write_options writing = watched();
+    writing.flags = ONNXSIZE_WRITE_PRUNE;
+    return onnxsize_save("m.onnx", "m.onnx", &placement, &writing, &error);
+}
+
+static onnxsize_status save_back(void)
+{
+    const onnxsize_write_options writing = watched();
+    return onnxsize_save("m.onnx", "m.onnx", NULL, &writing, &error);
+}
+
+static void keeping_names_and_pruning_can_fail_at_every_step(void **state)
+{
+    (void)state;
+    save_small("m.onnx", "old.bin", 1);
+    fail_each_step(save_back);
+    assert_small_weights("old.bin", 1);
+    fail_each_step(save_back_and_prune);
+    assert_small_weights("pruned.bin", 1);
+    assert_int_equal(scratch_count(), 2);
+}
+
+static onnxsize_status plan_a_refusal(void)
+{
+    onnxsize_open_options options;
+    onnxsize_open_options_init(&options, sizeof options);
+    options.allocator = &allocator;
+    onnxsize_plan_options placement = external_to("old.bin");
+    placement.report = report;
+    onnxsize_model *model = NULL;
+    onnxsize_plan *plan = NULL;
+    onnxsize_status status = onnxsize_model_open_file("s.onnx", &options, &model, &error);
+    if (status == ONNXSIZE_OK)
+        status = onnxsize_model_plan(model, "m.onnx", &placement, &plan, &error);
+    assert_true(!plan == (status != ONNXSIZE_OK));
+    onnxsize_plan_free(plan);
+    onnxsize_model_free(model);
+    return status;
+}
+
+static void foretelling_a_refusal_can_fail_at_every_step(void **state)
+{
+    (void)state;
+    save_small("other.onnx", "old.bin", 1);
+    save_small("s.onnx", "s.bin", 2);
+    fail_each_step(plan_a_refusal);
+}
+
+static int32_t note_found(void *user, const onnxsize_file *file)
+{
+    static const char *const names[] = {"m.onnx", "sub/n.onnx", "sub/gone.onnx.data"};
+    size_t *count = user;
+    assert_in_range(*count, 0, 2);
+    assert_string_equal(file->name, names[*count]);
+    assert_int_equal(file->kind, ++*count < 3 ? ONNXSIZE_FILE_MODEL : ONNXSIZE_FILE_DATA);
+    return step_fails(ONNXSIZE_ERROR_CALLBACK) ? CALLBACK_CODE : 0;
+}
+
+static onnxsize_status survey(void)
+{
+    onnxsize_open_options options;
+    onnxsize_open_options_init(&options, sizeof options);
+    options.allocator = &allocator;
+    size_t count = 0;
+    const onnxsize_status status = onnxsize_survey(".", &options, note_found, &count, &error);
+    assert_true(status != ONNXSIZE_OK || count == 3);
+    return status;
+}
+
+static void a_survey_can_fail_at_every_step(void **state)
+{
+    (void)state;
+    save_small("m.onnx", "sub/m.onnx.data", 1);
+    save_small("sub/n.onnx", "n.onnx.data", 2);
+    write_file("sub/gone.onnx.data", "\0\0\0", 3);
+    fail_each_step(survey);
+}
+
+/* The committed model refers to "new.bin" at offset 0, where the writer puts its one tensor. */
+static onnxsize_status write_and_commit(void)
+{
+    const onnxsize_plan_options placement = external_to("new.bin");
+    const onnxsize_write_options writing = watched();
+    uint8_t *weights = make_weights(SMALL_WEIGHT, 2);
+    const int64_t dims[] = {SMALL_WEIGHT};
+    const onnxsize_payload payload = {.struct_size = sizeof payload,
+                                      .type = ONNXSIZE_TYPE_UINT8,
+                                      .rank = 1,
+                                      .dims = dims,
+                                      .data = weights};
+    onnxsize_placement added = {.struct_size = sizeof added};
+    onnxsize_open_options options;
+    onnxsize_open_options_init(&options, sizeof options);
+    options.allocator = &allocator;
+    onnxsize_writer *writer = NULL;
+    onnxsize_model *model = NULL;
+    onnxsize_status status =
+        onnxsize_writer_open_file("m.onnx", &placement, &writing, &writer, &error);
+    if (status == ONNXSIZE_OK)
+        status = onnxsize_writer_add(writer, "w", 0, &payload, &added, &error);
+    if (status == ONNXSIZE_OK)
+        status = onnxsize_model_open_file("graph.pb", &options, &model, &error);
+    if (status == ONNXSIZE_OK)
+        status = onnxsize_writer_commit(writer, model, NULL, &error);
+    onnxsize_writer_free(writer);
+    onnxsize_model_free(model);
+    free(weights);
+    return status;
+}
+
+static void a_writer_can_fail_at_every_step(void **state)
+{
+    (void)state;
+    save_small("m.onnx", "old.bin", 1);
+    save_small("graph.pb", "new.bin", 1);
+    assert_int_equal(remove("new.bin"), 0);
+    fail_each_step(write_and_commit);
+    assert_small_weights("new.bin", 2);
+}
+
 static onnxsize_status recover(void)
 {
     return onnxsize_recover("m.onnx", &allocator, &error);
@@ -222,6 +345,9 @@ static void wrong_arguments_give_a_status(void **state)
     onnxsize_source unsized = {0};
     onnxsize_source too_short = {.struct_size = sizeof(uint64_t)};
     const onnxsize_write_options zeroed = {0};
+    onnxsize_write_options direct = unsynced();
+    direct.flags = ONNXSIZE_WRITE_DIRECT;
+    onnxsize_writer *writer = NULL;
     const onnxsize_status statuses[] = {
         onnxsize_save(NULL, "m", NULL, NULL, NULL),
         onnxsize_save("m", NULL, NULL, NULL, NULL),
@@ -239,6 +365,12 @@ static void wrong_arguments_give_a_status(void **state)
         onnxsize_plan_save(plan, NULL, NULL, NULL),
         onnxsize_plan_save(plan, ".", &zeroed, NULL),
         onnxsize_recover(NULL, NULL, NULL),
+        onnxsize_survey(NULL, NULL, note_found, NULL, NULL),
+        onnxsize_survey(".", NULL, NULL, NULL, NULL),
+        onnxsize_writer_open_file(NULL, NULL, NULL, &writer, NULL),
+        onnxsize_writer_open_file("m", NULL, NULL, NULL, NULL),
+        onnxsize_writer_open_file("./", NULL, NULL, &writer, NULL),
+        onnxsize_writer_open_file("m", NULL, &direct, &writer, NULL),
         onnxsize_source_open_file(NULL, NULL, &too_short, NULL),
         onnxsize_source_open_file("m", NULL, NULL, NULL),
         onnxsize_source_open_file("m", NULL, &unsized, NULL),
@@ -285,6 +417,10 @@ int main(void)
         SCRATCH_TEST(opening_binding_and_replacing_can_fail_at_every_step),
         SCRATCH_TEST(keeping_references_can_fail_at_every_step),
         SCRATCH_TEST(looking_at_other_models_can_fail_at_every_step),
+        SCRATCH_TEST(keeping_names_and_pruning_can_fail_at_every_step),
+        SCRATCH_TEST(foretelling_a_refusal_can_fail_at_every_step),
+        SCRATCH_TEST(a_survey_can_fail_at_every_step),
+        SCRATCH_TEST(a_writer_can_fail_at_every_step),
         SCRATCH_TEST(a_recovery_can_fail_at_every_step),
         SCRATCH_TEST(wrong_arguments_give_a_status),
         SCRATCH_TEST(the_systems_own_code_reaches_the_caller),
