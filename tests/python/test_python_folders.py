@@ -46,7 +46,7 @@ def test_folder_is_checked_whole(tmp_path):
     assert found.ok
     assert list(found.models) == ["a.onnx", "sub/b.onnx"]
     assert [file.name for file in found.files] == ["a.onnx.data", "sub/b.onnx.data"]
-    assert found.unused == (onnxsize.File("old.onnx.data", 99),)
+    assert found.unused_files == (onnxsize.File("old.onnx.data", 99),)
     assert "old.onnx.data" in repr(found)
     os.truncate(tmp_path / "sub/b.onnx.data", 5)
     found = onnxsize.check(str(tmp_path))

@@ -34,9 +34,9 @@ def test_manual_states_the_versions_that_are_tested(oldest):
 
 
 def test_oldest_python_numpy_protobuf_onnx_and_onnx_ir(oldest):
-    files = [f"test_python_{name}.py" for name in ("proto", "detach", "ir")]
-    # That onnx has no opset 22 to convert to, and that ONNX Runtime takes no buffers.
-    chosen = "not (session or convert or pure_python or largest_tensor)"
+    files = [f"test_python_{name}.py" for name in ("proto", "detach", "as_inputs", "load", "ir")]
+    # That onnx has no opset 22 and follows links, and that ONNX Runtime takes no buffers.
+    chosen = "not (session or convert or pure_python or largest_tensor or links)"
     assert run_tests(oldest, "google.protobuf", *files, "-k", chosen).startswith("3.")
 
 
@@ -50,7 +50,10 @@ def test_each_later_line_of_protobuf(oldest, toolchains, major):
 @pytest.mark.parametrize(
     ("version", "chosen"),
     # The first copies arrays, and cannot load that one test's model even from plain bytes.
-    [(STATED["onnxruntime"], "not (where_it_lies or any_form)"), ("1.31.0", "session")],
+    [
+        (STATED["onnxruntime"], "not (where_it_lies or any_form or side_file)"),
+        ("1.31.0", "session"),
+    ],
 )
 def test_oldest_onnx_runtime_and_the_first_that_copies_nothing(toolchains, version, chosen):
     first, tests = toolchains / f"oldest/onnxruntime-{version}", "test_python_session.py"

@@ -176,6 +176,12 @@ def test_changing_providers_never_reads_another_file_at_the_old_offsets(tmp_path
     np.testing.assert_array_equal(session.run(None, ROW)[0], TABLE[[3]])
 
 
+def test_changing_providers_keeps_the_weights_that_were_copied():
+    session = onnxsize.session(LOOKUP, tensors={"table": lambda: -TABLE})
+    session.set_providers(["CPUExecutionProvider"])
+    np.testing.assert_array_equal(session.run(None, {"i": np.array([35])})[0], -TABLE[[35]])
+
+
 def test_one_options_object_serves_models_in_two_folders(tmp_path):
     options = onnxruntime.SessionOptions()
     for sign in 1, -1, 2:
@@ -187,7 +193,8 @@ def test_one_options_object_serves_models_in_two_folders(tmp_path):
 
 RESIDENT = """
 import os, sys, numpy, onnx, onnxruntime, onnxsize
-bias = {"bias": numpy.ones((1024, 1024), "f4")}
+ones = numpy.ones((1024, 1024), "f4")
+lazy = {f"w{i}": lambda i=i: ones * i for i in range(16)}
 def resident(): return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 path, before = sys.argv[1], resident()
 session = %s
@@ -205,15 +212,11 @@ def test_session_is_no_larger_than_onnx_runtime_s_own(tmp_path, external):
     tensors = [numpy_helper.from_array(array, name) for name, array in arrays.items()]
     model = model_of(tensors, nodes, [value("h0", [1, 1024])], [value("y", [1024, 1024])])
     onnxsize.save(model, path := tmp_path / "m.onnx", external=external)
-    theirs, *ours = (
-        int(run_python("-c", RESIDENT % call, path))
-        for call in (
-            "onnxruntime.InferenceSession(path)",
-            "onnxsize.session(onnxsize.Model(path))",
-            "onnxsize.session(path, tensors={**bias, 'w0': bias['bias']})",
-        )
-    )
-    assert max(ours) < theirs + 16 * MIB
+    calls = ["onnxruntime.InferenceSession(path)", "onnxsize.session(onnxsize.Model(path))"]
+    if external == "always":
+        calls += (f"onnxsize.session(path, tensors={t})" for t in ("lazy", "{'w0': ones}"))
+    theirs, *ours = (int(run_python("-c", RESIDENT % call, path)) for call in calls)
+    assert max(ours) < theirs + 8 * MIB
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -55,9 +55,8 @@ def weights_in(proto: Any, key: str, count: int) -> Iterator[tuple[Any, int]]:
     """The `count` tensors with this key, and their indices. Nodes are searched only if need be."""
     initializers = getattr(getattr(proto, "graph", proto), "initializer", ())
     seen: set[int] = set()
-    for tensor in itertools.chain(initializers, tensors_in(proto)):
-        if len(seen) == count:
-            return
+    tensors = itertools.chain(initializers, tensors_in(proto))
+    while len(seen) < count and (tensor := next(tensors, None)) is not None:
         if (index := index_in(tensor, key)) is not None and index not in seen:
             seen.add(index)
             yield tensor, index
@@ -68,15 +67,21 @@ def forget_reference(tensor: Any) -> None:
     tensor.ClearField("data_location")
 
 
-def fill(model: Handle, targets: Sequence[tuple[Any, int]]) -> None:
-    """Gives each TensorProto the bytes of the model's tensor at that index, as raw_data.
+def _read(model: Handle, index: int, address: int, size: int, error: _native.Error) -> int:
+    reader = ctypes.c_void_p()
+    try:
+        status: int = lib.onnxsize_reader_open_tensor(model, index, reader, error)
+        return status or lib.onnxsize_reader_read(reader, 0, address, ctypes.c_size_t(size), error)
+    finally:
+        lib.onnxsize_reader_free(reader)
 
-    Assigning takes only a new `bytes`, whose pages cost more than the copy. Parsing the field takes
-    any buffer, so one serves them all.
-    """
+
+def _fill(model: Handle, targets: Sequence[tuple[Any, int]], error: _native.Error) -> int:
+    """Takes an error and gives a status, so that one `call` serves every tensor's callbacks."""
     found, sizes = _native.Tensor(), []
     for _, index in targets:
-        call(lib.onnxsize_model_tensor, model, index, found)
+        if status := int(lib.onnxsize_model_tensor(model, index, found, error)):
+            return status
         sizes.append(0 if found.storage == _native.STORAGE_MISSING else found.bytes)
     most = _native.LIMIT - _HEAD
     buffer = memoryview(bytearray(_HEAD + max((n for n in sizes if n <= most), default=0)))
@@ -85,13 +90,22 @@ def fill(model: Handle, targets: Sequence[tuple[Any, int]]) -> None:
         if size > most:  # more than protobuf parses
             tensor.raw_data = reader_of(model, tensor_at(model, index)).read()
         elif size:
-            reader = Handle(lib.onnxsize_reader_free, model)
-            call(lib.onnxsize_reader_open_tensor, model, index, reader.pointer)
-            call(lib.onnxsize_reader_read, reader, 0, address, ctypes.c_size_t(size))
+            if status := _read(model, index, address, size, error):
+                return status
             head = prefix(_RAW_DATA, size)
             buffer[_HEAD - len(head) : _HEAD] = head
             tensor.MergeFromString(buffer[_HEAD - len(head) : _HEAD + size])
         forget_reference(tensor)
+    return 0
+
+
+def fill(model: Handle, targets: Sequence[tuple[Any, int]]) -> None:
+    """Gives each TensorProto the bytes of the model's tensor at that index, as raw_data.
+
+    Assigning takes only a new `bytes`, whose pages cost more than the copy. Parsing the field takes
+    any buffer, so one serves them all.
+    """
+    call(_fill, model, targets)
 
 
 def whole_proto(model: Handle, root: int) -> Any:

@@ -70,7 +70,7 @@ def check(
     """Checks a model's encoding, tensors and files, but not its operators, and gives every problem.
 
     A model that cannot be opened has that as its problem. `target` is as for `plan`. Given a
-    folder, it checks all `models` under it, and lists the data files that are `unused`.
+    folder, it checks all `models` under it, and lists the `unused_files`.
     """
     is_folder = isinstance(model, (str, os.PathLike)) and os.path.isdir(model)
     against = c_choice(target, "target", TARGETS), c_size(limit, "limit")

@@ -23,7 +23,7 @@ class Hoisted(NamedTuple):
 
 def entry_of(tensor: Any, key: str) -> str:
     """A value of a TensorProto's external_data, or "". One that is not UTF-8 comes as bytes."""
-    for entry in reversed(tensor.external_data):
+    for entry in tensor.external_data:
         if entry.key == key and isinstance(entry.value, str):
             return entry.value
     return ""

@@ -136,7 +136,7 @@ class Check(Shown):
     #: Of a folder: the result for each model, by its path from there.
     models: Mapping[str, Check] = dataclasses.field(default_factory=dict, hash=False)
     #: Of a folder: the files that are named like data, and that no model uses.
-    unused: tuple[File, ...] = ()
+    unused_files: tuple[File, ...] = ()
 
     @property
     def use_external_data_format(self) -> int:
@@ -151,7 +151,11 @@ class Check(Shown):
         if self.ok:
             title = "The encoding, tensors and files are sound. Operators were not checked."
         problems = Section(title, [dataclasses.astuple(problem) for problem in self.problems])
-        return [problems, section("unused file", self.unused)] if self.unused else [problems]
+        return (
+            [problems, section("unused file", self.unused_files)]
+            if self.unused_files
+            else [problems]
+        )
 
 
 @dataclass(frozen=True)

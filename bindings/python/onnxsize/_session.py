@@ -12,6 +12,7 @@ that path. No route leaves it reading such a file, unless that is too large for 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import importlib
 import os
@@ -26,11 +27,12 @@ from ._errors import Error, TooLargeError
 from ._job import Job
 from ._memory import page_dropper, view_at
 from ._native import lib
-from ._tensors import each_tensor, range_of, read_bytes, tensor_at
+from ._tensors import each_tensor, range_of, read_bytes, reader_of, tensor_at
 
 # Entries of ONNX Runtime's session options.
 _USE_BUFFERS = "session.use_external_initializer_file_buffers_directly"
 _FOLDER = "session.model_external_initializers_file_folder_path"
+_NO_REPACKING = "session.disable_prepacking"
 _CONTEXT_FILE = "ep.context_file_path"
 
 _ON_CPU = {"CPUExecutionProvider", "AzureExecutionProvider"}  # which take misaligned elements
@@ -74,24 +76,33 @@ def _is_model(path: bytes) -> bool:
 
 
 class _Survey:
-    """Which of a model's larger tensors lie raw in files, and where."""
+    """Which of a model's larger tensors lie raw in files or in memory, and how many bytes do."""
 
     def __init__(self, model: Handle, just_opened: bool) -> None:
         self.places: dict[int, _Place] = {}
-        self.in_files = self.elsewhere = 0
+        self.addresses: dict[int, int] = {}
+        self.in_files = self.in_memory = self.to_copy = self.largest = 0
         self._just_opened = just_opened
         self._files: dict[tuple[bytes, int], _File] = {}
         for tensor in each_tensor(model):
-            item_size = lib.onnxsize_type_bits(tensor.type) // 8 or 1
             if tensor.bytes >= _SMALL and lib.onnxsize_type_bits(tensor.type):
                 with range_of(model, tensor.index) as found:
-                    if found.source and found.source[0].path:
-                        file = self._file(found.source[0], tensor.storage)
-                        aligned = not found.offset % item_size
-                        self.places[tensor.index] = _Place(file, found.offset, aligned)
-                        self.in_files += tensor.bytes
-                    else:
-                        self.elsewhere += tensor.bytes
+                    self._add(tensor, found)
+
+    def _add(self, tensor: _native.Tensor, found: _native.Range) -> None:
+        self.largest = max(self.largest, tensor.bytes)
+        source = found.source[0] if found.source else None
+        if source and source.path:
+            aligned = not found.offset % (lib.onnxsize_type_bits(tensor.type) // 8 or 1)
+            file = self._file(source, tensor.storage)
+            self.places[tensor.index] = _Place(file, found.offset, aligned)
+            self.in_files += tensor.bytes
+        # A buffer from `resolve` has a `user`, and is borrowed only while the range is open.
+        elif found.data and not (source and source.user):
+            self.addresses[tensor.index] = found.data
+            self.in_memory += tensor.bytes
+        else:
+            self.to_copy += tensor.bytes
 
     def _file(self, source: _native.Source, storage: int) -> _File:
         # A file that was replaced while open has its successor's path, and on POSIX another inode.
@@ -137,6 +148,9 @@ class _Handover:
         self._prefix = os.urandom(8).hex()
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._buffers: dict[str, Any] = {}
+        self._emptied: dict[
+            int, Any
+        ] = {}  # copies that lose their bytes once they have been loaded
         self._page_droppers: list[Callable[[], object]] = []
 
     def _plan(self, keywords: Any, place: Any, refer: Any) -> Handle:
@@ -160,7 +174,7 @@ class _Handover:
     def by_files(self, on_cpu: bool) -> bool:
         """Takes route 2 if it can, and says whether it did."""
         survey, places = self._survey, self._survey.places
-        if not places or survey.elsewhere * _INLINE_SHARE > survey.in_files:
+        if not places or (survey.in_memory + survey.to_copy) * _INLINE_SHARE > survey.in_files:
             return False
         if any(file.parsed or not file.by_name for file in survey.files):
             return False
@@ -191,15 +205,26 @@ class _Handover:
         self._stamps = {file.path: _stamp(os.stat(file.path)) for file in survey.files}
         return True
 
+    def _lends(self) -> bool:
+        """Whether ONNX Runtime is to use the buffers in place. Otherwise it copies them.
+
+        It cannot free a buffer that it has repacked, so our own copies would double its size.
+        """
+        survey = self._survey
+        if (chosen := _entry(self.settings, _USE_BUFFERS)) is not None:
+            return chosen == "1"
+        if _entry(self.settings, _NO_REPACKING) == "1" or survey.largest > _native.LIMIT:
+            return True
+        parsed = any(file.parsed for file in survey.files)
+        return not parsed and survey.to_copy <= survey.in_files + survey.in_memory
+
     def by_buffers(self) -> None:
         """Takes route 3."""
-        parsed = any(file.parsed for file in self._survey.files)
-        # If ONNX Runtime copies, it can also free what it has repacked.
-        in_place = (_entry(self.settings, _USE_BUFFERS) or ("0" if parsed else "1")) == "1"
+        in_place = self._lends()
 
         def refer(tensor: _native.Tensor) -> tuple[str, int]:
             name = f"{self._prefix}-{tensor.index}"
-            self._buffers[name] = self._buffer(tensor.index, in_place)
+            self._buffers[name] = self._buffer(tensor, in_place)
             return name, 0
 
         self._finish(self._plan({"target": "buffers"}, None, refer))
@@ -209,14 +234,20 @@ class _Handover:
             register = self.settings.add_external_initializers_from_files_in_memory
             register([*lent], [*lent.values()], sizes)
 
-    def _buffer(self, index: int, in_place: bool) -> Any:
-        place = self._survey.places.get(index)
-        if place and place.file.parsed and in_place:
-            return read_bytes(self._model, tensor_at(self._model, index))
+    def _buffer(self, tensor: _native.Tensor, in_place: bool) -> Any:
+        """ONNX Runtime takes any alignment, and copies misaligned elements itself."""
+        if address := self._survey.addresses.get(tensor.index):
+            return view_at(address, tensor.bytes, writable=False)
+        place = self._survey.places.get(tensor.index)
+        if place is None or (place.file.parsed and in_place):
+            copy = read_bytes(self._model, tensor_at(self._model, tensor.index))
+            if not in_place:
+                self._emptied[tensor.index] = copy
+                self._page_droppers.append(page_dropper(copy.ctypes.data, len(copy)))
+            return copy
         mapping = _native.Mapping()
-        # ONNX Runtime copies misaligned elements itself.
-        call(lib.onnxsize_model_map, self._model, index, 1, mapping)
-        if place and not mapping.copied:
+        call(lib.onnxsize_model_map, self._model, tensor.index, 1, mapping)
+        if not mapping.copied:
             self._page_droppers.append(page_dropper(mapping.data, mapping.size))
             if place.file.by_name and place.file.path not in self._stamps:
                 self._stamps[place.file.path] = _stamp(os.stat(place.file.path))
@@ -226,21 +257,26 @@ class _Handover:
         """Pages that were read only to be copied or repacked leave the resident set."""
         for drop in self._page_droppers:
             drop()
+        # glibc keeps much of what ONNX Runtime has copied and then freed.
+        if self._page_droppers and sys.platform == "linux":
+            getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
-    def require_same_files(self) -> None:
-        """Another file under the same name would be read at the old offsets."""
+    def prepare_again(self) -> None:
+        """For a second load, in which a changed file would be read at the old offsets."""
         for path, stamp in self._stamps.items():
             now = _stamp(os.stat(path)) if os.path.exists(path) else None
             still_mapped = self._buffers and (now is None or now[:2] != stamp[:2])
             if now != stamp and not still_mapped:
                 raise Error(f"{path} has changed since the session was made; make a new one")
+        for index, copy in self._emptied.items():
+            reader_of(self._model, tensor_at(self._model, index)).readinto(copy)
 
 
 @functools.cache
 def _session_class(base: Any) -> Any:
     def set_providers(self: Any, *arguments: Any, **keywords: Any) -> None:
         """Loads the model again, as ONNX Runtime also does when a provider fails."""
-        self._onnxsize_handover.require_same_files()
+        self._onnxsize_handover.prepare_again()
         base.set_providers(self, *arguments, **keywords)
         self._onnxsize_handover.drop_pages()
 
