@@ -1,5 +1,5 @@
-/* A reader draws raw little-endian bytes from one payload at a time, whatever its form. It holds a
- * few MiB at most, and reading on from the last range is linear. */
+/* A reader draws raw little-endian bytes from one payload at a time, whatever its form. Its memory
+ * does not grow with the payload, and reading on from the last range is linear. */
 #ifndef ONS_DATA_PAYLOAD_READER_H
 #define ONS_DATA_PAYLOAD_READER_H
 

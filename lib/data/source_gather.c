@@ -8,6 +8,11 @@
 /* A transposed matrix costs a read for each column of each slab, so slabs are large. */
 #define SLAB_BYTES (4 * ONS_MIB)
 
+/* In a very wide one, such as a vocabulary's matrix, each read would then give only a few bytes.
+ * Its slab grows until a read gives SHORTEST_RUN, or it is WIDE_SLAB_BYTES large. */
+#define SHORTEST_RUN ((size_t)128)
+#define WIDE_SLAB_BYTES (16 * ONS_MIB)
+
 /* The most that one read takes. */
 #define SPAN_BYTES (256 * ONS_KIB)
 
@@ -53,6 +58,20 @@ void ons_source_gather_free(ons_source_gather *gather)
     ons_free(heap, gather);
 }
 
+/* How many steps of an axis, each of `step` elements, a slab takes if `wanted` will be read. */
+static uint64_t steps_in_slab(const ons_strided *view, size_t axis, uint64_t step, uint64_t wanted)
+{
+    const uint64_t step_bytes = step * view->element;
+    const uint64_t most = SLAB_BYTES / step_bytes;
+    uint64_t steps = (wanted + step - 1) / step;
+    if (steps > most + most / 8 + 1) /* a little more is allowed, to spare another slab */
+        steps = most;
+    const bool transposed = axis + 1 < view->rank && view->strides[axis] == (int64_t)view->element;
+    if (transposed && wanted * view->element >= SPAN_BYTES)
+        steps = ons_max(steps, ons_min(SHORTEST_RUN / view->element, WIDE_SLAB_BYTES / step_bytes));
+    return steps;
+}
+
 /* Shapes the slab that holds element `first`, and gives it the view's strides. Returns how many
  * elements it has, and sets `g->first`. */
 static uint64_t choose_slab(ons_source_gather *g, uint64_t first, uint64_t soon)
@@ -63,10 +82,7 @@ static uint64_t choose_slab(ons_source_gather *g, uint64_t first, uint64_t soon)
     uint64_t step = 1; /* elements in one step of that axis */
     for (; axis && step * view->dims[axis] <= room; axis--)
         step *= view->dims[axis];
-    /* A slab may be a little larger, if that spares another for the last few steps. */
-    const uint64_t most = room / step;
-    const uint64_t wanted = (first % step + soon + step - 1) / step;
-    const uint64_t steps = ons_min(wanted <= most + most / 8 + 1 ? wanted : most,
+    const uint64_t steps = ons_min(steps_in_slab(view, axis, step, first % step + soon),
                                    view->dims[axis] - first / step % view->dims[axis]);
     g->slab.element = view->element;
     g->slab.rank = view->rank - axis;

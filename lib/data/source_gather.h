@@ -1,4 +1,4 @@
-/* Copies a range of a strided view of a source into row-major order, in a few MiB of memory. It
+/* Copies a range of a strided view of a source into row-major order, in 17 MiB at most. It
  * reads whole elements, in the order in which they lie, and skips all but short gaps. */
 #ifndef ONS_DATA_SOURCE_GATHER_H
 #define ONS_DATA_SOURCE_GATHER_H

@@ -7,7 +7,19 @@ from pathlib import Path
 import bench_data as data
 import ml_dtypes
 import numpy as np
-from bench_race import GIB, KIB, MIB, Contender, Row, ahead, faster, size_text, slower, within
+from bench_race import (
+    GIB,
+    KIB,
+    MIB,
+    Contender,
+    Row,
+    Target,
+    ahead,
+    faster,
+    size_text,
+    slower,
+    within,
+)
 from bench_rows import LINEAR, ROOM, WEIGHT_BYTES, WEIGHTS, holds_weights
 from onnx import TensorProto, helper
 
@@ -77,7 +89,8 @@ def cast_row(bench, held, wanted, place):
     where = {"memory": "memory", "checkpoint": "a checkpoint"}.get(place, "a transposed checkpoint")
     targets = [ahead(mine, peers, 2), slower(mine, plain, 1.25), within(mine, 16 * MIB)]
     if place == "transposed":
-        targets = [ahead(mine, peers), within(mine, 32 * MIB)]
+        speed = ahead(mine, peers)  # only reported: the peers map the whole checkpoint
+        targets = [Target(speed.what, speed.measured), within(mine, 32 * MIB)]
     return Row(f"Save {size} from {where}, {held} to {wanted}", everyone, targets)
 
 

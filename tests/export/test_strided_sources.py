@@ -130,3 +130,20 @@ def test_a_file_that_has_changed_since_it_was_opened_is_refused(tmp_path):
     with fails(K.ERROR_REFUSED, "checkpoint"):
         streamed(over(base, base.T, source=file))
     call("source_close_file", file)
+
+
+def test_a_very_wide_transposed_view_is_not_read_a_few_bytes_at_a_time():
+    rows, columns, pitch, sizes = 32, 40_000, 1024, []
+
+    def counting(_user, offset, buffer, size):
+        sizes.append(c.c_size_t.from_address(size).value)
+        (c.c_int32 * (sizes[-1] // 4)).from_address(buffer)[:] = range(
+            offset // 4, (offset + sizes[-1]) // 4
+        )
+        return 0
+
+    source = Source(size=4 * pitch * columns, read=counting)
+    payload = shaped(K.TYPE_INT32, [rows, columns], source=source, strides=int64s([4, 4 * pitch]))
+    expected = np.add.outer(np.arange(rows), pitch * np.arange(columns)).astype(np.int32)
+    assert streamed(payload) == expected.tobytes()
+    assert sizes == [4 * rows] * columns
