@@ -4,6 +4,8 @@
 #include "data/cast_vectors.h"
 
 #if defined(ONS_PORTABLE)
+#elif defined(_WIN32) && defined(__GNUC__) && !defined(__clang__) && !defined(__OPTIMIZE__)
+/* Unoptimized code keeps vectors on the stack, and gcc for Windows does not align them there. */
 #elif defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)
 #define ONS_CAST_AVX2
 #define ONS_CAST_TARGET __attribute__((target("avx2,f16c")))
