@@ -22,14 +22,6 @@ const char *ons_folder_of(const onnxsize_model *model)
     return folder ? folder->paths[ONS_DATA_FOLDER] : NULL;
 }
 
-const char *ons_folder_moved(const onnxsize_model *model, const char *spelled)
-{
-    for (size_t i = 0; model->folder && i < model->index.files.count; i++)
-        if (model->folder->places[i].named && model->index.files.items[i].spelled == spelled)
-            return model->folder->places[i].path;
-    return NULL;
-}
-
 static void free_folder(ons_folder *core)
 {
     ons_disk_folder *folder = (ons_disk_folder *)core;

@@ -8,7 +8,4 @@
 /* The real path of the folder, or NULL if the model has the caller's resolver or none. */
 const char *ons_folder_of(const onnxsize_model *model);
 
-/* The file that the caller named in place of the one that is `spelled` so, or NULL. */
-const char *ons_folder_moved(const onnxsize_model *model, const char *spelled);
-
 #endif

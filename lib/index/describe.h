@@ -2,7 +2,7 @@
 #ifndef ONS_INDEX_DESCRIBE_H
 #define ONS_INDEX_DESCRIBE_H
 
-#include "index/bulk.h"
+#include "index/records.h"
 
 /* Gives each tensor its kind, and a name if it has none. */
 onnxsize_status ons_describe_tensors(ons_index *index, onnxsize_error *error);

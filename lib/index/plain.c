@@ -193,6 +193,22 @@ static inline bool take_field(const uint8_t **at, const uint8_t *end, plain_fiel
     return true;
 }
 
+size_t ons_plain_strings(ons_view bytes, ons_tensor_fields *fields)
+{
+    const uint8_t *at = bytes.data;
+    const uint8_t *end = at + bytes.size;
+    uint64_t count = 0;
+    uint64_t size = 0;
+    plain_field string;
+    for (; at != end && *at == TAG(ONS_TENSOR_STRINGS, ONS_DELIMITED) &&
+           take_field(&at, end, &string);
+         count++)
+        size += string.size;
+    fields->typed_runs += count;
+    fields->typed_bytes += size;
+    return (size_t)(at - bytes.data);
+}
+
 /* Bytes of the source that lie in memory, and the index to record them in. */
 typedef struct plain_window {
     ons_index *index;

@@ -20,6 +20,10 @@ size_t ons_plain_run(ons_view bytes, uint8_t kind, size_t levels);
  * Returns false unless it is sound and has only a shape, a type, a name and one field of data. */
 bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_tensor *tensor);
 
+/* Does what ons_tensor_note would for the strings at the front of `bytes`, which follow a string
+ * that it has noted. Returns their length. */
+size_t ons_plain_strings(ons_view bytes, ons_tensor_fields *fields);
+
 /* Records the initializers at the front of `bytes`, which lie at `offset` in the graph of `frame`,
  * for as long as they are such tensors and the index's arrays have room. Returns their length. */
 size_t ons_plain_initializers(ons_index *index, ons_view bytes, uint64_t offset, uint32_t frame);

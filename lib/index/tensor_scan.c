@@ -2,6 +2,7 @@
  * defect and not an error, so that a check can list them all. */
 #include "index/tensor_scan.h"
 
+#include "index/plain.h"
 #include "schema/iterator.h"
 #include "schema/types.h"
 
@@ -163,6 +164,16 @@ static onnxsize_status take_key(ons_scan *scan, const ons_iterator *it)
     return ONNXSIZE_OK;
 }
 
+/* A vocabulary has millions of strings. `it` is at one, and is stretched over those that follow. */
+static void pass_strings(ons_scan *scan, ons_iterator *it)
+{
+    const ons_view rest = ons_cursor_held(scan->cursor, it->field.end, it->end);
+    if (rest.size) {
+        it->field.end += ons_plain_strings(rest, &scan->fields);
+        scan->cursor->last = it->field.end;
+    }
+}
+
 onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field)
 {
     ons_iterator it = ons_iterate(scan->cursor, ONS_TENSOR, field->offset, field->end, scan->error);
@@ -176,6 +187,8 @@ onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field)
             ONS_TRY(keep_text(scan, &scan->name, name));
         } else if (it.number == ONS_TENSOR_EXTERNAL) {
             ONS_TRY(take_key(scan, &it));
+        } else if (ONS_FAST_PATHS && it.number == ONS_TENSOR_STRINGS) {
+            pass_strings(scan, &it);
         }
     }
     return it.status;

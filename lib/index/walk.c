@@ -130,16 +130,6 @@ static onnxsize_status note_depth(walk *w, size_t depth, const ons_field *field)
                           field->start, w->error);
 }
 
-/* The bytes from `begin` that the window holds, up to `end`. */
-static ons_view in_window(const walk *w, uint64_t begin, uint64_t end)
-{
-    const uint64_t skip = begin - w->cursor.start;
-    if (skip >= w->cursor.size)
-        return (ons_view){NULL, 0};
-    return (ons_view){w->cursor.window + skip,
-                      ons_clamp(end - begin, w->cursor.size - (size_t)skip)};
-}
-
 /* Reads the tensor in `field`. If the field is `single` (not repeated) and comes again later in its
  * message, protobuf merges those pieces into one tensor, and so do we. */
 static onnxsize_status read_tensor(walk *w, const ons_field *field, bool single, ons_tensor *tensor)
@@ -149,7 +139,7 @@ static onnxsize_status read_tensor(walk *w, const ons_field *field, bool single,
     if (single) {
         /* If only the attribute's type follows, there is no other piece. */
         rest = w->top->it;
-        const ons_view bytes = in_window(w, field->offset, rest.end);
+        const ons_view bytes = ons_cursor_held(&w->cursor, field->offset, rest.end);
         if (ONS_FAST_PATHS && bytes.data && rest.end - field->offset == bytes.size &&
             ons_is_attribute_type(
                 (ons_view){bytes.data + field->value, bytes.size - (size_t)field->value}) &&
@@ -339,7 +329,7 @@ static bool pass_plain_fields(walk *w, level *message, uint8_t kind)
     if (depth_of(w) > w->index->depth || message->it.message == ONS_ATTRIBUTE ||
         (message->it.message == ONS_NODE && message->it.end == field->end))
         return false;
-    const ons_view bytes = in_window(w, field->start, message->it.end);
+    const ons_view bytes = ons_cursor_held(&w->cursor, field->start, message->it.end);
     const size_t size = bytes.size ? take_plain_fields(w, message, kind, bytes) : 0;
     if (!size)
         return false;

@@ -173,8 +173,9 @@ onnxsize_status ons_containers_check(ons_containers *containers, const onnxsize_
         origin.model->index.files.items[origin.file].used_from_start)
         return ONNXSIZE_OK;
     const ons_container *container = NULL;
-    ONS_TRY(ons_about_tensor(find_container(containers, &origin, &container, error),
-                             ons_tensor_name(tensor), error));
+    const onnxsize_status status = find_container(containers, &origin, &container, error);
+    if (status != ONNXSIZE_OK)
+        return ons_about_tensor(status, ons_tensor_name(tensor), error);
     if (ons_container_allows(container, origin.tensor->offset, origin.tensor->bytes))
         return ONNXSIZE_OK;
     return ONS_FAIL(error, ONNXSIZE_ERROR_FORMAT,

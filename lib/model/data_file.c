@@ -39,14 +39,6 @@ const char *ons_model_file_name(const onnxsize_model *model, uint32_t file)
     return is_found_as_spelled(model, file) ? listed->spelled : listed->location;
 }
 
-onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *file,
-                                        onnxsize_error *error)
-{
-    (void)error;
-    *file = ons_first_spelling(model, *file);
-    return ONNXSIZE_OK;
-}
-
 uint32_t ons_first_spelling(const onnxsize_model *model, uint32_t file)
 {
     const uint32_t first = model->index.files.items[file].first;

@@ -5,11 +5,6 @@
 
 #include "model/model.h"
 
-/* A format that takes a quoted location that begins with '#'. */
-#define ONS_DETACHED                                                                               \
-    "the data is at \"%s\", which is no file: the model was detached from its weights, so give "   \
-    "them with it (weights=, onnxsize_model_bind_from)"
-
 typedef struct ons_data_file {
     const onnxsize_model *model; /* NULL while it is closed */
     uint32_t file;
@@ -38,10 +33,6 @@ onnxsize_status ons_file_allowed(const onnxsize_model *model, const ons_file *fi
 
 /* The file's name for messages and lists: its location, unless it was found just as spelled. */
 const char *ons_model_file_name(const onnxsize_model *model, uint32_t file);
-
-/* A model may spell one file in several ways. Changes `*file` to the first of those spellings. */
-onnxsize_status ons_file_first_spelling(const onnxsize_model *model, uint32_t *file,
-                                        onnxsize_error *error);
 
 /* A model may spell one file in several ways, and lists each. Gives the first of them. */
 uint32_t ons_first_spelling(const onnxsize_model *model, uint32_t file);

@@ -77,9 +77,10 @@ onnxsize_status ons_small_copy(const onnxsize_model *model, size_t index, size_t
     const size_t first = index - index % BATCH_TENSORS;
     const ons_loan_key key = {ONS_LOAN_SMALL_COPIES, {first, align}};
     batch_loan *batch = ons_loans_find(&model->loans, &key);
-    if (!batch)
-        ONS_TRY(ons_about_tensor(make_batch(model, first, align, key, &batch, error),
-                                 ons_tensor_name(tensor), error));
+    const onnxsize_status status =
+        batch ? ONNXSIZE_OK : make_batch(model, first, align, key, &batch, error);
+    if (status != ONNXSIZE_OK)
+        return ons_about_tensor(status, ons_tensor_name(tensor), error);
     *copy = (const uint8_t *)(batch + 1) + batch->offsets[index - first];
     return ONNXSIZE_OK;
 }

@@ -63,6 +63,15 @@ void ons_cursor_free(ons_cursor *cursor);
 onnxsize_status ons_cursor_view(ons_cursor *cursor, uint64_t offset, size_t need, uint64_t soon,
                                 ons_view *view, onnxsize_error *error);
 
+/* As many of the bytes from `begin` to `end` as the window holds now, which may be none. */
+static inline ons_view ons_cursor_held(const ons_cursor *cursor, uint64_t begin, uint64_t end)
+{
+    const uint64_t skip = begin - cursor->start;
+    if (skip >= cursor->size)
+        return (ons_view){NULL, 0};
+    return (ons_view){cursor->window + skip, ons_clamp(end - begin, cursor->size - (size_t)skip)};
+}
+
 /* Copies `size` bytes that lie inside the source. */
 onnxsize_status ons_cursor_read(ons_cursor *cursor, uint64_t offset, void *buffer, size_t size,
                                 onnxsize_error *error);

@@ -1,4 +1,4 @@
-unit_tests += {'map': files('test_map.c'), 'constants': files('test_constants.c')}
+unit_tests += {'map': files('test_map.c'), 'fast_paths': files('test_fast_paths.c')}
 
 # These set their files up with POSIX calls.
 if host_machine.system() != 'windows'

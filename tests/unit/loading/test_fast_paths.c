@@ -1,5 +1,5 @@
-/* Opening has a fast path for usual Constant nodes, which the first node of a model never takes. A
- * node of any form must give the same tensor whether it comes first or later. */
+/* Opening has fast paths for runs of strings and for usual Constant nodes. The first node of a
+ * model never takes one, so a node must give the same tensor whether it comes first or later. */
 #include "../harness.h"
 
 #define VALUE "attribute{ name'value' t{ dims:2 data_type:2 raw_data{ *2 } } type:4 } "
@@ -67,6 +67,21 @@ TEST(a_later_constant_is_found_by_its_output_and_rewritten_in_its_place)
     SAME_BYTES(written(planned(model), 0), wire(format, "raw_data{ *160 }"));
 }
 
+TEST(strings_of_every_length_are_counted_across_windows_and_other_fields)
+{
+    feed from = {.bytes =
+                     wire("graph{ initializer{ dims:8 data_type:8 string_data'' string_data'a'"
+                          " string_data{ *127 } string_data{ *128 } name'v' string_data{ *600 }"
+                          " string_data{ *16384 } string_data'bc' string_data'' } }")};
+    const onnxsize_model *models[] = {opened(from.bytes), opened_feed(&from)};
+    for (size_t i = 0; i < COUNT(models); i++) {
+        const onnxsize_tensor tensor = tensor_at(models[i], 0);
+        assert_int_equal(tensor.storage, ONNXSIZE_STORAGE_TYPED);
+        assert_int_equal(tensor.bytes, 1 + 127 + 128 + 600 + 16384 + 2);
+        assert_string_equal(tensor.name, "v");
+    }
+}
+
 TEST(the_limit_on_tensors_holds)
 {
     onnxsize_model *model = NULL;
@@ -79,6 +94,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RUN(a_node_gives_the_same_tensor_first_and_later),
         RUN(a_later_constant_is_found_by_its_output_and_rewritten_in_its_place),
+        RUN(strings_of_every_length_are_counted_across_windows_and_other_fields),
         RUN(the_limit_on_tensors_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
