@@ -5,13 +5,23 @@
 
 #define BAD_RANGE "its offset or length is not a plain number, or is negative or too large"
 
-static const char *const defect_texts[] = {
-    [ONS_WRONG_FIELD] = "its values are in a field that belongs to another type",
-    [ONS_TWO_PLACES] = "it has data in two places (raw, typed, external), and readers disagree",
-    [ONS_NO_LOCATION] = "it is marked external but has no location",
-    [ONS_NO_LENGTH] = "it is external with no length, and its type does not tell its size",
-    [ONS_CANNOT_REFER] = "it is marked external, which strings and tensors in pieces cannot be",
-};
+static const char *defect_text(uint8_t defect)
+{
+    switch (defect) {
+    case ONS_WRONG_FIELD:
+        return "its values are in a field that belongs to another type";
+    case ONS_TWO_PLACES:
+        return "it has data in two places (raw, typed, external), and readers disagree";
+    case ONS_NO_LOCATION:
+        return "it is marked external but has no location";
+    case ONS_NO_LENGTH:
+        return "it is external with no length, and its type does not tell its size";
+    case ONS_CANNOT_REFER:
+        return "it is marked external, which strings and tensors in pieces cannot be";
+    default:
+        return "it contradicts itself";
+    }
+}
 
 uint64_t ons_tensor_values_needed(const ons_tensor *tensor)
 {
@@ -67,7 +77,7 @@ onnxsize_status ons_tensor_is_sound(const onnxsize_model *model, const ons_tenso
         return ons_tensor_wrong_count(tensor, tensor->found, error);
     if (tensor->defect) {
         ONS_TRY(ons_tensor_has_size(tensor, error));
-        return refuse(tensor, defect_texts[tensor->defect], error);
+        return refuse(tensor, defect_text(tensor->defect), error);
     }
     if (tensor->storage != ONNXSIZE_STORAGE_MEMORY)
         return ONNXSIZE_OK;

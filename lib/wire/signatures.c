@@ -10,27 +10,11 @@ enum {
     CERTAIN_LENGTH = 4 /* weights may begin with a shorter signature by chance */
 };
 
-static const struct signature {
+typedef struct signature {
     uint8_t offset;
     char magic[15]; /* in a text file, letter case and leading white space are ignored */
-    /* Not a pointer: in the vendored file that would link the texts of every other such table. */
-    char what[88];
-} signatures[] = {
-    {0, "version https:", "a Git LFS pointer, not the file itself; run `git lfs pull`"},
-    {0, "PK\3\4", "a zip archive or a PyTorch checkpoint; unpack it, or export it to ONNX"},
-    {0, "\x80\2\x8a\x0a", "a PyTorch checkpoint" EXPORT_IT},
-    {0, "\x1f\x8b\x08", "compressed with gzip; unpack it first"},
-    {0, "GGUF", "a GGUF file" EXPORT_IT},
-    {0, "\x89HDF", "an HDF5 file" EXPORT_IT},
-    {4, "ORTM", "in ORT format; use the ONNX model that it was made from"},
-    {4, "TFL3", "a TensorFlow Lite model" EXPORT_IT},
-    {0, "<!doctype", PAGE},
-    {0, "<html", PAGE},
-    {0, "<?xml", "an XML page; the download probably gave an error"},
-    {0, "ir_version", TEXT_FORM},
-    {0, "<\n", TEXT_FORM},
-    {0, "{", "JSON; if it is an ONNX model, convert it with onnx.load and onnx.save"},
-};
+    const char *what;
+} signature;
 
 static bool is_space(uint8_t byte)
 {
@@ -49,14 +33,14 @@ static bool is_text(ons_view head)
     return head.size >= 4 || head.data[0] < 0x80;
 }
 
-static bool matches(const struct signature *signature, ons_view head, bool text)
+static bool matches(const signature *known, ons_view head, bool text)
 {
-    const size_t length = strlen(signature->magic);
-    if (signature->offset + length > head.size || (length < 3 && !text))
+    const size_t length = strlen(known->magic);
+    if (known->offset + length > head.size || (length < 3 && !text))
         return false;
     for (size_t i = 0; i < length; i++) {
-        const uint8_t byte = head.data[signature->offset + i];
-        const uint8_t wanted = (uint8_t)signature->magic[i];
+        const uint8_t byte = head.data[known->offset + i];
+        const uint8_t wanted = (uint8_t)known->magic[i];
         if (byte != wanted && !(text && byte >= 'A' && (byte | 0x20) == wanted))
             return false;
     }
@@ -78,6 +62,24 @@ uint64_t ons_safetensors_data_start(ons_view head)
 
 static ons_signature recognize(ons_view head)
 {
+    /* Not static, for the size budget: in the vendored file the texts of all static tables share
+     * one section, and a program that links one of them links them all. */
+    const signature signatures[] = {
+        {0, "version https:", "a Git LFS pointer, not the file itself; run `git lfs pull`"},
+        {0, "PK\3\4", "a zip archive or a PyTorch checkpoint; unpack it, or export it to ONNX"},
+        {0, "\x80\2\x8a\x0a", "a PyTorch checkpoint" EXPORT_IT},
+        {0, "\x1f\x8b\x08", "compressed with gzip; unpack it first"},
+        {0, "GGUF", "a GGUF file" EXPORT_IT},
+        {0, "\x89HDF", "an HDF5 file" EXPORT_IT},
+        {4, "ORTM", "in ORT format; use the ONNX model that it was made from"},
+        {4, "TFL3", "a TensorFlow Lite model" EXPORT_IT},
+        {0, "<!doctype", PAGE},
+        {0, "<html", PAGE},
+        {0, "<?xml", "an XML page; the download probably gave an error"},
+        {0, "ir_version", TEXT_FORM},
+        {0, "<\n", TEXT_FORM},
+        {0, "{", "JSON; if it is an ONNX model, convert it with onnx.load and onnx.save"},
+    };
     if (ons_safetensors_data_start(head))
         return (ons_signature){"a safetensors file, which holds weights and no graph", true};
     if (head.size > 3 && !memcmp(head.data, "\xef\xbb\xbf", 3)) /* a byte order mark */
