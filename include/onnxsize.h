@@ -750,6 +750,7 @@ typedef struct onnxsize_mapping {
     uint32_t copied; /* 1 if the bytes were typed, misaligned, or not in a file or memory */
     uint64_t size;
     const void *data; /* read-only, and valid until the model is freed */
+    const void *reserved_pointer;
 } onnxsize_mapping;
 
 /* Points to a tensor's raw little-endian bytes, at a multiple of `align`: a power of two up to 1

@@ -69,6 +69,7 @@ internal static unsafe partial class Native
         public uint copied;
         public ulong size;
         public void* data;
+        public void* reserved_pointer;
     }
 
     [StructLayout(LayoutKind.Sequential)]
