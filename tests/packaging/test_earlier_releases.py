@@ -89,10 +89,11 @@ def test_random_models_get_the_same_bytes_from_each_command(old, relinked, cli, 
         # What it refused, a later release may save.
         if expected := save(old / "build" / "tools" / "onnxsize", folder, arguments):
             compared += 1
-            # Earlier releases ignored --align in a model that came out as one file.
+            # Earlier releases ignored --align, with a warning, if the model came out as one file.
             if "--align" in arguments and expected[0].keys() - contents(folder) == {"out.onnx"}:
                 at = arguments.index("--align")
                 del arguments[at : at + 2]
+                expected[1].discard("/warnings")
             for program in (cli.path, relinked):
                 found = save(program, folder, arguments)
                 assert found and found[0] == expected[0], (seed, program, arguments)
