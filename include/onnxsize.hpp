@@ -18,6 +18,7 @@
 #error "onnxsize.hpp needs C++17: compile with -std=c++17 or /std:c++17, or use onnxsize.h"
 #else
 
+#include "onnxsize/graph.hpp"
 #include "onnxsize/load.hpp"
 #include "onnxsize/message.hpp"
 #include "onnxsize/model.hpp"

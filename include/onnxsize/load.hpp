@@ -114,7 +114,7 @@ class Weights
             if (!contents[i].empty())
                 tensor.mutable_raw_data()->swap(contents[i]);
             /* This entry tells a loader that parsing would have set the field. */
-            if (!entry(tensor, "data_location").empty() || entry(tensor, "offset") == "1")
+            if (!entry(tensor, "data_location").empty())
                 tensor.set_data_location({});
             else
                 tensor.clear_data_location();
@@ -165,6 +165,7 @@ class Weights
             throw std::bad_alloc();
         Reader reader = model.reader(index);
         bytes.reserve(static_cast<size_t>(size));
+        detail::prefer_huge_pages(bytes.data(), bytes.capacity());
         for (size_t done = 0; done < size; done = bytes.size()) {
             bytes.resize(done + (std::min)(piece, static_cast<size_t>(size) - done));
             reader.read(done, bytes.data() + done, bytes.size() - done);

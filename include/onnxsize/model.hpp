@@ -6,6 +6,7 @@
 #ifndef ONNXSIZE_MODEL_HPP
 #define ONNXSIZE_MODEL_HPP
 
+#include "memory.hpp"
 #include "options.hpp"
 
 #include <ostream>
@@ -274,6 +275,13 @@ class Model : public detail::Owner<onnxsize_model, onnxsize_model_free>
             options.close = [](void *, onnxsize_source *source) {
                 delete static_cast<detail::CSource *>(source->user);
             };
+        }
+        /* A model of many tensors has large tables. Threads may share them and the library's own
+         * resolver, but not a resolver of the caller's. */
+        static constexpr onnxsize_allocator for_large_tables{detail::reallocate, nullptr};
+        if (!options.allocator && !options.resolve) {
+            options.allocator = &for_large_tables;
+            options.flags |= ONNXSIZE_OPEN_THREAD_SAFE;
         }
         call(function, what, &options, &state_->handle);
         root_ = options.root;

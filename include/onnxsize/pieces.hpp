@@ -7,10 +7,9 @@
 #define ONNXSIZE_PIECES_HPP
 
 #include "call.hpp"
+#include "memory.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <new>
 #include <type_traits>
 
 namespace onnxsize::detail
@@ -73,45 +72,6 @@ template <class Number> void encode_part(const void *numbers, size_t skip, char 
         size -= length;
     }
 }
-
-/* Unlike a vector it neither zeroes new items nor, when it is large, copies the old ones. */
-template <class Item> class Array
-{
-  public:
-    Array() = default;
-    Array(const Array &) = delete;
-    ~Array() { std::free(items_); }
-
-    Item *begin() const { return items_; }
-    Item *end() const { return items_ + size_; }
-    size_t size() const { return size_; }
-
-    /* Makes room for `count` more items and returns the first. They count after set_end. */
-    Item *room(size_t count)
-    {
-        if (count > capacity_ - size_)
-            grow(count);
-        return end();
-    }
-    void set_end(const Item *new_end) { size_ = static_cast<size_t>(new_end - items_); }
-
-  private:
-    void grow(size_t count)
-    {
-        constexpr size_t most = SIZE_MAX / 2 / sizeof(Item);
-        if (count > most - size_)
-            throw std::bad_alloc();
-        const size_t capacity = size_ + count + capacity_ / 2;
-        void *const grown = std::realloc(items_, capacity * sizeof(Item));
-        if (!grown)
-            throw std::bad_alloc();
-        items_ = static_cast<Item *>(grown);
-        capacity_ = capacity;
-    }
-
-    Item *items_ = nullptr;
-    size_t size_ = 0, capacity_ = 0;
-};
 
 class Pieces
 {
