@@ -1,10 +1,11 @@
 // C++ protobuf with libonnx, at its best: the input mapped, an arena that grows in large blocks,
-// large writes, and nothing freed. Jobs and their arguments are those of ours.c, but for `filled`.
+// large writes, and nothing freed. Jobs and their arguments are those of ours.c, or are told below.
 #include "meter.h"
 
 #include <onnxsize.hpp>
 
 #include <fstream>
+#include <map>
 #include <string>
 
 // libonnx's headers follow its build, which Debian makes with these.
@@ -116,12 +117,72 @@ void decode(char **arguments)
     write_file(arguments[1], raw, raw_size);
 }
 
+// The jobs below use a message as a program would that has not been tuned.
+
+void parse_stream(const char *path, onnx::ModelProto &model)
+{
+    std::ifstream file(path, std::ios::binary);
+    require(model.ParseFromIstream(&file), "parsing");
+}
+
+void serialize_stream(const onnx::ModelProto &model, const char *path)
+{
+    std::ofstream file(path, std::ios::binary);
+    require(model.SerializeToOstream(&file) && file.flush(), "serializing");
+}
+
+// IN OUT SAVER: times only the saving.
+void save_message(const char *in, const char *out, bool ours)
+{
+    onnx::ModelProto model;
+    parse_stream(in, model);
+    const meter start = meter_start();
+    if (ours)
+        onnxsize::save(model, out);
+    else
+        serialize_stream(model, out);
+    meter_stop(start, 0, 0);
+}
+
+// What a program does without a library for it. It trusts the model's paths and numbers.
+void read_data_files(const std::filesystem::path &folder, onnx::ModelProto &model)
+{
+    for (onnx::TensorProto &tensor : *model.mutable_graph()->mutable_initializer()) {
+        if (tensor.data_location() != onnx::TensorProto::EXTERNAL)
+            continue;
+        std::map<std::string, std::string> keys;
+        for (const auto &entry : tensor.external_data())
+            keys[entry.key()] = entry.value();
+        std::ifstream file(folder / keys["location"], std::ios::binary);
+        std::string &bytes = *tensor.mutable_raw_data();
+        bytes.resize(std::stoull(keys["length"]));
+        file.seekg(std::stoll(keys["offset"]));
+        require(file.read(bytes.data(), std::streamsize(bytes.size())).good(), "reading");
+        tensor.clear_external_data();
+        tensor.set_data_location(onnx::TensorProto::DEFAULT);
+    }
+}
+
+// IN OUT LOADER: the message is written afterwards, to be verified.
+void load_message(const char *in, const char *out, bool ours)
+{
+    onnx::ModelProto model;
+    const meter start = meter_start();
+    if (ours) {
+        onnxsize::load(in, model);
+    } else {
+        parse_stream(in, model);
+        read_data_files(std::filesystem::path(in).parent_path(), model);
+    }
+    meter_stop(start, 0, 0);
+    serialize_stream(model, out);
+}
+
 // SKELETON OUT BYTES FIELD SAVER: fills a message's tensors, then times only the saving.
 void filled(char **arguments)
 {
     onnx::ModelProto model;
-    std::ifstream skeleton(arguments[0], std::ios::binary);
-    require(model.ParseFromIstream(&skeleton), "parsing");
+    parse_stream(arguments[0], model);
     const size_t size = number(arguments[2]);
     std::vector<uint32_t> words(size / sizeof(uint32_t));
     uint32_t next = 0;
@@ -137,12 +198,10 @@ void filled(char **arguments)
     }
 
     const meter start = meter_start();
-    if (arguments[4] == std::string("onnxsize")) {
+    if (arguments[4] == std::string("onnxsize"))
         onnxsize::save(model, arguments[1]);
-    } else {
-        std::ofstream file(arguments[1], std::ios::binary);
-        require(model.SerializeToOstream(&file) && file.flush(), "serializing");
-    }
+    else
+        serialize_stream(model, arguments[1]);
     meter_stop(start, 0, 0);
 }
 
@@ -161,6 +220,10 @@ try {
         decode(arguments + 2);
     else if (job == "filled" && count == 7)
         filled(arguments + 2);
+    else if (job == "save_message" && count == 5)
+        save_message(arguments[2], arguments[3], arguments[4] == std::string("onnxsize"));
+    else if (job == "load_message" && count == 5)
+        load_message(arguments[2], arguments[3], arguments[4] == std::string("onnxsize"));
     else
         require(0, "no such job: run tests/bench/run.sh");
 } catch (const std::exception &failure) {
