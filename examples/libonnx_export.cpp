@@ -66,7 +66,7 @@ try {
         std::cerr << "usage: libonnx_export OUT.onnx [COLUMNS]\n";
         return 2;
     }
-    onnx::ModelProto model = make_model(argc == 3 ? std::stoi(argv[2]) : default_columns);
+    const onnx::ModelProto model = make_model(argc == 3 ? std::stoi(argv[2]) : default_columns);
 
     if (!onnxsize::measure(model).fits)
         std::cout << "too large for one file: the weights go beside it\n";

@@ -20,6 +20,7 @@ import readers
 from export_support import ROOT, compile_program, hollow
 from making import graph, holding, model, write
 from onnx import TensorProto, helper, numpy_helper
+from products import A, B, write_product
 from random_models import Generator, typed
 from saving import contents
 
@@ -215,17 +216,9 @@ def test_any_model_is_loaded_with_the_tensors_of_its_data_files(protos, cli, tmp
         cli.run("diff", folder / "in.onnx", folder / "loaded.onnx")
 
 
-A, B = np.random.default_rng(0).standard_normal((2, 32, 32)).astype(np.float32)
-
-
 @pytest.fixture
 def split(tmp_path):
-    """A folder whose in.onnx computes x @ a @ b, with those two in in.data."""
-    nodes = [helper.make_node("MatMul", i, [o]) for i, o in (("xa", "h"), ("hb", "y"))]
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 32]) for name in "xy")
-    body = helper.make_graph(nodes, "g", [x], [y], map(numpy_helper.from_array, (A, B), "ab"))
-    made = helper.make_model(body, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
-    onnx.save(made, tmp_path / "in.onnx", save_as_external_data=True, location="in.data")
+    write_product(tmp_path / "in.onnx")
     return tmp_path
 
 
