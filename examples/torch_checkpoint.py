@@ -1,56 +1,50 @@
-"""Makes a Hugging Face language model an ONNX model whose weights stay in its checkpoint.
+"""Exports a Hugging Face language model that need not fit in memory.
 
-The graph is exported without weights, and refers to the safetensors files beside it, so there is no
-second copy on disk. Needs torch, onnxscript, transformers and onnxruntime.
+The graph is traced on PyTorch's meta device, so no weight is loaded. The save then streams each one
+from the checkpoint, cast from bfloat16 to the graph's float32. Needs torch, onnxscript and
+transformers.
 
-    hf download distilbert/distilgpt2 config.json model.safetensors --local-dir distilgpt2
-    python torch_checkpoint.py distilgpt2
+    hf download HuggingFaceTB/SmolLM2-135M-Instruct config.json model.safetensors --local-dir smol
+    python torch_checkpoint.py smol smol.onnx
 """
 
-import os
 import sys
+from typing import Any
 
-import numpy as np
-import onnxruntime
 import onnxsize
 import torch
 import transformers
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 
-class Logits(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    def __init__(self, model: torch.nn.Module) -> None:
-        super().__init__()
-        self.inner = model
-
-    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self.inner(tokens, use_cache=False).logits
+def to_meta(module: torch.nn.Module, name: str, value: torch.nn.Parameter) -> torch.nn.Parameter:
+    return value if value.is_meta else torch.nn.Parameter(value.to("meta"), value.requires_grad)
 
 
-def main(folder: str) -> None:
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="auto").eval()
-    tokens, path = torch.arange(100, 108)[None], os.path.join(folder, "model.onnx")
-
-    # The optimizer folds and renames weights, so binding by name needs it off.
-    logits = Logits(model).eval()
-    program = torch.onnx.export(logits, (tokens,), dynamo=True, optimize=False, verbose=False)
-    graph = program.model.graph
-    for name in model.state_dict():
-        if value := graph.initializers.pop(f"inner.{name}", None):
-            value.name, value.const_value = name, None
-            graph.inputs.append(value)
+def main(folder: str, path: str) -> None:
+    # Only the parameters are made on the meta device. Buffers such as a rotary embedding's
+    # frequencies are computed, as the checkpoint does not hold them.
+    config = transformers.AutoConfig.from_pretrained(folder, use_cache=False)
+    with register_module_parameter_registration_hook(to_meta):
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32).eval()
+    tensors: dict[str, Any] = {**dict(model.named_buffers()), **onnxsize.Checkpoint(folder)}
 
     # A checkpoint holds tied weights under one name, and the graph may use the other.
-    tensors = dict(onnxsize.Checkpoint(folder))
     for name, stored in model.all_tied_weights_keys.items():
         tensors.setdefault(name, tensors[stored])
 
-    saved = onnxsize.save(program, path, tensors=tensors, strict=False, no_copy=True)
-    print(saved)
-
-    (result,) = onnxruntime.InferenceSession(path).run(None, {"tokens": tokens.numpy()})
-    np.testing.assert_allclose(result, logits(tokens).detach().numpy(), rtol=1e-3, atol=1e-3)
-    print("ONNX Runtime matches PyTorch.")
+    # The optimizer folds and renames weights, so binding by name needs it off.
+    program = torch.onnx.export(
+        model.to("meta"),
+        (torch.zeros(1, 8, dtype=torch.int64, device="meta"),),
+        output_names=["logits"],
+        dynamic_shapes=[{1: "length"}],
+        dynamo=True,
+        optimize=False,
+        verbose=False,
+    )
+    print(onnxsize.save(program, path, tensors=tensors, cast=True, strict=False))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

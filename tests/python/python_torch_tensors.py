@@ -67,16 +67,49 @@ for wrap in TorchTensor, tensor_adapters.TorchTensor:
 packed = values.to(torch.uint8)
 nibbles = TorchTensor(packed.view(torch.float4_e2m1fn_x2))
 assert bound(nibbles, TensorProto.FLOAT4E2M1) == raw(packed)
+
+
+class Wrapper(torch.Tensor):
+    """Has no memory of its own, as a sharded or a quantized tensor has none."""
+
+    @classmethod
+    def __torch_dispatch__(cls, *_, **__):
+        raise NotImplementedError
+
+
+def with_storage_of(size):
+    whole = torch.ones(2000, 1000)
+    view = whole[1000:]
+    whole.untyped_storage().resize_(size)
+    return view
+
+
 with torch._subclasses.FakeTensorMode():
-    fake = ir.Value(name="w", const_value=TorchTensor(torch.empty(1000, 1000)))
-unreal = ir.Model(ir.Graph([], [], nodes=[], initializers=[fake]), ir_version=10)
-assert onnxsize.measure(unreal).tensor_bytes == 4_000_000
-try:
-    saved_bytes(unreal)
-except TypeError as error:
-    assert "FakeTensor" in str(error)
-else:
-    raise AssertionError("a fake tensor was saved")
+    fake = torch.empty(2000, 1000)
+    unreal = {"fake": fake[:1000], "slice of a fake": fake[1000:]}
+unreal |= {
+    "meta": torch.empty(2000, 1000, device="meta")[1000:],
+    "freed": with_storage_of(0),
+    "shrunk": with_storage_of(64),
+    "wrapper": torch.Tensor._make_wrapper_subclass(Wrapper, (1000, 1000), (1000, 1), storage_offset=10**6),
+}
+for tensor in unreal.values():
+    assert "no memory" in refusal(tensor)
+    assert "no memory" in refusal(TorchTensor(tensor))
+initializers = [ir.Value(name=name, const_value=TorchTensor(t)) for name, t in unreal.items()]
+model = ir.Model(ir.Graph([], [], nodes=[], initializers=initializers), ir_version=10)
+assert onnxsize.measure(model).missing_bytes == 4_000_000 * len(unreal)
+assert not onnxsize.check(model)
+for attempt in onnxsize.plan(model).verify, lambda: saved_bytes(model):
+    try:
+        attempt()
+    except onnxsize.Error as error:
+        assert all(f'"{name}"' in str(error) for name in unreal), error
+    else:
+        raise AssertionError("a tensor with no memory passed")
+real = torch.rand(1000, 1000).bfloat16()
+saved = saved_bytes(model, tensors=dict.fromkeys(unreal, real), cast=True)
+assert {t.raw_data for t in onnx.load_from_string(saved).graph.initializer} == {raw(real.float())}
 
 stream, target = io.BytesIO(), torch.nn.Parameter(torch.zeros(10, 6, dtype=torch.bfloat16))
 onnxsize.write_tensor(stream, values.bfloat16().T)

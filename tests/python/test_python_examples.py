@@ -1,16 +1,39 @@
 """PyTorch's tensors, and the examples that use it."""
 
+import json
 import re
 import shutil
 from pathlib import Path
 
-import huggingface_hub
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from onnx import numpy_helper
-from python_support import ROOT, run_python
+from python_support import MIB, ROOT, assert_holds, run_python, skeleton_of
+from safetensors.numpy import save_file
+
+
+SNIPPETS = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "pytorch.md").read_text(), re.DOTALL)
+OLD_ERROR = "larger than the 2GiB limit imposed by the protobuf library"
+
+
+def test_code_of_the_manual_binds_views_of_a_checkpoint(tmp_path):
+    fused = np.arange(768 * 2304).reshape(768, 2304).astype(ml_dtypes.bfloat16)
+    stored = {"attention.qkv": fused, "bias": fused[0]}
+    save_file(stored, tmp_path / "model.safetensors")
+    expected = {"query.weight": np.float32(fused[:, :768].T), "bias": np.float32(fused[0])}
+    onnx.save(skeleton_of(**expected), tmp_path / "skeleton.onnx")
+    (snippet,) = (code for code in SNIPPETS if "torch" not in code)
+    run_python("-c", snippet, cwd=tmp_path)
+    assert_holds(tmp_path / "out.onnx", expected)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    yield tmp_path
+    shutil.rmtree(tmp_path)
 
 
 @pytest.fixture
@@ -34,19 +57,26 @@ def test_default_export_of_a_transformer_is_saved_in_one_call(torch_python, tmp_
 
 @pytest.mark.slow
 @pytest.mark.big
-def test_real_checkpoint_is_bound_with_no_second_copy(toolchains, tmp_path):
-    cached = huggingface_hub.snapshot_download(
-        "distilbert/distilgpt2", allow_patterns=["config.json", "model.safetensors"]
-    )
-    folder = shutil.copytree(cached, tmp_path / "model")  # onnx refuses the cache's links
-    example, python = ROOT / "examples/torch_checkpoint.py", toolchains / "transformers/bin/python"
-    printed = run_python(example, folder, python=python)
-    assert "ONNX Runtime matches PyTorch" in printed
-    assert re.search(r'skipped.*"transformer\.h\.0\.attn\.bias"', printed)
-    assert re.search(r'still inputs.*: "tokens"$', printed, re.MULTILINE)
-    written = sum(path.stat().st_size for path in folder.glob("model.onnx*"))
-    assert written < (folder / "model.safetensors").stat().st_size // 100
-    onnx.checker.check_model(folder / "model.onnx")
+def test_language_model_is_exported_from_its_checkpoint_with_no_weight_loaded(toolchains, folder):
+    script = Path(__file__).with_name("python_torch_checkpoint.py")
+    printed = run_python(script, python=toolchains / "transformers/bin/python", cwd=folder)
+    size, added = json.loads(printed.splitlines()[-1])
+    assert size > 2**31
+    assert added < 256 * MIB
+
+
+@pytest.mark.slow
+@pytest.mark.big
+def test_old_exporter_gives_two_files_and_the_manual_quotes_its_error(torch_python, folder):
+    script = Path(__file__).with_name("python_torch_old_exporter.py")
+    (snippet,) = (code for code in SNIPPETS if "dynamo=False" in code)
+    said = run_python(script, snippet, python=torch_python, cwd=folder)
+    sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+    assert sizes.keys() == {"exported.onnx", "exported.onnx.data"}
+    assert sizes["exported.onnx.data"] > 2**31
+    assert OLD_ERROR in said
+    for page in "pytorch.md", "errors.md":
+        assert OLD_ERROR in (ROOT / "docs" / page).read_text()
 
 
 @pytest.mark.slow

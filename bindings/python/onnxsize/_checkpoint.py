@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _arrays
 from ._errors import Error
-from ._file_range import FileRange, Stamp, stamp_of  # noqa: F401
+from ._file_range import FileRange, stamp_of
 from ._types import Path
 
 _MAX_HEADER = 100_000_000  # the format's own limit

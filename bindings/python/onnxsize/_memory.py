@@ -68,7 +68,7 @@ def as_view(value: Any) -> memoryview | None:
 def page_dropper(address: int, size: int) -> Callable[[], object]:
     """What takes a range of a mapped file out of the resident set. Reading brings it back.
 
-    Never use it on other memory, which would lose its contents. Calling it runs no Python.
+    Other memory may lose its contents. Calling it runs no Python.
     """
     start, end = (
         address + -address % mmap.PAGESIZE,

@@ -23,7 +23,6 @@ from . import _native
 from ._arrays import raw_size
 from ._proto_pieces import Delimited, Part, Piece, ProtoSource, literal, source_of_parts
 from ._proto_tensors import ProtoCopy, has_typed_values, holds_tensors, is_repeated, items_of
-from ._proto_tensors import tensors_in as tensors_in
 from ._wire import prefix, unknown_bytes
 
 _LARGE_VALUE = 1 << 17  # a tensor's raw data or a string of this size is a piece by itself
