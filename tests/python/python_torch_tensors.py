@@ -91,7 +91,9 @@ unreal |= {
     "meta": torch.empty(2000, 1000, device="meta")[1000:],
     "freed": with_storage_of(0),
     "shrunk": with_storage_of(64),
-    "wrapper": torch.Tensor._make_wrapper_subclass(Wrapper, (1000, 1000), (1000, 1), storage_offset=10**6),
+    "wrapper": torch.Tensor._make_wrapper_subclass(
+        Wrapper, (1000, 1000), (1000, 1), storage_offset=10**6
+    ),
 }
 for tensor in unreal.values():
     assert "no memory" in refusal(tensor)

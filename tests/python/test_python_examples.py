@@ -14,7 +14,6 @@ from onnx import numpy_helper
 from python_support import MIB, ROOT, assert_holds, run_python, skeleton_of
 from safetensors.numpy import save_file
 
-
 SNIPPETS = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "pytorch.md").read_text(), re.DOTALL)
 OLD_ERROR = "larger than the 2GiB limit imposed by the protobuf library"
 

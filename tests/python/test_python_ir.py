@@ -1,5 +1,6 @@
 """Models and tensors of onnx-ir, with onnx-ir's own serialization as the expected result."""
 
+import io
 import logging
 import os
 
@@ -49,6 +50,9 @@ KINDS = {
     "cached": lambda: ir.LazyTensor(lambda: ir.Tensor(ARRAY), FLOAT, SHAPE, cache=True),
     "strings": lambda: ir.StringTensor(np.array([[b"a", b"\xff" * 2000]])),
     "proto": lambda: ir.serde.TensorProtoTensor(onnx.numpy_helper.from_array(ARRAY)),
+    "large proto": lambda: ir.serde.TensorProtoTensor(
+        onnx.numpy_helper.from_array(ARRAY.repeat(9))
+    ),
     "small proto": lambda: ir.serde.TensorProtoTensor(helper.make_tensor("", 7, [2], [3, 4])),
 }
 
@@ -305,8 +309,14 @@ def namesake_in_the_working_directory(tmp_path, monkeypatch):
     """Another model's m.onnx.data lies there. The one that counts is in the folder new."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "new").mkdir()
-    onnxsize.save(everywhere(1), "m.onnx", external="always")
-    onnxsize.save(everywhere(2), "new/m.onnx", external="always")
+    for seed, path in (1, "m.onnx"), (2, "new/m.onnx"):
+        # Early releases of onnx-ir give a subgraph's initializers no folder either.
+        onnxsize.save(
+            everywhere(seed),
+            path,
+            external="always",
+            place=lambda t: "inline" if "branch" in t.path else None,
+        )
     return run_model(everywhere(2), x=X)
 
 
@@ -355,6 +365,18 @@ def test_model_saved_over_its_path_never_gets_a_later_saves_weights(tmp_path, la
     for source, tensors in (held, None), (skeleton_of(w=ARRAY), {"w": external_of(held)}):
         with pytest.raises(onnxsize.Error, match=r'"w" was overwritten'):
             saved_bytes(source, tensors=tensors)
+
+
+def test_proto_weight_of_the_wrong_length_is_measured_exactly_and_reaches_no_stream(tmp_path):
+    proto, stream = filled(**weights(3, 1 << 19)), io.BytesIO()
+    proto.graph.initializer[2].raw_data = bytes(1 << 20)
+    model = ir.from_proto(proto)
+    assert onnxsize.measure(model).model_bytes == ir.to_proto(model).ByteSize()
+    assert not onnxsize.check(model)
+    for destination in stream, tmp_path / "m.onnx":
+        with pytest.raises(onnxsize.Error, match=r'"w2".*1,048,576'):
+            onnxsize.save(model, destination)
+    assert (stream.getvalue(), list(tmp_path.iterdir())) == (b"", [])
 
 
 def test_side_file_follows_an_ir_model(tmp_path):

@@ -10,7 +10,7 @@ import math
 import operator
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
 from dataclasses import dataclass
 from typing import Any
@@ -50,7 +50,7 @@ def _element_types() -> dict[str, int]:
 
 
 TYPES = _element_types()
-bits_of = functools.cache(lib.onnxsize_type_bits)
+bits_of: Callable[[int], int] = functools.cache(lib.onnxsize_type_bits)
 
 
 def raw_size(kind: int, shape: Sequence[int]) -> int:

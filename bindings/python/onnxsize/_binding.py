@@ -17,7 +17,7 @@ from ._lazy import OnDemand
 from ._native import lib
 from ._payloads import Elements
 from ._proto_tensors import ProtoCopy
-from ._tensors import index_of, tensor_at, tensors_without_data
+from ._tensors import index_of, listed, tensor_at, tensors_without_data
 
 # A checkpoint may have more shards than a process has descriptors. Files past this many are open
 # only while they are read.
@@ -67,7 +67,7 @@ class Binder:
 
     def bind(self, key: str | int, value: Any, cast: int = 0) -> None:
         name = key if isinstance(key, str) else getattr(value, "name", None)
-        what = f'tensor "{name}"' if name else f"tensor {key}"
+        what = f"tensor {listed([name])}" if name else f"tensor {key}"
         found = _payloads.elements_or_maker(value, what, self._allowed)
         if isinstance(found, FileRange) and found.type == "uint8" and found.strides is None:
             found = self._as_packed(key, found)

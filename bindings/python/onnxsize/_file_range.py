@@ -148,7 +148,7 @@ class FileRange:
 def _index_part(part: Any) -> Any:
     if part is None or part is ... or isinstance(part, slice):
         return part
-    if isinstance(part, bool) or not hasattr(part, "__index__") or getattr(part, "ndim", 0):
+    if isinstance(part, bool) or not hasattr(part, "__index__") or getattr(part, "shape", None):
         raise TypeError(
             f"a tensor in a file takes integers, slices, ... and None, not {type(part).__name__}; "
             "index numpy.asarray of it"

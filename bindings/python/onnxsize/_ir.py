@@ -35,8 +35,7 @@ def is_tensor(value: Any) -> bool:
 
 
 @functools.lru_cache(64)
-def kind_of(cls: type) -> str | None:
-    """The name of onnx-ir's class that this one behaves as. None if it reads in its own way."""
+def _kind_of_class(cls: Any) -> str | None:
     ir = package()
     for ancestor in cls.__mro__:
         if not f"{ancestor.__module__}.".startswith(_TRUSTED) and vars(ancestor).keys() & _READERS:
@@ -45,13 +44,18 @@ def kind_of(cls: type) -> str | None:
     return next((kind.__name__ for kind in kinds if issubclass(cls, kind)), None)
 
 
+def kind_of(tensor: Any) -> str | None:
+    """The name of onnx-ir's class that a tensor behaves as. None if it is read in its own way."""
+    return _kind_of_class(tensor.__class__)
+
+
 def is_external(tensor: Any) -> bool:
-    return kind_of(type(tensor)) == "ExternalTensor"
+    return kind_of(tensor) == "ExternalTensor"
 
 
 def lacks_data(tensor: Any) -> bool:
     """Whether it only stands for a tensor, as after an export on PyTorch's meta device."""
-    kind = kind_of(type(tensor))
+    kind = kind_of(tensor)
     if kind == "TensorProtoTensor":
         proto = tensor.raw
         return not (proto.HasField("raw_data") or 0 in proto.dims or has_typed_values(proto))
@@ -60,7 +64,7 @@ def lacks_data(tensor: Any) -> bool:
 
 def elements_of(tensor: Any, what: str) -> _arrays.Array | Callable[[], Any]:
     """An `Array` over a tensor's own memory; or else a callable that gives one, or a tensor."""
-    kind = kind_of(type(tensor))
+    kind = kind_of(tensor)
     if lacks_data(tensor):
         raise _arrays.no_memory(what)
     if kind == "LazyTensor":

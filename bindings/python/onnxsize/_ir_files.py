@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from . import _ir
 from ._errors import Error
 from ._file_range import FileRange, Stamp, open_reference, stamp_of
-from ._tensors import range_of, tensor_at
+from ._tensors import listed, range_of, tensor_at
 
 _MARK = "onnxsize.data_file"  # in a tensor's `meta`, which is copied with it and never serialized
 
@@ -29,9 +29,13 @@ class External(NamedTuple):
     in_function: bool
 
 
+def _called(tensor: Any) -> str:
+    return f"tensor {listed([tensor.name])}" if tensor.name else "a nameless tensor"
+
+
 def _overwritten(tensor: Any) -> Error:
     return Error(
-        f'the data file of tensor "{tensor.name}" was overwritten; load the model again', "refused"
+        f"the data file of {_called(tensor)} was overwritten; load the model again", "refused"
     )
 
 
@@ -106,8 +110,8 @@ def _infer(
     if folders and not having:
         return min(folders)  # where it will be reported missing
     raise Error(
-        f'tensor "{one.tensor.name}" has its data in "{one.tensor.location}", and onnx-ir did not '
-        "record in which folder; pass base_dir, or set the tensor's own",
+        f"{_called(one.tensor)} has its data in {listed([os.fsdecode(one.tensor.location)])}, and "
+        "onnx-ir did not record in which folder; pass base_dir, or set the tensor's own",
         "ambiguous",
     )
 

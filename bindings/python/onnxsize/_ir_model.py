@@ -16,6 +16,7 @@ from . import _arrays, _ir, _ir_files
 from ._errors import Error
 from ._ir_writer import PlainWriter, write_metadata
 from ._proto_tensors import tensors_in
+from ._tensors import listed
 
 _SMALL_BYTES = 256  # a tensor up to this size is quicker to serialize than to bind
 # Bytes inside a proto have to be copied out in any case, and to bind them costs as much as to copy
@@ -73,15 +74,21 @@ def _serialize(proto: Any, model: _View) -> None:
 class Skeleton:
     """`proto` is the model without its weights. Call `find_files` or `use_folder` before using it.
 
-    `shape_of(name)` tells the type and shape of what the caller binds to that name, or None.
+    `shape_of(name)` tells the type and shape of what the caller binds to that name, or None. For a
+    `staged` save, the lengths of weights inside protos are checked as they are written.
     """
 
     def __init__(
-        self, model: Any, shape_of: Callable[[str], tuple[int, tuple[int, ...]] | None]
+        self,
+        model: Any,
+        shape_of: Callable[[str], tuple[int, tuple[int, ...]] | None],
+        *,
+        staged: bool,
     ) -> None:
         self._ir = ir = _ir.package()
         self._onnx = importlib.import_module("onnx")
         self._shape_of = shape_of
+        self._staged = staged
         self._room = _COPIED_IN_ALL
         self._externals: list[_ir_files.External] = []
         kinds = ir.AttributeType
@@ -224,9 +231,10 @@ class Skeleton:
         kind, shape = value.dtype, value.shape
         if kind and shape is not None and all(isinstance(dim, int) for dim in shape):
             return int(kind), shape
+        name = listed([value.name])
         if (bound := self._shape_of(value.name)) is None:
             raise Error(
-                f'initializer "{value.name}" has no value, and no fixed type and shape; give it '
+                f"initializer {name} has no value, and no fixed type and shape; give it "
                 "those, or bind an array to it with tensors=",
                 "no_data",
             )
@@ -234,7 +242,7 @@ class Skeleton:
         pairs = zip(dims, bound[1])
         if len(dims) != len(bound[1]) or any(isinstance(a, int) and a != b for a, b in pairs):
             raise Error(
-                f'initializer "{value.name}" has shape {shape} but the payload has {list(bound[1])}'
+                f"initializer {name} has shape {shape} but the payload has {list(bound[1])}"
             )
         return int(kind or bound[0]), bound[1]
 
@@ -247,11 +255,12 @@ class Skeleton:
         if _ALWAYS_COPIED < size <= min(_SOMETIMES_COPIED, self._room):
             self._room -= size
             return True
-        return size <= _ALWAYS_COPIED
+        # One of the wrong length is, so that the library measures it and says what is wrong.
+        return size <= _ALWAYS_COPIED or not (self._staged or len(raw.raw_data) == size)
 
     def _write_tensor(self, proto: Any, tensor: Any) -> Any:
         """Fills in a TensorProto, and returns what is still to be bound to it, or None."""
-        kind = _ir.kind_of(type(tensor))
+        kind = _ir.kind_of(tensor)
         if kind == "TensorProtoTensor":
             if self._is_taken_whole(tensor):
                 proto.CopyFrom(tensor.raw)

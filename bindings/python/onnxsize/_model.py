@@ -43,10 +43,10 @@ _ROOTS = {"model": _native.ROOT_MODEL, "graph": _native.ROOT_GRAPH, "tensor": _n
 _MESSAGES = {"ModelProto": "model", "GraphProto": "graph", "TensorProto": "tensor"}
 
 
-def _items(mapping: Any, what: str) -> Any:
-    if mapping is not None and not hasattr(mapping, "items"):
-        raise TypeError(f"{what} must map names to arrays; it is a {type(mapping).__name__}")
-    return () if mapping is None else mapping.items()
+def _mapping(given: Mapping[Any, Any] | None, what: str) -> Mapping[Any, Any]:
+    if given is not None and not hasattr(given, "items"):
+        raise TypeError(f"{what} must map names to arrays; it is a {type(given).__name__}")
+    return {} if given is None else given
 
 
 def _root_of(source: Any, root: str | None) -> int:
@@ -58,15 +58,17 @@ def _root_of(source: Any, root: str | None) -> int:
     return c_choice("model" if root is None else root, "root", _ROOTS)
 
 
-def _shape_of(tensors: Any, allowed: bytes | None, name: str) -> tuple[int, tuple[int, ...]] | None:
-    value = None if tensors is None else tensors.get(name)
+def _shape_of(
+    tensors: Tensors, allowed: bytes | None, name: str
+) -> tuple[int, tuple[int, ...]] | None:
+    value = tensors.get(name)
     return None if value is None else _payloads.shape_of(value, f'tensor "{name}"', allowed)
 
 
-def _bind_all(binder: Binder, tensors: Tensors | None, strict: bool, cast: int) -> list[str]:
+def _bind_all(binder: Binder, tensors: Tensors, strict: bool, cast: int) -> list[str]:
     """Returns the names that were skipped."""
     skipped = []
-    for key, value in _items(tensors, "tensors"):
+    for key, value in tensors.items():
         if strict or not isinstance(key, str) or binder.knows(key):
             binder.bind(key, value, cast)
         else:
@@ -173,11 +175,12 @@ class Model(Shown):
                 raise ValueError("resolve takes the place of base_dir and allowed_dir; pass one")
             options.resolve, options.close = _calls.RESOLVE, _calls.CLOSE
             options.user = resolver = _sources.Resolver(resolve)
-        _items(tensors, "tensors")
+        given, added = _mapping(tensors, "tensors"), _mapping(initializers, "initializers")
 
         skeleton = None
         if (ir_model := _ir.model_of(source)) is not None:
-            skeleton = Skeleton(ir_model, partial(_shape_of, tensors, allowed))
+            shape_of = partial(_shape_of, given, allowed)
+            skeleton = Skeleton(ir_model, shape_of, staged=bool(self._staged))
             if folder or resolve:
                 skeleton.use_folder(folder)
             else:
@@ -194,9 +197,9 @@ class Model(Shown):
         if skeleton:
             for index, weight in skeleton.weights(lib.onnxsize_model_tensor_count(opened)):
                 binder.bind_own(index, weight)
-        for name, array in _items(initializers, "initializers"):
+        for name, array in added.items():
             binder.add(name, array)
-        skipped = _bind_all(binder, tensors, strict, casting)
+        skipped = _bind_all(binder, given, strict, casting)
         handle = _weights.rejoin(
             opened, weights, source=source, root=self._root, strict=strict, cast=cast
         )
@@ -278,14 +281,13 @@ class Model(Shown):
         Types that numpy lacks need ml_dtypes. Strings need onnx, and come as it gives them.
         """
         found = self._find(tensor)
-        array: NDArray[Any]
-        if found.type == "string":
-            to_array = importlib.import_module("onnx.numpy_helper").to_array
-            array = to_array(self._string_tensors[found.index])
-            array.flags.writeable = copy
-        else:
-            array = array_of(self._use(), found, copy=copy)
-        return array
+        if found.type != "string":
+            numbers: NDArray[Any] = array_of(self._use(), found, copy=copy)
+            return numbers
+        to_array = importlib.import_module("onnx.numpy_helper").to_array
+        strings: NDArray[Any] = to_array(self._string_tensors[found.index])
+        strings.flags.writeable = copy
+        return strings
 
     @cached_property
     def _string_tensors(self) -> dict[int, Any]:

@@ -37,7 +37,7 @@ def elements_or_maker(
             return _ir_files.range_of_tensor(value, value.base_dir, allowed)
         return _ir.elements_of(value, what)
     if callable(value):
-        return _arrays.describe(value, what) or value  # type: ignore[no-any-return]
+        return _arrays.describe(value, what) or value
     return _arrays.require(value, what, ", or a callable that returns one")
 
 

@@ -23,6 +23,7 @@ from . import _native
 from ._arrays import raw_size
 from ._proto_pieces import Delimited, Part, Piece, ProtoSource, literal, source_of_parts
 from ._proto_tensors import ProtoCopy, has_typed_values, holds_tensors, is_repeated, items_of
+from ._tensors import listed
 from ._wire import prefix, unknown_bytes
 
 _LARGE_VALUE = 1 << 17  # a tensor's raw data or a string of this size is a piece by itself
@@ -230,7 +231,7 @@ class _Survey:
             large = math.prod(tensor.dims[:]) >= _LARGE_VALUE // 16
             if large and self._can_withhold(tensor, in_attribute):
                 self._looks_left = _LOOKS
-                copy = ProtoCopy(tensor, f'tensor "{tensor.name}"')
+                copy = ProtoCopy(tensor, f"tensor {listed([str(tensor.name)])}")
                 return [copy, *self._pieces(tensor, {"raw_data": []})]
         raw = tensor.raw_data  # a copy, and protobuf's only way to tell the length
         if (size := len(raw)) < _LARGE_VALUE:
@@ -277,10 +278,10 @@ class _Survey:
             elif is_repeated(value):
                 weight += len(value) * _NUMBER_WEIGHT
                 integers += 0 if _is_floating(field) else len(value)
-        found = None
+        whole = None
         if _MANY_INTEGERS <= integers <= _MOST_INTEGERS:
-            found = self._mostly_integers(message, fields, weight - integers * _NUMBER_WEIGHT)
-        found = found or self._together(message, fields, weight)
+            whole = self._mostly_integers(message, fields, weight - integers * _NUMBER_WEIGHT)
+        found = whole or self._together(message, fields, weight)
         self._depth -= 1
         return found
 
