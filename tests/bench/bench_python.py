@@ -17,6 +17,11 @@ def jobs(bench):
     return [bench.python[0], Path(__file__).with_name("python_jobs.py")]
 
 
+def tried(bench, forms):
+    """A tiny run only shows that a row works, for which one form is enough."""
+    return forms[-1:] if bench.options.tiny else forms
+
+
 def python_integers(bench):
     """onnx.helper.make_tensor keeps float16 and int8 in int32_data."""
     random, count = np.random.default_rng(0), bench.scaled(8_000_000)
@@ -26,7 +31,7 @@ def python_integers(bench):
         "int8": (TensorProto.INT8, random.integers(-128, 128, count), 1),
         "uint8": (TensorProto.UINT8, random.integers(0, 128, count), 1000),
     }
-    for name, (kind, values, tensor_count) in forms.items():
+    for name, (kind, values, tensor_count) in tried(bench, list(forms.items())):
         tensors = [
             TensorProto(name=f"w{i}", data_type=kind, dims=[len(part)], int32_data=part.tolist())
             for i, part in enumerate(np.array_split(values, tensor_count))
@@ -60,11 +65,8 @@ def layers(count, form):
 
 
 def python_ir(bench):
-    for count, form in (
-        (200_000, "no weights"),
-        (50_000, "weights"),
-        (50_000, "Constants and shapes"),
-    ):
+    forms = (200_000, "no weights"), (50_000, "weights"), (50_000, "Constants and shapes")
+    for count, form in tried(bench, forms):
         nodes, model = bench.scaled(count), bench.inputs / "graph.onnx"
         onnx.save(onnx_ir.to_proto(onnx_ir.from_proto(layers(nodes, form))), model)
         job, same = ["IR", model, bench.out, "auto"], equals(bench, data.settle(model))
@@ -87,10 +89,12 @@ def python_exports(bench):
             data.require(data.checksums(bench.out) == expected, "the weights have changed")
 
         job = ["proto", model, bench.out, "always"]
-        for form, ours, theirs in (
+        files = model, bench.out
+        forms = [
             ("its proto", ["save_python", *job], ["convert_ir", *job]),
-            ("an IR model over it", *([one, model, bench.out] for one in _OVER_PROTO)),
-        ):
+            ("an IR model", ["save_ir_over_proto", *files], ["save_ir_over_proto_ir", *files]),
+        ]
+        for form, ours, theirs in tried(bench, forms):
             first, *peers = bench.race(
                 Contender("onnxsize", [*jobs(bench), *ours], verify),
                 Contender("onnx-ir", [*jobs(bench), *theirs, 1], verify),
@@ -99,9 +103,6 @@ def python_exports(bench):
             )
             work = f"Python: save {name} from {form}, with a data file"
             yield Row(work, [first, *peers], [ahead(first, peers, 1.4)])
-
-
-_OVER_PROTO = "save_ir_over_proto", "save_ir_over_proto_ir"
 
 
 def python_lazy(bench):

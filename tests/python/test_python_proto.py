@@ -3,8 +3,10 @@
 import io
 import itertools
 import json
+import os
 import random
 import sys
+import threading
 
 import numpy as np
 import onnx
@@ -389,3 +391,17 @@ def test_weight_of_the_wrong_length_is_measured_exactly_and_loses_nothing(tmp_pa
             old,
             b"",
         )
+
+
+@pytest.mark.parametrize(("threads", "expected"), [(None, 3), (1, 0)])
+def test_next_weight_is_copied_while_the_last_is_written(monkeypatch, tmp_path, threads, expected):
+    elsewhere, raw = [], onnxsize._arrays.of_raw_bytes
+
+    def copy(*arguments):
+        elsewhere.append(threading.current_thread() is not threading.main_thread())
+        return raw(*arguments)
+
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(onnxsize._arrays, "of_raw_bytes", copy)
+    onnxsize.save(large_weights(), tmp_path / "m.onnx", threads=threads)
+    assert (len(elsewhere), sum(elsewhere)) == (4, expected)
