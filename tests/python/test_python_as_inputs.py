@@ -182,9 +182,12 @@ def test_renaming_that_leaves_no_trace_is_refused(names):
     proto, weights = onnxsize.detach(layers(), as_inputs=True)
     before = renamed(without_docs(proto), **names).SerializeToString()
     for use in weights.attach, lambda proto: saved_bytes(proto, weights=weights):
-        with pytest.raises(onnxsize.Error, match=r'input "(one|a)".*detach again.*strict=False'):
+        with pytest.raises(onnxsize.Error, match=r'input "(one|a)".*detach again'):
             use(proto)
     assert proto.SerializeToString() == before
+    if names["a"] == "one":
+        with pytest.raises(onnxsize.Error, match="not a weight"):
+            saved_bytes(proto, weights=weights, strict=False)
 
 
 def merged(first, second):
@@ -240,8 +243,8 @@ def test_graph_may_be_cut_at_a_value_with_the_shape_of_a_weight():
 
 def test_weight_may_become_a_real_input_on_purpose():
     proto, weights = onnxsize.detach(layers(), as_inputs=True)
-    proto = onnxsize.load(renamed(without_docs(proto), b="fed"), weights=weights, strict=False)
-    assert [one.name for one in proto.graph.input] == ["x", "fed"]
+    proto.graph.input[2].doc_string = "not a weight"
+    assert [one.name for one in onnxsize.load(proto, weights=weights).graph.input] == ["x", "b"]
 
 
 def test_new_content_replaces_a_weight():

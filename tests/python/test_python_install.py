@@ -57,6 +57,7 @@ def assert_does_the_main_job(folder):
     onnx.save(skeleton_of(w=WEIGHT), folder / "skeleton.onnx")
     run(folder / "env/bin/python", HERE / "python_main_job.py", cwd=folder)
     assert_holds(folder / "out.onnx", {"w": WEIGHT})
+    assert "OK" in run(folder / "env/bin/python", "-m", "onnxsize", "check", "out.onnx", cwd=folder)
 
 
 @pytest.mark.parametrize("way", ["folder", "sdist", "git"])

@@ -51,7 +51,7 @@ def test_each_later_line_of_protobuf(oldest, toolchains, major):
     ("version", "chosen"),
     # The first copies arrays, and cannot load that one test's model even from plain bytes.
     [
-        (STATED["onnxruntime"], "not (where_it_lies or any_form or side_file)"),
+        (STATED["onnxruntime"], "not (where_it_lies or any_form or cannot_load)"),
         ("1.31.0", "session"),
     ],
 )

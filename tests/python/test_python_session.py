@@ -182,6 +182,21 @@ def test_changing_providers_keeps_the_weights_that_were_copied():
     np.testing.assert_array_equal(session.run(None, {"i": np.array([35])})[0], -TABLE[[35]])
 
 
+@pytest.mark.parametrize("folder", ["plain", "not \udcff text"])
+def test_model_that_onnx_runtime_cannot_load_by_its_path_runs(tmp_path, folder):
+    """Its data is behind the links of Hugging Face's cache, and its shape operand is external."""
+    cache = tmp_path / folder / "models--a--b"
+    (snapshot := cache / "snapshots/0").mkdir(parents=True)
+    split = {"save_as_external_data": True, "location": "data", "size_threshold": 0}
+    onnx.save(everywhere(), tmp_path / "m.onnx", **split)
+    (cache / "blobs").mkdir()
+    for name in "m.onnx", "data":
+        (tmp_path / name).rename(cache / "blobs" / f"{name}-hash")
+        (snapshot / name).symlink_to(f"../../blobs/{name}-hash")
+    session = onnxsize.session(snapshot / "m.onnx")
+    np.testing.assert_array_equal(session.run(None, {"x": X}), run_model(WHOLE, x=X))
+
+
 def test_one_options_object_serves_models_in_two_folders(tmp_path):
     options = onnxruntime.SessionOptions()
     for sign in 1, -1, 2:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import zipfile
 
 import ml_dtypes
@@ -9,7 +10,17 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from python_support import assert_holds, filled, model_of, onnxsize, run_model, value, weights
+from python_support import (
+    assert_holds,
+    filled,
+    model_of,
+    onnxsize,
+    placeholder,
+    run_model,
+    skeleton_of,
+    value,
+    weights,
+)
 from safetensors.numpy import save_file
 
 ARRAYS = weights(5)
@@ -137,3 +148,27 @@ def test_mistakes_are_named(tmp_path):
             out.add("w", np.arange(999), dtype="float16")
         out.commit(model_of([out.add("w", TABLE)]))
     onnx.checker.check_model(tmp_path / "m.onnx")
+
+
+def test_callback_cannot_use_or_free_the_writer_under_its_feet(tmp_path):
+    def meddle():
+        with pytest.raises(ValueError, match="own callbacks"):
+            out.add("inner", TABLE)
+        out.close()
+        return TABLE
+
+    out = onnxsize.Writer(tmp_path / "m.onnx")
+    out.commit(model_of([placeholder("w", TABLE)]), tensors={"w": meddle})
+    assert_holds(tmp_path / "m.onnx", {"w": TABLE})
+
+
+def test_callables_of_a_commit_run_on_the_threads_given(tmp_path):
+    both = threading.Barrier(2, timeout=30)
+
+    def make():
+        both.wait()
+        return TABLE
+
+    with onnxsize.Writer(tmp_path / "m.onnx", threads=2) as out:
+        out.commit(skeleton_of(a=TABLE, b=TABLE), tensors={"a": make, "b": make})
+    assert_holds(tmp_path / "m.onnx", {"a": TABLE, "b": TABLE})

@@ -16,16 +16,22 @@ from ._hoist import Hoisted, hoist, remove_if
 
 _LOCATION = re.compile(r"#(\d+)-([0-9a-f]{16})")
 _NOTE = "onnxsize.weights."  # and the key: a metadata entry, which outlasts the doc strings
+_REAL = "not a weight"  # as the doc string of an input, the caller's word that it is one
 _WAY_OUT = (
     "detach again with as_inputs=True and weights= between renaming or merging and a tool that "
     "drops doc strings, as onnxslim and onnxoptimizer do"
 )
+_IF_REAL = f', or set its doc_string to "{_REAL}" if it is meant to be an input'
 
 
 def parse_location(location: object) -> tuple[int, str] | None:
     """The index and the key of a detached weight's location. None for any other text."""
     found = _LOCATION.fullmatch(location) if isinstance(location, str) else None
     return (int(found[1]), found[2]) if found else None
+
+
+#: For a caller who has no weights, and wants a model that is fed them.
+KEEPING = f'to keep them as inputs, clear their doc strings and the metadata "{_NOTE}*"'
 
 
 def marked_keys(metadata_keys: Iterable[Any], docs: Iterable[Any]) -> set[str]:
@@ -102,7 +108,7 @@ def _unclear(name: str, why: str, or_else: str = "") -> Error:
 
 class _Search:
     def __init__(self, proto: Any, given: Sequence[Inputs], strict: bool) -> None:
-        self._values = list(proto.graph.input)
+        self._values = [value for value in proto.graph.input if value.doc_string != _REAL]
         self._strict = strict
         self._known: set[str] = set()  # names that are accounted for, and are no weights
         self._filled = {tensor.name for tensor in proto.graph.initializer}
@@ -116,8 +122,7 @@ class _Search:
         self._found = {match.weight.location for match in self.matches.values()}
         for inputs in given:
             self._match_names(inputs)
-        if strict:
-            self._refuse_strays(given)
+        self._refuse_strays(given)
 
     def _named(self, inputs: Inputs, prefix: str) -> list[Match]:
         missing = (one for one in inputs.by_name.values() if one.location not in self._found)
@@ -129,10 +134,8 @@ class _Search:
     def _match_names(self, inputs: Inputs) -> None:
         prefix, *others = _prefixes(self._values, inputs)
         named = self._named(inputs, prefix)
-        # Without strictness, inputs that still have their own names win over any that look alike.
-        if others and (self._strict or prefix or named and self._named(inputs, others[0])):
-            for match in named + self._named(inputs, others[0]):
-                raise _unclear(match.value.name, "may be one of several weights")
+        for match in named + self._named(inputs, others[0]) if others else ():
+            raise _unclear(match.value.name, "may be one of several weights", _IF_REAL)
         self._known.update(prefix + name for name in inputs.real | inputs.computed)
         places = {name: at for at, name in enumerate(inputs.by_name)}
         last: dict[tuple[int, ...], int] = {}
@@ -159,7 +162,7 @@ class _Search:
             alike = [lost.get(shape), *(named.get((rest, shape)) for _, rest in _splits(name))]
             for weight in filter(None, alike):
                 why = f'is new, and may be the weight "{weight.name}" under another name'
-                raise _unclear(name, why, ", or pass strict=False if it is meant to be an input")
+                raise _unclear(name, why, _IF_REAL)
 
 
 def find(proto: Any, given: Sequence[Inputs], strict: bool) -> list[Match]:

@@ -16,6 +16,8 @@ import ctypes
 import functools
 import importlib
 import os
+import pathlib
+import re
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -68,6 +70,11 @@ class _Place(NamedTuple):
     file: _File
     offset: int
     aligned: bool
+
+
+def _is_text(path: str) -> bool:
+    """ONNX Runtime takes no path with bytes that are not UTF-8, which Python has as surrogates."""
+    return not re.search("[\udc80-\udcff]", path)
 
 
 def _is_model(path: bytes) -> bool:
@@ -176,7 +183,7 @@ class _Handover:
         survey, places = self._survey, self._survey.places
         if not places or (survey.in_memory + survey.to_copy) * _INLINE_SHARE > survey.in_files:
             return False
-        if any(file.parsed or not file.by_name for file in survey.files):
+        if any(file.parsed or not (file.by_name and _is_text(file.path)) for file in survey.files):
             return False
         if not (on_cpu or all(place.aligned for place in places.values())):
             return False
@@ -301,9 +308,10 @@ def create(model: Handle, path: Any, settings: Any, **keywords: Any) -> Any:
     settings = runtime.SessionOptions() if settings is None else settings
     # Options that have held buffers make ONNX Runtime look for every weight among those.
     files_allowed = _entry(settings, _USE_BUFFERS) is None
-    if files_allowed and path and not problems_of(model, _native.TARGET_DEFAULT, _native.LIMIT):
-        whole_path = os.path.join(os.getcwd(), os.fsdecode(path))
-        return runtime.InferenceSession(whole_path, settings, **keywords)
+    path = path and str(pathlib.Path(os.fsdecode(path)).absolute())
+    by_path = files_allowed and path and _is_text(path)
+    if by_path and not problems_of(model, _native.TARGET_DEFAULT, _native.LIMIT):
+        return runtime.InferenceSession(path, settings, **keywords)
     handover = _Handover(model, settings, just_opened=path is not None)
     on_cpu = _on_cpu(runtime, settings, keywords["providers"])
     if not (files_allowed and handover.by_files(on_cpu)):

@@ -182,11 +182,11 @@ def as_list(given: Weights | Iterable[Weights] | None) -> list[Weights]:
     return list({one._key: one for one in found}.values())
 
 
-def _missing(subject: str, key: str, given: Sequence[Weights]) -> MissingWeights:
+def _missing(subject: str, key: str, given: Sequence[Weights], more: str = "") -> MissingWeights:
     whose = "is not among the weights= given" if given else "needs weights="
     error = MissingWeights(
         f"{subject} was detached, and {whose}: pass the weights that onnxsize.detach returned "
-        "with its proto, or a list of them for merged models",
+        f"with its proto, or a list of them for merged models{more}",
         "no_data",
     )
     error.key = key
@@ -214,7 +214,7 @@ def _refuse_inputs(model: Handle, source: Any, given: Sequence[Weights]) -> None
     else:  # a file object may be remote, and is not read twice for this
         return
     for key in keys - {one._key for one in given}:
-        raise _missing("a weight that is an input now", key, given)
+        raise _missing("a weight that is an input now", key, given, f"; {_inputs.KEEPING}")
 
 
 def _restore_inputs(proto: Any, given: Sequence[Weights], strict: bool) -> None:

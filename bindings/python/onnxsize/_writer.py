@@ -7,7 +7,7 @@ import functools
 import importlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from . import _arrays, _calls, _native, _options, _payloads, _sources, _weights
@@ -90,6 +90,7 @@ class Writer:
         self._opening, placement = _options.split(options)
         self._job = job = Job(progress)
         self._lock = threading.RLock()
+        self._busy = False  # in a call of the library, whose callbacks may come back here
         self._outputs: _Outputs | None = None
         structs = (
             job.plan_options(placement, name),
@@ -117,6 +118,17 @@ class Writer:
             )
         self._handle = handle
 
+    @contextlib.contextmanager
+    def _using(self) -> Iterator[Handle]:
+        with self._lock:
+            if self._busy:
+                raise ValueError("the writer cannot be used from one of its own callbacks")
+            try:
+                self._busy = True
+                yield open_handle(self._handle, "writer")
+            finally:
+                self._busy = False
+
     def add(
         self, name: str, value: Value | Callable[[], Value], *, dtype: DTypeLike | int | None = None
     ) -> onnx.TensorProto:
@@ -130,8 +142,7 @@ class Writer:
         kind = 0 if dtype is None else _type_of(dtype, what)
         cast = dtype is not None and (self._opening.get("cast") or True)
         payload, kept = _payloads.payload_of(value, what, cast)
-        with self._lock:
-            handle = open_handle(self._handle, "writer")
+        with self._using() as handle:
             call(lib.onnxsize_writer_add, handle, c_text(name, "name"), kind, payload, place)
             location = text(place.location)
         tensor: onnx.TensorProto = message(name=name, data_type=kind or payload.type)
@@ -152,28 +163,26 @@ class Writer:
 
         Returns the plan, closed. If the model is refused, the writer stays open for another try.
         """
-        opening = {**self._opening, **options}
+        opening = {**({} if isinstance(model, Model) else self._opening), **options}
         if weights := _weights.as_list(opening.get("weights")):
             strict = opening.get("strict", True)
             model, opening["weights"] = _weights.without_inputs(model, weights, strict)
         opened = _options.opened(model, opening)
-        with self._lock:
-            handle = open_handle(self._handle, "writer")
+        with self._using() as handle:
             plan = ListedHandle(None, lib.onnxsize_plan_free, opened._use())
             with opened._supply().writing(self._threads) as ahead:
                 self._expecting[:] = [ahead] if ahead.wanted else []
                 call(lib.onnxsize_writer_commit, handle, opened._use(), plan.pointer)
-            saved = Plan(plan, opened.warnings + self._job.warnings, opened._supply())
-            saved.close()
-            self.close()
-        return saved
+        self.close()
+        with Plan(plan, opened.warnings + self._job.warnings, opened._supply()) as saved:
+            return saved
 
     def close(self) -> None:
         """Before a commit, this abandons the save."""
         with self._lock, self._job:
             handle, self._handle = self._handle, None
             self._expecting.clear()
-            if handle:
+            if handle and not self._busy:  # otherwise it goes when that call has ended
                 handle.drop()
             if self._outputs:
                 self._outputs.close()
