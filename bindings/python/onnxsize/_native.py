@@ -124,7 +124,11 @@ class Diff(Sized):
 
 
 class Mapping(Sized):
-    _fields_ = (*_fields(c_uint32, "struct_size copied"), ("size", c_uint64), ("data", c_void_p))
+    _fields_ = (
+        *_fields(c_uint32, "struct_size copied"),
+        ("size", c_uint64),
+        *_fields(c_void_p, "data reserved_pointer"),
+    )
 
 
 class String(ctypes.Structure):
