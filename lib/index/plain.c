@@ -104,6 +104,13 @@ size_t ons_plain_run(ons_view bytes, uint8_t kind, size_t levels)
     return (size_t)(at - bytes.data);
 }
 
+/* Whether the arena can give this many bytes without growing. The fast paths never allocate, since
+ * they have no way to report a failure. */
+static inline bool arena_has_room(const ons_index *index, size_t size)
+{
+    return size + sizeof(uint64_t) <= index->arena.left;
+}
+
 bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_tensor *tensor)
 {
     int64_t dims[MOST_DIMS];
@@ -149,7 +156,7 @@ bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_ten
     const bool varints = !raw && ons_typed_wire(element.field) == ONS_VARINT;
     const size_t kept = bytes.size - (size_t)(values + size - data);
     if ((!raw && *data >> 3 != element.field) || (!varints && bits / 8 != size) ||
-        kept >= ONS_LEAST_BULK)
+        kept >= ONS_LEAST_BULK || !arena_has_room(index, rank * sizeof *dims + name.size + 1))
         return false;
     *tensor = (ons_tensor){.bytes = bits / 8,
                            .kept = kept,
@@ -157,9 +164,7 @@ bool ons_plain_tensor(ons_index *index, ons_view bytes, uint64_t offset, ons_ten
                            .type = type,
                            .storage = raw ? ONNXSIZE_STORAGE_RAW : ONNXSIZE_STORAGE_TYPED,
                            .flags = raw || varints ? 0 : ONS_VERBATIM};
-    if (ons_tensor_set_name(index->heap, &index->arena, tensor, name, dims, rank, NULL) !=
-        ONNXSIZE_OK)
-        return false;
+    (void)ons_tensor_set_name(index->heap, &index->arena, tensor, name, dims, rank, NULL);
     index->tensor_bytes += tensor->bytes;
     return true;
 }
@@ -347,8 +352,9 @@ static bool add_constant(const plain_window *window, plain_field node, uint32_t 
     plain_constant parts;
     if (!split_constant(node, &parts))
         return false;
+    const size_t size = parts.name.size + parts.output.size + 2;
     char *room =
-        ons_arena_allocate(index->heap, &index->arena, parts.name.size + parts.output.size + 2);
+        arena_has_room(index, size) ? ons_arena_allocate(index->heap, &index->arena, size) : NULL;
     if (!room || !read_next_tensor(window, parts.tensor))
         return false;
     const size_t label = index->labels.count;

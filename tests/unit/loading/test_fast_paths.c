@@ -82,6 +82,21 @@ TEST(strings_of_every_length_are_counted_across_windows_and_other_fields)
     }
 }
 
+TEST(every_failed_allocation_is_reported)
+{
+    message *graph = wire("");
+    for (int i = 0; i < 200; i++)
+        wire_append(graph, "@Graph " USUAL "initializer{ dims:1 data_type:2 name'w' raw_data'a' }");
+    rig.open.root = ONNXSIZE_ROOT_GRAPH;
+    onnxsize_status status = ONNXSIZE_ERROR_MEMORY;
+    for (uint64_t at = 1; status != ONNXSIZE_OK; at++) {
+        onnxsize_model *model = NULL;
+        rig.heap.fault = (fault){.at = at};
+        status = try_open(graph, &model);
+        assert_int_equal(status, fault_struck(&rig.heap.fault) ? ONNXSIZE_ERROR_MEMORY : 0);
+    }
+}
+
 TEST(the_limit_on_tensors_holds)
 {
     onnxsize_model *model = NULL;
@@ -95,6 +110,7 @@ int main(void)
         RUN(a_node_gives_the_same_tensor_first_and_later),
         RUN(a_later_constant_is_found_by_its_output_and_rewritten_in_its_place),
         RUN(strings_of_every_length_are_counted_across_windows_and_other_fields),
+        RUN(every_failed_allocation_is_reported),
         RUN(the_limit_on_tensors_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
