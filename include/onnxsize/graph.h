@@ -91,7 +91,8 @@ typedef struct onnxsize_part {
 } onnxsize_part;
 
 /* Borrows the model until the reader is freed. It reads no tensor's data, and allocates nothing for
- * a part. Unless the model lies in memory, it holds one copy of the bytes outside the tensors. */
+ * a part. A model in memory is read in place, and a file with a large graph is mapped. Of any other
+ * source, the reader holds one copy of the bytes outside the tensors. */
 ONNXSIZE_API onnxsize_status onnxsize_graph_open(const onnxsize_model *model,
                                                  onnxsize_graph_reader **reader,
                                                  onnxsize_error *error);
@@ -102,7 +103,8 @@ ONNXSIZE_API onnxsize_status onnxsize_graph_open(const onnxsize_model *model,
 ONNXSIZE_API int32_t onnxsize_graph_next(onnxsize_graph_reader *reader, const onnxsize_part *parent,
                                          int32_t kind, onnxsize_part *part);
 
-/* Likewise, to the first part of this kind that has this `name`; NULL matches any. */
+/* Likewise, to the first part of this kind that has this `name`; NULL matches any. If there
+ * is none, `part` is left with no field set. */
 ONNXSIZE_API int32_t onnxsize_graph_find(onnxsize_graph_reader *reader, const onnxsize_part *parent,
                                          int32_t kind, const char *name, onnxsize_part *part);
 

@@ -6,7 +6,7 @@
 
 #define NEVER UINT64_MAX
 
-/* No less than a reference takes in a message, with all its entries. */
+/* An upper bound on the size of a reference, with all its entries. */
 #define REFERENCE_BYTES (sizeof(ons_detached_text) + 96)
 
 /* The least size at which each sort of tensor leaves. */
@@ -71,7 +71,7 @@ static bool leaves_by(const rule *by, const ons_tensor *tensor, uint8_t class_, 
     return tensor->bytes >= (operand ? by->operand : unusual ? by->unusual : by->plain);
 }
 
-/* Fills in `leaves`, and returns no less than the size of the message that results. */
+/* Fills in `leaves`, and returns an upper bound on the size of the message that results. */
 static uint64_t apply(const rule *by, const onnxsize_model *model, const uint8_t *classes,
                       bool *leaves)
 {

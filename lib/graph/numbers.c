@@ -49,11 +49,11 @@ static void collect_fields(onnxsize_graph_reader *reader, const ons_inside *insi
                            collector *c)
 {
     const bool floats = ons_rule_wire(ons_schema[inside->message][number]) == ONS_FIXED32;
-    const ons_span span = ons_narrow(reader, &inside->span, inside->message, number);
-    ons_fields fields = ons_fields_of(reader, &span, inside->message);
-    while (!ons_reader_failed(reader) && ons_fields_next(reader, &fields))
-        if (fields.it.number == number)
-            (floats ? collect_floats : collect_varints)(reader, &fields.it.field, c);
+    ons_span rest = ons_narrow(reader, &inside->span, inside->message, number);
+    ons_field field;
+    while (!ons_reader_failed(reader) && ons_take_field(reader, &rest, inside->message, &field))
+        if (field.number == number)
+            (floats ? collect_floats : collect_varints)(reader, &field, c);
 }
 
 static void collect_integers(onnxsize_graph_reader *reader, const onnxsize_part *part, collector *c)

@@ -35,32 +35,13 @@ static const uint8_t forms[] = {ONNXSIZE_FORM_TENSOR,        ONNXSIZE_FORM_SEQUE
                                 ONNXSIZE_FORM_MAP,           ONNXSIZE_FORM_OPAQUE,
                                 ONNXSIZE_FORM_SPARSE_TENSOR, ONNXSIZE_FORM_OPTIONAL};
 
-void ons_part_blank(onnxsize_part *part, int32_t kind)
-{
-    const onnxsize_string empty = {"", 0};
-    part->kind = kind;
-    part->type = part->form = 0;
-    part->real = 0;
-    part->reserved = 0;
-    part->integer = part->version = part->ir_version = 0;
-    part->rank = part->index = ONNXSIZE_NONE;
-    part->name = part->text = part->op_type = part->domain = part->overload = empty;
-    part->reference = part->doc = part->producer_name = part->producer_version = empty;
-}
-
-static onnxsize_string text_between(const onnxsize_graph_reader *reader, uint64_t begin,
-                                    uint64_t end)
-{
-    return (onnxsize_string){(const char *)reader->structure.bytes + begin, (size_t)(end - begin)};
-}
-
 static int64_t integer_of(const ons_summary *summary, uint8_t number)
 {
     const ons_occurrences *found = ons_summary_field(summary, number);
     return found ? (int64_t)found->value : 0;
 }
 
-/* Moves `inside` to the message in one of its fields. With no such field, it becomes none. */
+/* Moves `inside` to the message in one of its fields. If there is no such field, zeroes it. */
 static bool descend(onnxsize_graph_reader *reader, ons_inside *inside, uint8_t number,
                     uint64_t after)
 {
@@ -76,7 +57,8 @@ static void fill_type(onnxsize_graph_reader *reader, ons_inside *inside, onnxsiz
 {
     const ons_summary *summary = ons_summarize(reader, &inside->span, ONS_TYPE);
     uint64_t last = 0;
-    uint64_t rival = 0; /* the end of the last field of another form, which cleared those before */
+    /* A field of another form clears the type, so pieces before the last such field are void. */
+    uint64_t rival = 0;
     for (size_t i = 0; i < ONS_LENGTH(forms); i++) {
         const ons_occurrences *found = ons_summary_field(summary, forms[i]);
         if (!found)
@@ -103,7 +85,9 @@ static void fill_type(onnxsize_graph_reader *reader, ons_inside *inside, onnxsiz
 
 static uint64_t tensor_at(onnxsize_graph_reader *reader, const ons_span *content)
 {
-    const uint64_t index = ons_structure_tensor_at(&reader->structure, content->begin);
+    const uint64_t index =
+        ons_structure_tensor_at(&reader->structure, content->begin, reader->next_tensor);
+    reader->next_tensor = (size_t)index + 1;
     if (index == ONNXSIZE_NONE)
         ons_error_set(&reader->error, ONNXSIZE_ERROR_FORMAT,
                       "the model has changed since it was opened; open it again");
@@ -160,11 +144,6 @@ void ons_part_fill_tensor(const onnxsize_model *model, uint64_t index, onnxsize_
 void ons_part_fill(onnxsize_graph_reader *reader, ons_inside *inside, onnxsize_part *part)
 {
     const ons_span *span = &inside->span;
-    if (!inside->message) {
-        *(part->kind == ONNXSIZE_PART_STRING ? &part->text : &part->name) =
-            text_between(reader, span->begin, span->end);
-        return;
-    }
     if (inside->message == ONS_TENSOR) {
         ons_part_fill_tensor(reader->model, tensor_at(reader, span), part);
         return;
@@ -174,7 +153,7 @@ void ons_part_fill(onnxsize_graph_reader *reader, ons_inside *inside, onnxsize_p
         const ons_occurrences *found = ons_summary_field(summary, row->number);
         if (found)
             *(onnxsize_string *)(void *)((char *)part + row->member) =
-                text_between(reader, found->offset, found->end);
+                ons_text_between(reader, found->offset, found->end);
     }
     switch (inside->message) {
     case ONS_MODEL:

@@ -1,8 +1,13 @@
-/* Copies a source without the content of its tensors, and corrects the lengths around them. */
+/* Uses a source where it lies, or copies it without the content of its tensors and corrects the
+ * lengths around them. */
 #include "graph/structure.h"
 
 /* A run this long is read straight into the copy, and not through the cursor's window. */
 #define LONG_RUN (64 * ONS_KIB)
+
+/* A file whose structure is this large is mapped. A copy of a smaller one costs next to nothing,
+ * and does not depend on the file staying as it is. */
+#define LARGE_STRUCTURE (4 * ONS_MIB)
 
 typedef struct copier {
     ons_cursor cursor;
@@ -58,6 +63,23 @@ static onnxsize_status copy_frames(ons_structure *structure, const ons_index *in
     return copy_until(c, index->source.size, error);
 }
 
+static onnxsize_status copy_source(ons_structure *structure, const ons_index *index,
+                                   onnxsize_error *error)
+{
+    uint64_t *sizes = ons_allocate(index->heap, index->frames.count, sizeof *sizes);
+    if (!sizes)
+        return ONS_NO_MEMORY(error);
+    shrink_frames(index, sizes);
+    const onnxsize_source unchecked = ons_source_unchecked(&index->source);
+    copier c = {.cursor = ons_index_cursor(index)};
+    ons_cursor_attach(&c.cursor, &unchecked);
+    const onnxsize_status status = copy_frames(structure, index, sizes, &c, error);
+    ons_cursor_free(&c.cursor);
+    ons_free(index->heap, sizes);
+    ONS_TRY(ons_source_check(&index->source, error));
+    return status;
+}
+
 onnxsize_status ons_structure_read(ons_structure *structure, const ons_index *index,
                                    onnxsize_error *error)
 {
@@ -65,32 +87,39 @@ onnxsize_status ons_structure_read(ons_structure *structure, const ons_index *in
     structure->tensors = ons_allocate(index->heap, index->tensors.count, sizeof(uint64_t));
     if (!structure->tensors)
         return ONS_NO_MEMORY(error);
-    if (index->source.data) {
-        structure->bytes = index->source.data;
-        structure->size = (size_t)index->source.size;
-        for (size_t i = 0; i < index->tensors.count; i++)
-            structure->tensors[i] = index->frames.items[index->tensors.items[i].frame].offset;
-        return ONNXSIZE_OK;
+    uint64_t outside_tensors = index->source.size;
+    for (size_t i = 0; i < index->tensors.count; i++) {
+        const ons_frame *frame = &index->frames.items[index->tensors.items[i].frame];
+        structure->tensors[i] = frame->offset;
+        outside_tensors -= frame->size;
     }
-    uint64_t *sizes = ons_allocate(index->heap, index->frames.count, sizeof *sizes);
-    if (!sizes)
-        return ONS_NO_MEMORY(error);
-    shrink_frames(index, sizes);
-    copier c = {.cursor = ons_index_cursor(index)};
-    const onnxsize_status status = copy_frames(structure, index, sizes, &c, error);
-    ons_cursor_free(&c.cursor);
-    ons_free(index->heap, sizes);
-    return status;
+    structure->bytes = index->source.data;
+    const ons_open_file *file = ons_source_file(&index->source);
+    if (file && outside_tensors >= LARGE_STRUCTURE) {
+        ONS_TRY(ons_source_check(&index->source, error));
+        structure->mapped = file->calls->map(file, index->heap);
+        if (!structure->mapped)
+            return ONS_NO_MEMORY(error);
+        structure->bytes = structure->mapped->data;
+    }
+    if (!structure->bytes)
+        return copy_source(structure, index, error);
+    structure->size = (size_t)index->source.size;
+    return ONNXSIZE_OK;
 }
 
 void ons_structure_free(ons_structure *structure, const onnxsize_allocator *heap)
 {
+    if (structure->mapped)
+        structure->mapped->calls->unmap(structure->mapped, heap);
     ons_free(heap, structure->copy);
     ons_free(heap, structure->tensors);
 }
 
-uint64_t ons_structure_tensor_at(const ons_structure *structure, uint64_t offset)
+uint64_t ons_structure_tensor_at(const ons_structure *structure, uint64_t offset, size_t guess)
 {
+    if (guess < structure->tensor_count && structure->tensors[guess] == offset)
+        return guess;
     for (size_t low = 0, high = structure->tensor_count; low < high;) {
         const size_t middle = low + (high - low) / 2;
         if (structure->tensors[middle] == offset)

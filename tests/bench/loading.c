@@ -55,7 +55,7 @@ int main(int count, char **arguments)
     while (onnxsize_graph_next(reader, &graph, ONNXSIZE_PART_TENSOR, &tensor)) {
         onnxsize_mapping mapping = {.struct_size = sizeof mapping};
         check(onnxsize_model_map(model, tensor.index, 0, &mapping, &error));
-        sum += tensor.name.size + mapping.size + *(const uint8_t *)mapping.data;
+        sum += tensor.name.size + mapping.size;
     }
     check(onnxsize_graph_status(reader, &error));
     meter_stop(start, sum, 0);

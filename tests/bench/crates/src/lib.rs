@@ -36,3 +36,43 @@ extern "C" fn with_rten_onnx(source: *const c_char, out: *const c_char) -> i32 {
     }
     model.graph.as_ref().unwrap().initializer.len() as i32
 }
+
+/// Visits a model as loading.c does, and gives the low 31 bits of its sum. The crate reads no data
+/// file, so the weights in one are found here, in a mapping of `data`.
+#[unsafe(no_mangle)]
+extern "C" fn with_onnx_rs_loading(source: *const c_char, data: *const c_char) -> i32 {
+    let graph = leak(onnx_rs::parse(map(source)).unwrap())
+        .graph
+        .as_ref()
+        .unwrap();
+    let outside = if text(data).is_empty() {
+        &[]
+    } else {
+        map(data)
+    };
+    let mut sum = 0;
+    for node in &graph.node {
+        sum += node.name.len() + node.op_type.as_str().len();
+        sum += node
+            .input
+            .iter()
+            .chain(&node.output)
+            .map(|name| name.len())
+            .sum::<usize>();
+        for attribute in &node.attribute {
+            sum +=
+                attribute.name.len() + (attribute.i + attribute.ints.iter().sum::<i64>()) as usize;
+        }
+    }
+    for tensor in &graph.initializer {
+        let number = |key| -> usize {
+            let entry = tensor.external_data().iter().find(|entry| entry.key == key);
+            entry.unwrap().value.parse().unwrap()
+        };
+        let bytes = tensor
+            .as_raw()
+            .unwrap_or_else(|| &outside[number("offset")..][..number("length")]);
+        sum += tensor.name().len() + bytes.len();
+    }
+    (sum & 0x7fff_ffff) as i32
+}
