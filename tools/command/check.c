@@ -192,9 +192,10 @@ static void print_summary(job *work, const folder_contents *found, size_t passed
 static int fail_for_empty_folder(job *work, const char *folder)
 {
     work->error.status = ONNXSIZE_ERROR_NOT_FOUND;
-    (void)snprintf(work->error.message, sizeof work->error.message,
-                   "there is no model under \"%.1900s\"; a model's name must contain .onnx",
-                   folder);
+    (void)snprintf(
+        work->error.message, sizeof work->error.message,
+        "there is no model under the folder \"%.1900s\"; a model's name must contain .onnx",
+        folder);
     return job_fail(work);
 }
 
