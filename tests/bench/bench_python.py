@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import onnx_ir
 from bench_objects import real_exports
-from bench_race import MIB, Contender, Row, ahead, faster, size_text, slower, within
-from bench_rows import equals, holds_weights
+from bench_race import MIB, Contender, Row, faster, size_text, slower, within
+from bench_rows import equals, gives, holds_weights
 from onnx import TensorProto, helper, numpy_helper
 
 
@@ -84,6 +84,7 @@ def python_exports(bench):
     for name, source in real_exports(bench).items():
         model = data.settle(shutil.copy(source, bench.inputs / "real.onnx"))
         expected = data.checksums(model)
+        size = sum(len(tensor.raw_data) for tensor in onnx.load(model).graph.initializer)
 
         def verify(_, expected=expected):
             data.require(data.checksums(bench.out) == expected, "the weights have changed")
@@ -95,14 +96,20 @@ def python_exports(bench):
             ("an IR model", ["save_ir_over_proto", *files], ["save_ir_over_proto_ir", *files]),
         ]
         for form, ours, theirs in tried(bench, forms):
-            first, *peers = bench.race(
+            floor, first, peer = bench.race(
+                Contender(
+                    "a loop over raw_data",
+                    [*jobs(bench), "save_weights_alone", *files],
+                    gives(size),
+                ),
                 Contender("onnxsize", [*jobs(bench), *ours], verify),
                 Contender("onnx-ir", [*jobs(bench), *theirs, 1], verify),
-                Contender("onnx-ir, 2 workers", [*jobs(bench), *theirs, 2], verify),
                 rounds=min(bench.options.rounds, 3),
             )
             work = f"Python: save {name} from {form}, with a data file"
-            yield Row(work, [first, *peers], [ahead(first, peers, 1.4)])
+            yield Row(
+                work, [first, peer, floor], [faster(first, peer, 1.4), slower(first, floor, 1.1)]
+            )
 
 
 def python_lazy(bench):

@@ -51,6 +51,19 @@ def save_ir_over_proto_ir(source, out, workers):
     return lambda: peers.ir_save(model, out, workers)
 
 
+def save_weights_alone(source, out):
+    """What no saver avoids: protobuf's one copy of each weight, and writing it."""
+    import onnx
+
+    model = onnx.load(source)
+
+    def work():
+        with open(out, "wb", buffering=0) as file:
+            return sum(file.write(tensor.raw_data) for tensor in model.graph.initializer)
+
+    return work
+
+
 if __name__ == "__main__":
     vars(peers).update({name: job for name, job in globals().items() if name.startswith("save_")})
     peers.main(*sys.argv[1:])

@@ -402,6 +402,7 @@ def test_next_weight_is_copied_while_the_last_is_written(monkeypatch, tmp_path, 
         return raw(*arguments)
 
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(onnxsize._lazy, "_WORTH_A_THREAD", MIB)
     monkeypatch.setattr(onnxsize._arrays, "of_raw_bytes", copy)
     onnxsize.save(large_weights(), tmp_path / "m.onnx", threads=threads)
     assert (len(elsewhere), sum(elsewhere)) == (4, expected)

@@ -24,8 +24,8 @@ from ._payloads import Elements
 from ._tensors import listed, tensors_without_data
 
 # A copy out of a proto is made ahead if it and the one being written hold no more than the largest
-# tensor and this. A smaller one than the second figure is quicker to make than to hand over.
-_SPARE_BYTES, _WORTH_A_THREAD = 1 << 24, 1 << 18
+# tensor and this. One below the second figure is best made just before it is written, in the cache.
+_SPARE_BYTES, _WORTH_A_THREAD = 1 << 24, 1 << 23
 _WORTH_A_CALLBACK = 1 << 17  # bytes of such copies for each tensor that the plan must tell of
 
 
@@ -88,8 +88,8 @@ class Ahead:
         self._order: collections.deque[OnDemand] = collections.deque()
         self._begun: dict[OnDemand, Any] = {}  # futures
         self._pool: Any = None
-        copied = sum(one.copy_size for one in lazy.values())
-        pays = copied >= _WORTH_A_CALLBACK * lib.onnxsize_model_tensor_count(model)
+        copied = sum(one.copy_size for one in lazy.values() if one.copy_size >= _WORTH_A_THREAD)
+        pays = copied > _WORTH_A_CALLBACK * lib.onnxsize_model_tensor_count(model)
         #: Whether it is worth telling this of each tensor of the plan.
         self.wanted = self._threads > 1 and len(lazy) > 1 and (self._asked or pays)
 
