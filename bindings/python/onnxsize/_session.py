@@ -146,18 +146,16 @@ class _Handover:
     """The message for routes 2 and 3, and all that the session needs to go on working."""
 
     def __init__(self, model: Handle, settings: Any, just_opened: bool) -> None:
-        self.settings = settings
         self.message = b""
+        self._settings = settings
         self._model = model
         self._survey = _Survey(model, just_opened)
         self._side_folder = _side_folder(model)
-        # Of names, so that they meet no file's, nor those in session options that were used before.
+        # Begins the names that are made up here, which must not be a file's or another session's.
         self._prefix = os.urandom(8).hex()
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._buffers: dict[str, Any] = {}
-        self._emptied: dict[
-            int, Any
-        ] = {}  # copies that lose their bytes once they have been loaded
+        self._emptied: dict[int, Any] = {}  # copies that lose their bytes after each load
         self._page_droppers: list[Callable[[], object]] = []
 
     def _plan(self, keywords: Any, place: Any, refer: Any) -> Handle:
@@ -171,7 +169,7 @@ class _Handover:
         self.message = Job().model_bytes(plan)
         if (folder := self._side_folder) is None:
             return
-        named = _settle(self.settings, _CONTEXT_FILE, os.path.join(folder, "model.onnx"))
+        named = _settle(self._settings, _CONTEXT_FILE, os.path.join(folder, "model.onnx"))
         if os.path.realpath(os.path.dirname(named)) != folder:
             raise Error(
                 f"the model's side files are in {folder}, but {_CONTEXT_FILE} in sess_options is "
@@ -189,14 +187,12 @@ class _Handover:
             return False
         try:
             folders = [os.path.dirname(file.path) for file in survey.files]
-            folder = _entry(self.settings, _FOLDER) or self._side_folder
+            folder = _entry(self._settings, _FOLDER) or self._side_folder
             folder = folder or os.path.commonpath(folders)
-            if os.path.commonpath([folder, *folders]) != folder or self._side_folder not in (
-                None,
-                folder,
-            ):
-                return False
+            holds_all = os.path.commonpath([folder, *folders]) == folder
         except ValueError:  # they are on different drives
+            return False
+        if not holds_all or self._side_folder not in (None, folder):
             return False
 
         def refer(tensor: _native.Tensor) -> tuple[str, int]:
@@ -208,7 +204,7 @@ class _Handover:
         except TooLargeError:
             return False
         self._finish(plan)
-        _settle(self.settings, _FOLDER, folder)
+        _settle(self._settings, _FOLDER, folder)
         self._stamps = {file.path: _stamp(os.stat(file.path)) for file in survey.files}
         return True
 
@@ -218,9 +214,9 @@ class _Handover:
         It cannot free a buffer that it has repacked, so our own copies would double its size.
         """
         survey = self._survey
-        if (chosen := _entry(self.settings, _USE_BUFFERS)) is not None:
+        if (chosen := _entry(self._settings, _USE_BUFFERS)) is not None:
             return chosen == "1"
-        if _entry(self.settings, _NO_REPACKING) == "1" or survey.largest > _native.LIMIT:
+        if _entry(self._settings, _NO_REPACKING) == "1" or survey.largest > _native.LIMIT:
             return True
         parsed = any(file.parsed for file in survey.files)
         return not parsed and survey.to_copy <= survey.in_files + survey.in_memory
@@ -236,9 +232,9 @@ class _Handover:
 
         self._finish(self._plan({"target": "buffers"}, None, refer))
         if lent := self._buffers:
-            _settle(self.settings, _USE_BUFFERS, "1" if in_place else "0")
+            _settle(self._settings, _USE_BUFFERS, "1" if in_place else "0")
             sizes = [len(buffer) for buffer in lent.values()]
-            register = self.settings.add_external_initializers_from_files_in_memory
+            register = self._settings.add_external_initializers_from_files_in_memory
             register([*lent], [*lent.values()], sizes)
 
     def _buffer(self, tensor: _native.Tensor, in_place: bool) -> Any:
