@@ -406,3 +406,9 @@ def test_next_weight_is_copied_while_the_last_is_written(monkeypatch, tmp_path, 
     monkeypatch.setattr(onnxsize._arrays, "of_raw_bytes", copy)
     onnxsize.save(large_weights(), tmp_path / "m.onnx", threads=threads)
     assert (len(elsewhere), sum(elsewhere)) == (4, expected)
+
+
+def test_long_shape_is_refused_without_multiplying_it_out(tmp_path):
+    tensor = TensorProto(name="w", data_type=1, dims=[2**62] * 2_000_000, raw_data=bytes(4))
+    with pytest.raises(onnxsize.Error, match="too large"):
+        onnxsize.save(model_of([tensor]), tmp_path / "m.onnx")

@@ -37,6 +37,7 @@ _NUMPY_NAMES = {
     "float6e3m2": "float6_e3m2fn",
     "float4e2m1": "float4_e2m1fn",
 }
+_MOST_FACTORS = 64  # of a size that a tensor can have
 _IN_NUMPY = r"bool|(u?int|float)(8|16|32|64)|complex.*"
 
 
@@ -55,6 +56,8 @@ bits_of: Callable[[int], int] = functools.cache(lib.onnxsize_type_bits)
 
 def raw_size(kind: int, shape: Sequence[int]) -> int:
     """The raw bytes of a tensor. It is 0 if its type is unknown or it holds strings."""
+    if len(shape) > _MOST_FACTORS:  # the product of a long shape would take quadratic time
+        shape = [0] if 0 in shape else [dim for dim in shape if dim != 1][:_MOST_FACTORS]
     return -(-math.prod(shape) * bits_of(kind) // 8)
 
 

@@ -43,6 +43,7 @@ _INTEGERS_A_BYTE = 4  # of weight; so those of small tensors are kept up to abou
 _LOOKS = (
     20_000  # small tensors in a row, after which reading each one's shape costs more than it saves
 )
+_USUAL_RANK = 8
 _MAIN_GRAPH_DEPTH = 2
 _MOST_DEPTH = 12  # of messages that the survey enters by recursion
 # Each item already takes this much of protobuf's memory, so values as small are not worth pieces.
@@ -228,7 +229,7 @@ class _Survey:
     def _tensor(self, tensor: Any, in_attribute: bool = False) -> _Found:
         if self._looks_left:
             self._looks_left -= 1
-            large = math.prod(tensor.dims[:]) >= _LARGE_VALUE // 16
+            large = math.prod(tensor.dims[:_USUAL_RANK]) >= _LARGE_VALUE // 16
             if large and self._can_withhold(tensor, in_attribute):
                 self._looks_left = _LOOKS
                 copy = ProtoCopy(tensor, f"tensor {listed([str(tensor.name)])}")
