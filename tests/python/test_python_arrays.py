@@ -158,7 +158,7 @@ def test_bound_input_becomes_an_initializer(tmp_path, value):
     assert_holds(tmp_path / "m.onnx", {"w": CUBE, "b": CUBE.T})
 
 
-@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("threads", [None, 1])
 def test_callable_is_asked_once_in_its_turn_and_its_array_is_then_dropped(tmp_path, threads):
     arrays, asked, made = weights(4, 2 * MIB), [], []
 

@@ -35,16 +35,16 @@ _RUN_BYTES, _RUN_ITEMS = 1 << 15, 256  # of small items make one piece, which is
 _RUN_NUMBERS = 1 << 15  # pass through Python's numbers at a time
 _CUTS = 16  # pieces of a float field that must not pass through them
 _NUMBER_WEIGHT = 8
-# Only protobuf encodes integers quickly, and only a whole message. From the first count on it is
-# given that; past the second, the result might not fit its limit.
+# Protobuf encodes integers many times faster than Python can, but only as a whole message. So a
+# message with many of them is one piece, unless they are so many that it might pass 2 GiB.
 _MANY_INTEGERS, _MOST_INTEGERS = 1 << 15, 200_000_000
-_HELD_INTEGER_BYTES = 1 << 29  # are kept, since opening, planning and writing each read them
-_INTEGERS_A_BYTE = 4  # of weight; so those of small tensors are kept up to about as much
-_LOOKS = (
-    20_000  # small tensors in a row, after which reading each one's shape costs more than it saves
-)
-_USUAL_RANK = 8
-_MAIN_GRAPH_DEPTH = 2
+_HELD_INTEGER_BYTES = 1 << 29  # of such pieces are kept, as opening, planning and writing read them
+_INTEGERS_A_BYTE = 4  # a small tensor's integers weigh little, so that they are kept too
+# A save looks at each tensor's shape for weights to withhold. That slows a model of many small
+# tensors, so it stops after this many in a row, until it meets a large one.
+_LOOKS = 20_000
+_USUAL_RANK = 8  # dimensions that are multiplied for that look
+_MAIN_GRAPH_DEPTH = 2  # the model is at 1
 _MOST_DEPTH = 12  # of messages that the survey enters by recursion
 # Each item already takes this much of protobuf's memory, so values as small are not worth pieces.
 _ITEM_ALLOWANCE = 128
