@@ -349,3 +349,11 @@ def test_transposed_entry_is_written_without_a_copy_in_memory(tmp_path):
     )
     assert extra < 16 * MIB
     assert_holds(path, {"w": array.T})
+
+
+def test_without_strict_a_graph_or_a_tensor_alone_takes_its_part(tmp_path):
+    checkpoint, tensor = onnxsize.Checkpoint(single(tmp_path)), placeholder("w1", ARRAYS["w1"])
+    for message in tensor, model_of(inputs=[value("w1", [4096])]).graph:
+        model = onnxsize.Model(message, tensors=checkpoint, strict=False)
+        np.testing.assert_array_equal(model.array("w1"), ARRAYS["w1"])
+        assert [warning.split(": ")[1] for warning in model.warnings] == ['"w0", "w2", "w3"']

@@ -41,8 +41,9 @@ def _holds_packed(shape: Sequence[int], kind: int, elements: Sequence[int]) -> b
 class Binder:
     """Binds to one model, and has that keep what it borrows."""
 
-    def __init__(self, model: Handle, allowed: bytes | None) -> None:
+    def __init__(self, model: Handle, root: int, allowed: bytes | None) -> None:
         self._model = model
+        self._root = root
         self._allowed = allowed
         self._files: dict[tuple[str, Stamp | None], OpenFile] = {}
         self._plain = _native.Payload(flags=_native.PAYLOAD_LITTLE_ENDIAN)
@@ -51,7 +52,7 @@ class Binder:
 
     @functools.cached_property
     def _inputs(self) -> dict[str, _graph.Input]:
-        return {one.name: one for one in _graph.inputs(self._model)}
+        return {one.name: one for one in _graph.inputs(self._model, self._root)}
 
     def _index_of(self, key: str | int) -> int | None:
         try:
@@ -83,7 +84,7 @@ class Binder:
             self._settle(index_of(self._model, key), found, lazy)
 
     def add(self, name: str, value: Any) -> None:
-        what = f'initializer "{name}"'
+        what = f"initializer {listed([str(name)])}"
         if callable(value) and not _ir.is_tensor(value):
             value = _arrays.require(value, what)  # a callable tells no type or shape
         found = _payloads.elements_or_maker(value, what, self._allowed)

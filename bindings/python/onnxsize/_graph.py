@@ -42,8 +42,10 @@ class _Reader:
         return tuple(dims)
 
 
-def inputs(model: Handle) -> list[Input]:
+def inputs(model: Handle, root: int = _native.ROOT_MODEL) -> list[Input]:
     """The inputs of the main graph, without those that binding has made initializers."""
+    if root == _native.ROOT_TENSOR:
+        return []
     reader = _Reader(model)
     return [
         Input(_text(value.name), _text(value.doc), value.type, reader.shape(value))

@@ -76,7 +76,7 @@ def _bind_all(binder: Binder, tensors: Tensors, strict: bool, cast: int) -> list
     return skipped
 
 
-def _unbound(handle: Handle, skipped: list[str]) -> Iterable[str]:
+def _unbound(handle: Handle, root: int, skipped: list[str]) -> Iterable[str]:
     """What a caller who did not ask for strictness has to know."""
     if skipped:
         yield f"skipped, as the model has no such tensor or input: {listed(skipped)}"
@@ -85,7 +85,7 @@ def _unbound(handle: Handle, skipped: list[str]) -> Iterable[str]:
         for one in each_tensor(handle)
         if one.path == b"graph"
     }
-    if remaining := [one.name for one in _graph.inputs(handle) if one.name not in bound]:
+    if remaining := [one.name for one in _graph.inputs(handle, root) if one.name not in bound]:
         yield f"still inputs of the graph, to be fed when it runs: {listed(remaining)}"
 
 
@@ -101,7 +101,7 @@ def _open(
         source_to_save(source, staged) if staged and is_message(source) else (source, [])
     )
     _sources.open_model(handle, data, options)
-    binder = Binder(handle, allowed)
+    binder = Binder(handle, options.root, allowed)
     if withheld and not binder.bind_withheld(withheld):
         return _open(source, options, allowed)
     return handle, binder
@@ -208,7 +208,7 @@ class Model(Shown):
         #: With `strict=False`: the names that were skipped, and the inputs that remain.
         self.warnings: tuple[str, ...] = ()
         if tensors is not None and not strict:
-            self.warnings = tuple(_unbound(handle, skipped))
+            self.warnings = tuple(_unbound(handle, self._root, skipped))
         for warning in self.warnings:
             log_warning(warning)
         self._handle = handle
