@@ -4,7 +4,6 @@ Memory is measured in a process of its own, which runs one function of this file
 """
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -13,10 +12,10 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from python_support import MIB, ROOT, added_memory, model_of, onnxsize, run_model, run_python, value
+from python_recipes import RECIPES
+from python_support import MIB, added_memory, model_of, onnxsize, run_model, run_python, value
 
-ERRORS = (ROOT / "docs" / "errors.md").read_text()
-SNIPPETS = dict(re.findall(r"^## ([^\n]*)\n[^#]*?```python\n(.*?)```", ERRORS, re.DOTALL | re.M))
+SNIPPETS = dict(RECIPES)
 TORCH_SNIPPET = SNIPPETS.pop("PyTorch's export is too large")
 
 WIDTH, TABLES = 64, 9

@@ -4,7 +4,6 @@ Each job runs in a process of its own, whose whole peak counts, imports and mapp
 """
 
 import json
-import re
 import shutil
 
 import numpy as np
@@ -12,12 +11,11 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
-from python_support import MIB, ROOT, model_of, onnxsize, placeholder, run_python, value
+from python_recipes import RECIPES
+from python_support import MIB, model_of, onnxsize, placeholder, run_python, value
 
 pytestmark = [pytest.mark.slow, pytest.mark.big]
 
-ERRORS = (ROOT / "docs" / "errors.md").read_text()
-RECIPES = dict(re.findall(r"^## ([^\n]*)\n[^#]*?```python\n(.*?)```", ERRORS, re.DOTALL | re.M))
 WIDTH, LAYERS = 2048, 130
 TENSOR = 4 * WIDTH * WIDTH
 X = np.linspace(-1, 1, WIDTH, dtype=np.float32)[None]

@@ -1,5 +1,7 @@
 """Real optimizers on both forms of a detached proto: the result is right, or it is refused."""
 
+import os
+
 import numpy as np
 import onnx
 import onnx.inliner
@@ -11,6 +13,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
+from python_recipes import RECIPES
 from python_support import X, everywhere, model_of, onnxsize, run_model, saved_bytes, value
 
 OPTIMIZERS = {
@@ -140,3 +143,19 @@ def test_minilm_as_references_passes_onnx_and_is_refused_after_onnxsim(minilm):
     assert 40e6 < onnxsize.measure(cut, weights=weights).tensor_bytes < 90e6
     with pytest.raises(onnxsize.Error, match="as_inputs=True"):
         onnxsize.measure(OPTIMIZERS["onnxsim"](proto), weights=weights)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("title", "name", "share", "tolerance"),
+    [
+        ("Conversion to float16 fails", "float16.onnx", 0.51, 0.01),
+        ("Quantization runs out of memory", "int8.onnx", 0.65, 0.25),  # embeddings stay float
+    ],
+)
+def test_recipe_shrinks_minilm(minilm, tmp_path, monkeypatch, title, name, share, tolerance):
+    monkeypatch.chdir(tmp_path)
+    exec(RECIPES[title], {"model": minilm[0]})
+    onnx.checker.check_model(name)
+    assert sum(map(os.path.getsize, os.listdir())) < share * os.path.getsize(minilm[0])
+    np.testing.assert_allclose(run_model(name, **SENTENCE)[0], minilm[1], atol=tolerance)
