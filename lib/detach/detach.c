@@ -58,9 +58,15 @@ static onnxsize_status push_message(const onnxsize_model *model, detaching *d,
     onnxsize_plan_options options;
     ONS_TRY(ons_plan_options_in(&options, NULL, NULL, "onnxsize_model_detach", error));
     options.flags = ONNXSIZE_PLAN_NO_SHARING;
-    options.place = place_weight;
-    options.refer = refer_to_weight;
-    options.user = d;
+    options.external = ONNXSIZE_EXTERNAL_NEVER;
+    /* Given callbacks, the planner walks over the nodes. A plain copy of the model can do without.
+     */
+    if (memchr(d->leaves, true, model->tensors.count) || model->index.source.size > options.limit) {
+        options.external = ONNXSIZE_EXTERNAL_AUTO;
+        options.place = place_weight;
+        options.refer = refer_to_weight;
+        options.user = d;
+    }
     onnxsize_plan *plan = NULL;
     ONS_TRY(
         ons_plan_make(model, &options, &(ons_destination){.located = d->located}, &plan, error));

@@ -1,6 +1,12 @@
-/* How values flow through a model, and from that, how often each tensor is read on the way to the
- * outputs. A count is that of the model with its functions inlined, and looks through nodes that
- * only hand a value on. So neither inlining nor removing such a node changes it. */
+/* How values flow through a model, and from that, how often each tensor is read.
+ *
+ * A node or value is "live" if an output of the main graph is computed from it. A value's "count"
+ * is how often live nodes read it, as if the functions were inlined: a weight that two nodes read,
+ * in a function that is called three times, has six readers. A node that only hands a value on,
+ * such as Identity, counts as its own readers. So neither inlining nor removing such a node changes
+ * a count.
+ *
+ * Trace a model, make its outputs live, mark, and then count. */
 #ifndef ONS_DETACH_FLOW_H
 #define ONS_DETACH_FLOW_H
 
@@ -9,12 +15,15 @@
 /* A vertex is a value, a node, an attribute or a function. Vertex 0 is the main graph. */
 enum { ONS_FLOW_MAIN = 0 };
 
+/* It has two lists of edges. Marking follows `needs`: from a value to its node, and from a node to
+ * its inputs. Counting follows `gives`, adding this vertex's count to the one that the edge leads
+ * to. A plain read is an edge from ONS_FLOW_MAIN, whose count is 1. */
 typedef struct ons_vertex {
     ons_text name;    /* a value's, or an attribute's; for a Constant's attribute, its output's */
     uint64_t count;   /* reads of a value or attribute in one call; calls of a function */
-    uint32_t needs;   /* the first of its edges to what it is computed from, or ONS_NONE */
-    uint32_t gives;   /* the first of its edges to the counts that include its own, or ONS_NONE */
-    uint32_t waiting; /* such edges into it that have not been added up yet */
+    uint32_t needs;   /* the first edge of that list, or ONS_NONE */
+    uint32_t gives;   /* likewise */
+    uint32_t waiting; /* how many counts have yet to be added to this one */
     uint32_t inputs;  /* a function's: the vertices that follow it */
     uint32_t outputs; /* a function's; or a node's, which are the vertices that follow it */
     bool in_main;     /* a value of the main graph, or the attribute of a Constant there */
@@ -27,7 +36,7 @@ typedef struct ons_vertex {
 typedef struct ons_flow_edge {
     uint32_t to;
     uint32_t next; /* edge of the same vertex, or ONS_NONE */
-    uint32_t gate; /* an edge that gives a count does so only if this vertex is live */
+    uint32_t gate; /* in a `gives` list: the node that reads, which must be live to count */
 } ons_flow_edge;
 
 /* Where a tensor is in the flow. Both are ONS_NONE for one that is not: a function's default, or a
@@ -37,7 +46,9 @@ typedef struct ons_holder {
     uint32_t function;
 } ons_holder;
 
-/* Marking takes a function for one piece. That is exact only if `part` is live when `whole` is. */
+/* Marking assumes that a live call needs all of its function, and so all of its arguments. That
+ * holds if each output of the call, and each input of the function, turns out to be live too. Here
+ * `whole` is the call or the function, and `part` is that output or input. */
 typedef struct ons_assumption {
     uint32_t whole;
     uint32_t part;

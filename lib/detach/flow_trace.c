@@ -8,12 +8,12 @@ static const char *const handing_on[] = {"Identity", "Cast",      "Dropout", "Ex
 /* A graph or a function that is yet to be traced. */
 typedef struct body {
     onnxsize_part part;
-    uint32_t owner;    /* the vertex that needs its outputs: its node, or itself if it has none */
+    uint32_t owner;    /* a subgraph's node; for a function or the main graph, its own vertex */
     uint32_t function; /* that it is or lies in */
     size_t visible;    /* how many of the definitions are those of the graphs around it */
 } body;
 
-/* A name has a new vertex until its graph is left. */
+/* A name that a graph defines. It may hide one of an outer graph, which is restored afterwards. */
 typedef struct definition {
     uint32_t entry;  /* in the flow's `values` */
     uint32_t hidden; /* the vertex that it had before, or ONS_NONE */
@@ -95,7 +95,7 @@ static void assume(tracer *t, uint32_t whole, uint32_t part)
         *assumption = (ons_assumption){whole, part};
 }
 
-static void put_off(tracer *t, const onnxsize_part *part, uint32_t owner, uint32_t function)
+static void push_body(tracer *t, const onnxsize_part *part, uint32_t owner, uint32_t function)
 {
     body *later = noted(t, ONS_PUSH(t->heap, t->pending));
     if (later)
@@ -216,7 +216,7 @@ static void trace_attribute(tracer *t, const operation *op, const onnxsize_part 
         if (onnxsize_graph_find(t->reader, &part, ONNXSIZE_PART_TENSOR, NULL, &values))
             trace_attribute_tensor(t, op, attribute, &values);
     while (next_in(t, attribute, ONNXSIZE_PART_GRAPH, &part))
-        put_off(t, &part, op->node, t->at.function);
+        push_body(t, &part, op->node, t->at.function);
 }
 
 static void trace_inputs(tracer *t, const operation *op, const onnxsize_part *node)
@@ -328,10 +328,10 @@ static void declare_function(tracer *t, const onnxsize_part *function)
     ons_map_entry *entry = noted(t, ons_map_add(t->heap, &t->functions, 0, key));
     if (entry)
         entry->value = vertex;
-    put_off(t, function, vertex, vertex);
+    push_body(t, function, vertex, vertex);
 }
 
-/* The main graph is put off first and so comes last, and its names are left in `values`. */
+/* Traces the functions, and then the main graph, so that its names are those left in `values`. */
 static void trace_model(tracer *t)
 {
     const int32_t root = t->flow->model->index.options.root;
@@ -339,7 +339,7 @@ static void trace_model(tracer *t)
     add_vertex(t, ons_text_of(""));
     if (root == ONNXSIZE_ROOT_TENSOR || !next_in(t, NULL, ONNXSIZE_PART_GRAPH, &part))
         return;
-    put_off(t, &part, ONS_FLOW_MAIN, ONS_FLOW_MAIN);
+    push_body(t, &part, ONS_FLOW_MAIN, ONS_FLOW_MAIN);
     while (root == ONNXSIZE_ROOT_MODEL && next_in(t, NULL, ONNXSIZE_PART_FUNCTION, &part))
         declare_function(t, &part);
     size_t main_names = 0;

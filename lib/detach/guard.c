@@ -1,8 +1,9 @@
 /* Counts each weight's readers before and after the edit.
  *
  * An optimizer keeps a graph's inputs and outputs, and a cut changes them. So the original is first
- * cut at the inputs and outputs that the edited graph has, found by name. A reader that is still
- * needed then must still be there. Where names tell nothing, as after renaming, all must be. */
+ * cut at the inputs and outputs that the edited graph has, found by name. Each reader that is
+ * live after that cut must still be there. If the names cannot be found, as after renaming, the
+ * original is not cut, and all of its live readers must still be there. */
 #include "detach/guard.h"
 
 #include "detach/flow.h"
@@ -22,7 +23,7 @@ typedef struct guard {
     /* By tensor of the edited model: the original's that it refers to, or one of the two below. */
     uint64_t *refers_to;
     ons_map names;   /* of the weights that have lost readers */
-    uint64_t *unmet; /* by entry of `names`: lost readers, less those of a value that stands in */
+    uint64_t *unmet; /* by entry of `names`: lost readers that no stand-in has taken over */
 } guard;
 
 #define HAS_OWN_DATA (ONNXSIZE_NONE - 1)
@@ -105,8 +106,9 @@ static void make_outputs_roots(ons_flow *flow)
             make_root(&flow->vertices.items[i]);
 }
 
-/* Roots the original at the outputs that the edited graph has kept of it, and those that a merge
- * has joined to another model's inputs. False if that does not explain every output. */
+/* Gives the original the outputs that the edited graph has. One that it lacks is accepted if it is
+ * computed from the original's outputs alone, as after a merge; those are then the outputs. False
+ * if some output cannot be accounted for in either way. */
 static bool root_at_the_cut(guard *g)
 {
     ons_vertex *vertices = g->after.vertices.items;
@@ -160,7 +162,8 @@ static void count_readers(guard *g)
     ons_flow_count(&g->before);
 
     /* Some optimizers bypass a node and leave it there, so only live readers count. But inlining
-     * can show that a part of a function was never needed, and then every reader must. */
+     * can show that a part of a function was never needed. If it may have, dead readers count too.
+     */
     make_outputs_roots(&g->after);
     const bool same_calls = g->before.assumptions.count == g->after.assumptions.count;
     if (!same_calls && !ons_flow_is_exact(&g->before))

@@ -80,11 +80,20 @@ static uint64_t apply(const rule *by, const onnxsize_model *model, const uint8_t
         const ons_tensor *tensor = &model->tensors.items[i];
         const ons_frame frame = ons_index_frame(&model->index, tensor->frame);
         const uint64_t before = frame.size;
-        leaves[i] = leaves_by(by, tensor, classes[i], frame.within & ONS_IN_DEFAULT);
+        leaves[i] =
+            leaves_by(by, tensor, classes ? classes[i] : ONS_SAFE, frame.within & ONS_IN_DEFAULT);
         const uint64_t staying = ons_max(before, tensor->kept + tensor->bytes + ONS_LONGEST_VARINT);
         size = size - before + (leaves[i] ? tensor->kept + REFERENCE_BYTES : staying);
     }
     return size;
+}
+
+/* With no `classes`, takes every tensor for a plain one. */
+static void choose(const rule *by, const onnxsize_model *model, const uint8_t *classes,
+                   bool *leaves)
+{
+    while (apply(by, model, classes, leaves) > by->enough)
+        by++;
 }
 
 onnxsize_status ons_choose_weights(const onnxsize_model *model, uint32_t flags, bool **leaves,
@@ -93,11 +102,15 @@ onnxsize_status ons_choose_weights(const onnxsize_model *model, uint32_t flags, 
     *leaves = ons_allocate(&model->heap, model->tensors.count, sizeof **leaves);
     if (!*leaves)
         return ONS_NO_MEMORY(error);
+    const rule *rules = flags & ONNXSIZE_DETACH_TO_LOAD ? for_loaders : for_tools;
+    /* Classes take a walk over the nodes, and only ever keep a tensor in the message. */
+    choose(rules, model, NULL, *leaves);
+    if (!memchr(*leaves, true, model->tensors.count))
+        return ONNXSIZE_OK;
     uint8_t *classes = NULL;
     const onnxsize_status status = ons_classify(model, ONNXSIZE_TARGET_DEFAULT, &classes, error);
-    const rule *by = flags & ONNXSIZE_DETACH_TO_LOAD ? for_loaders : for_tools;
-    while (status == ONNXSIZE_OK && apply(by, model, classes, *leaves) > by->enough)
-        by++;
+    if (status == ONNXSIZE_OK)
+        choose(rules, model, classes, *leaves);
     ons_free(&model->heap, classes);
     return status;
 }

@@ -26,13 +26,15 @@ enum {
     TARGET,
     REFER,
     LEND,
+    CAST,
+    WRITER,
     SETTINGS
 };
 
 const char *const fuzz_words[SETTINGS] = {
-    "root",  "read_size", "partial",   "max_depth", "max_tensors", "bind",       "add",
-    "flags", "external",  "threshold", "limit",     "align",       "shard_size", "location",
-    "place", "locate",    "chunk",     "seek",      "target",      "refer",      "lend"};
+    "root",     "read_size", "partial", "max_depth", "max_tensors", "bind",     "add",   "flags",
+    "external", "threshold", "limit",   "align",     "shard_size",  "location", "place", "locate",
+    "chunk",    "seek",      "target",  "refer",     "lend",        "cast",     "writer"};
 const size_t fuzz_word_count = SETTINGS;
 
 enum {
@@ -120,6 +122,19 @@ static int32_t read_weights(void *user, uint64_t offset, void *buffer, size_t *s
     return 0;
 }
 
+/* Each bit of `cast` gives every 16th tensor float32 values, which saturate so as not to fail. */
+static void bind_cast(run *it, const onnxsize_tensor *tensor)
+{
+    const onnxsize_payload payload = {.struct_size = sizeof payload,
+                                      .flags = ONNXSIZE_PAYLOAD_SATURATE,
+                                      .type = ONNXSIZE_TYPE_FLOAT,
+                                      .rank = (uint32_t)tensor->rank,
+                                      .dims = tensor->dims,
+                                      .data = tensor->index % 2 ? weights()->data : NULL,
+                                      .read = tensor->index % 2 ? NULL : read_weights};
+    explained(onnxsize_model_bind_at(it->model, tensor->index, &payload, &it->error), &it->error);
+}
+
 /* Each bit of `bind` binds every 16th tensor. `add` picks a name to add, or an input to bind. */
 static void bind_weights(run *it)
 {
@@ -136,6 +151,8 @@ static void bind_weights(run *it)
                                           .size = tensor.bytes,
                                           .data = i % 3 ? weights()->data : NULL,
                                           .read = i % 3 ? NULL : read_weights};
+        if (it->settings[CAST] >> i % SETTING_BITS & 1 && tensor.bytes <= WEIGHT_BYTES / 4)
+            bind_cast(it, &tensor);
         if (it->settings[BIND] >> i % SETTING_BITS & 1 && tensor.bytes <= WEIGHT_BYTES)
             explained(onnxsize_model_bind_at(it->model, i, &payload, &it->error), &it->error);
     }
@@ -201,6 +218,26 @@ static void require_range(run *it, uint64_t index)
     onnxsize_reader_free(reader);
 }
 
+/* A mapping is aligned as asked, and holds the bytes that a reader gives. */
+static void require_mapping(run *it, uint64_t index)
+{
+    uint8_t bytes[WEIGHT_BYTES];
+    size_t size = sizeof bytes;
+    const uint64_t align = UINT64_C(1) << index % 8;
+    onnxsize_tensor tensor = {.struct_size = sizeof tensor};
+    onnxsize_mapping mapping = {.struct_size = sizeof mapping};
+    onnxsize_reader *reader = NULL;
+    REQUIRE(!onnxsize_model_tensor(it->model, index, &tensor, NULL));
+    if (tensor.bytes > size ||
+        explained(onnxsize_model_map(it->model, index, align, &mapping, &it->error), &it->error))
+        return;
+    REQUIRE(mapping.data && (uintptr_t)mapping.data % align == 0);
+    REQUIRE(!onnxsize_reader_open_tensor(it->model, index, &reader, NULL));
+    REQUIRE(!onnxsize_reader_read(reader, 0, bytes, &size, NULL));
+    REQUIRE(size == mapping.size && !memcmp(bytes, mapping.data, size));
+    onnxsize_reader_free(reader);
+}
+
 static void survey(run *it)
 {
     const onnxsize_model *model = it->model;
@@ -220,8 +257,10 @@ static void survey(run *it)
         last = bulk.bytes;
     }
     require_usage(it);
-    for (uint64_t i = 0; i < onnxsize_model_tensor_count(model); i++)
+    for (uint64_t i = 0; i < onnxsize_model_tensor_count(model); i++) {
         require_range(it, i);
+        require_mapping(it, i);
+    }
     REQUIRE(!onnxsize_model_uses(model, hear_use, it->model, NULL));
     REQUIRE(!onnxsize_model_check_for(model, target_of(it), ONNXSIZE_LIMIT, hear, NULL,
                                       &it->problems, NULL));
@@ -348,6 +387,40 @@ static bool write_outputs(run *pusher, const run *puller, folder *files)
     return true;
 }
 
+static int32_t take_output(void *user, const char *name, const void *bytes, size_t size)
+{
+    folder *files = user;
+    struct folder_file *file = folder_find(files, name);
+    if (!file && (files->count == MOST_FILES - COUNT(data_files) || strlen(name) >= LONGEST_NAME))
+        return FAULT_CODE;
+    message_append(file ? &file->bytes : folder_add(files, name), bytes, size);
+    return 0;
+}
+
+/* Saves through a writer that has been given `writer` bytes already, and takes that plan. */
+static bool write_by_writer(run *it, folder *files)
+{
+    const int64_t dims[] = {it->settings[WRITER] % WEIGHT_BYTES};
+    const onnxsize_payload payload = {.struct_size = sizeof payload,
+                                      .type = ONNXSIZE_TYPE_UINT8,
+                                      .rank = 1,
+                                      .dims = dims,
+                                      .data = weights()->data};
+    onnxsize_placement placement = {.struct_size = sizeof placement};
+    onnxsize_writer *writer = NULL;
+    onnxsize_plan_free(it->plan);
+    it->plan = NULL;
+    folder_add(files, "model.onnx");
+    onnxsize_status status =
+        onnxsize_writer_open(take_output, files, &it->options, NULL, &writer, &it->error);
+    if (status == ONNXSIZE_OK)
+        status = onnxsize_writer_add(writer, "early", 0, &payload, &placement, &it->error);
+    if (status == ONNXSIZE_OK)
+        status = onnxsize_writer_commit(writer, it->model, &it->plan, &it->error);
+    onnxsize_writer_free(writer);
+    return !explained(status, &it->error);
+}
+
 /* Whether every address in the plan's output is one that the plan itself wrote. */
 static bool has_only_own_addresses(const run *it)
 {
@@ -404,11 +477,12 @@ static void exercise(run *memory, run *callback, run *reopened, run *lender, con
     bind_weights(callback);
     survey(memory);
     survey(callback);
+    callback->sizes.mappable_bytes = memory->sizes.mappable_bytes; /* a callback has none */
     REQUIRE(!memcmp(&memory->sizes, &callback->sizes, sizeof memory->sizes));
     REQUIRE(memory->digest == callback->digest && memory->problems == callback->problems);
     REQUIRE(memory->measured || memory->problems);
     if (memory->measured && !memory->settings[BIND] && !memory->settings[ADD] &&
-        !memory->settings[LEND])
+        !memory->settings[LEND] && !memory->settings[CAST])
         REQUIRE(memory->sizes.model_bytes == body->size);
 
     const onnxsize_status planned = plan_model(memory);
@@ -421,10 +495,14 @@ static void exercise(run *memory, run *callback, run *reopened, run *lender, con
     REQUIRE(memory->measured && size <= memory->options.limit);
     if (memory->options.external == ONNXSIZE_EXTERNAL_NEVER && !memory->options.place &&
         !(memory->options.flags & (ONNXSIZE_PLAN_KEEP_REFS | ONNXSIZE_PLAN_ADDRESSES)))
-        REQUIRE(size == memory->sizes.inline_bytes &&
+        REQUIRE((memory->options.align ? size >= memory->sizes.inline_bytes
+                                       : size == memory->sizes.inline_bytes) &&
                 onnxsize_plan_output_count(memory->plan) == 1);
-    if (is_small(memory->plan) &&
-        write_outputs(memory, addresses ? memory : callback, &reopened->files))
+    if (!is_small(memory->plan))
+        return;
+    if (memory->settings[WRITER]
+            ? write_by_writer(memory, &reopened->files)
+            : write_outputs(memory, addresses ? memory : callback, &reopened->files))
         reopen(memory, reopened);
 }
 

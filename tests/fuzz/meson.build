@@ -4,7 +4,7 @@ for_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
 mutator = static_library('mutator', 'mutate.c', dependencies: [onnxsize_static_dep, doubles_dep])
 
-foreach target : ['model', 'stream', 'builder']
+foreach target : ['model', 'stream', 'builder', 'graph']
   target_dep = declare_dependency(
     link_with: static_library(
       'target_' + target,

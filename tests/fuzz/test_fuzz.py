@@ -17,7 +17,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 # About ten seconds each.
-RUNS = {"model": 20_000, "stream": 150_000, "builder": 60_000}
+RUNS = {"model": 20_000, "stream": 150_000, "builder": 60_000, "graph": 20_000}
 
 # Enough for every structure, and short enough for thousands of runs a second.
 LONGEST_INPUT = 4096
@@ -75,9 +75,10 @@ def test_fuzzing_finds_no_fault(root, build, tmp_path, target):
     assert "\tNEW " in output, "the fuzzer saw no coverage"
 
 
-def test_threads_on_one_plan_do_not_race(root, build):
+@pytest.mark.parametrize("test", ["core_threads", "map_threads"])
+def test_threads_on_one_plan_or_model_do_not_race(root, build, test):
     (program,) = clang_build(
-        root, build / "tsan", ["tests/unit/test_core_threads"], "-Db_sanitize=thread"
+        root, build / "tsan", [f"tests/unit/test_{test}"], "-Db_sanitize=thread"
     )
     output = run(program, TSAN_OPTIONS="halt_on_error=1")
     assert "[       OK ]" in output

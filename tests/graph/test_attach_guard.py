@@ -252,6 +252,16 @@ def test_reader_lost_inside_a_function_is_refused():
         through(bypass, functions())
 
 
+def test_weights_merged_inside_a_subgraph_are_refused():
+    def merge_b_into_a(proto):
+        branch = next(each.g for each in proto.graph.node[2].attribute if each.g.initializer)
+        branch.node[2].input[1] = "a"
+        return proto
+
+    with pytest.raises(StatusError, match='weight "b" is'):
+        through(merge_b_into_a, subgraph())
+
+
 def test_folding_a_weight_into_a_constant_is_refused():
     def fold(proto):
         del proto.graph.node[0], proto.graph.initializer[0]

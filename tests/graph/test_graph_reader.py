@@ -158,6 +158,17 @@ def test_packed_numbers_that_are_cut_off_are_an_error(numbers):
         read_tree(Model.open(data))
 
 
+def test_file_with_a_large_graph_is_read_in_place_unless_it_has_changed(tmp_path):
+    model = onnx.ModelProto.FromString(EVERY_FIELD.SerializeToString())
+    model.doc_string = "d" * (5 * c_api.MIB)
+    onnx.save(model, tmp_path / "m.onnx")
+    opened = Model.open_file(tmp_path / "m.onnx")
+    assert read_tree(opened) == of_model(model)
+    (tmp_path / "m.onnx").write_bytes(b"short")
+    with pytest.raises(c_api.StatusError, match="changed|written"):
+        read_tree(opened)
+
+
 def test_file_past_4_gib_is_read_without_its_weights(tmp_path):
     size = 5 * c_api.GIB
     head = TensorProto(name="huge", data_type=TensorProto.UINT8, dims=[size]).SerializeToString()

@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'graph': files('test_graph.c')}
