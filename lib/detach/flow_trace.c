@@ -5,6 +5,9 @@
 static const char *const handing_on[] = {"Identity", "Cast",      "Dropout", "Expand",   "Flatten",
                                          "Reshape",  "Transpose", "Squeeze", "Unsqueeze"};
 
+/* Operators that an optimizer bypasses if it takes one input for all zeros, or all ones. */
+static const char *const with_unit[] = {"Add", "Sub", "Mul", "Div", "Pow", "And", "Or"};
+
 /* A graph or a function that is yet to be traced. */
 typedef struct body {
     onnxsize_part part;
@@ -35,6 +38,13 @@ typedef struct tracer {
 static ons_text text_in(onnxsize_string string)
 {
     return (ons_text){string.data, string.size};
+}
+
+static bool is_one_of(onnxsize_string string, const char *const *names, size_t count)
+{
+    while (count && !ons_text_is(text_in(string), names[count - 1]))
+        count--;
+    return count != 0;
 }
 
 static bool next_in(const tracer *t, const onnxsize_part *parent, int32_t kind, onnxsize_part *part)
@@ -248,8 +258,8 @@ static uint32_t trace_node(tracer *t, const onnxsize_part *node, uint32_t vertex
             assume(t, vertex, add_vertex(t, ons_text_of("")));
     } else if (outputs && ons_is_onnx_domain(text_in(node->domain))) {
         op.constant = ons_text_is(text_in(node->op_type), "Constant");
-        for (size_t i = 0; i < ONS_LENGTH(handing_on) && outputs == 1; i++)
-            op.hands_on |= ons_text_is(text_in(node->op_type), handing_on[i]);
+        op.hands_on = outputs == 1 && is_one_of(node->op_type, handing_on, ONS_LENGTH(handing_on));
+        vertex_at(t, vertex)->has_unit = is_one_of(node->op_type, with_unit, ONS_LENGTH(with_unit));
     }
     trace_inputs(t, &op, node);
     onnxsize_part attribute = {.struct_size = sizeof attribute};

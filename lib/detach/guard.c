@@ -148,6 +148,19 @@ static bool is_bare_input(const ons_flow *flow, const ons_vertex *vertex)
     return vertex->is_input && ons_flow_value(flow, vertex->name) == vertex;
 }
 
+/* Makes every node live, but for one that looks bypassed: it has a unit, and an input is live. */
+static void revive_all_but_bypassed(ons_flow *flow)
+{
+    ons_vertex *vertices = flow->vertices.items;
+    for (size_t i = 0; i < flow->vertices.count; i++) {
+        bool input_is_live = false;
+        for (uint32_t e = vertices[i].needs; e != ONS_NONE; e = flow->edges.items[e].next)
+            input_is_live |= vertices[flow->edges.items[e].to].live;
+        if (vertices[i].outputs && !(vertices[i].has_unit && input_is_live))
+            vertices[i].live = true;
+    }
+}
+
 static void count_readers(guard *g)
 {
     if (!root_at_the_cut(g))
@@ -162,14 +175,12 @@ static void count_readers(guard *g)
     ons_flow_count(&g->before);
 
     /* Some optimizers bypass a node and leave it there, so only live readers count. But inlining
-     * can show that a part of a function was never needed. If it may have, dead readers count too.
-     */
+     * can show that a part of a function was never needed, and its readers are not lost. */
     make_outputs_roots(&g->after);
+    ons_flow_mark(&g->after);
     const bool same_calls = g->before.assumptions.count == g->after.assumptions.count;
     if (!same_calls && !ons_flow_is_exact(&g->before))
-        for (size_t i = 0; i < g->after.vertices.count; i++)
-            g->after.vertices.items[i].live = true;
-    ons_flow_mark(&g->after);
+        revive_all_but_bypassed(&g->after);
     ons_flow_count(&g->after);
 
     for (size_t i = 0; i < g->before.model->tensors.count; i++)
@@ -206,8 +217,9 @@ static onnxsize_status credit_stand_ins(guard *g)
             *unmet += g->lost[i];
     }
     for (size_t i = 0; i < g->after.model->tensors.count; i++) {
-        const ons_vertex *now = g->refers_to[i] == HAS_OWN_DATA ? vertex_of(&g->after, i) : NULL;
-        uint64_t *unmet = now ? unmet_of(g, former_name(g, now)) : NULL;
+        if (g->refers_to[i] != HAS_OWN_DATA || g->after.holders[i].vertex == ONS_NONE)
+            continue;
+        uint64_t *unmet = unmet_of(g, former_name(g, vertex_of(&g->after, i)));
         if (unmet)
             *unmet -= ons_flow_readers(&g->after, i);
     }

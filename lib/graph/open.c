@@ -9,11 +9,11 @@ static onnxsize_status prepare(onnxsize_graph_reader *reader, onnxsize_error *er
                                     .data = reader->structure.bytes};
     ons_cursor_attach(&reader->cursor, &source);
     reader->iterator = ons_iterate(&reader->cursor, ONS_MODEL, 0, 0, &reader->error);
-    for (uint8_t message = ONS_MODEL; message <= ONS_ENTRY; message++)
-        for (uint8_t number = 1; number << 3 < 0x80; number++)
-            for (uint8_t wire = ONS_VARINT; wire <= ONS_DELIMITED; wire += ONS_DELIMITED)
+    for (unsigned message = ONS_MODEL; message <= ONS_ENTRY; message++)
+        for (unsigned number = 1; number < 0x80 >> 3; number++)
+            for (unsigned wire = ONS_VARINT; wire <= ONS_DELIMITED; wire += ONS_DELIMITED)
                 reader->short_tags[message][number << 3 | wire] =
-                    ons_field_rule(message, number, wire);
+                    ons_field_rule((uint8_t)message, number, (uint8_t)wire);
     reader->tensor_count = model->tensors.count;
     for (size_t i = model->index.tensors.count; i < model->tensors.count; i++)
         if (!ons_map_add(&model->heap, &reader->replaced, 0,

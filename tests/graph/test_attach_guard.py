@@ -274,11 +274,15 @@ def test_folding_a_weight_into_a_constant_is_refused():
 
 
 def test_parts_of_functions_that_nothing_needs_may_be_inlined_away():
-    two = [constant("a", 0), node("Neg", ["p"], ["q"]), node("Add", ["p", "a"], ["r"])]
+    two = [constant("a", 0), node("Neg", ["p"], ["q"]), node("Max", ["p", "a"], ["m"])]
+    two += [constant("b", 3), node("Add", ["q", "b"], ["t"]), node("Abs", ["t"], ["s"])]
+    two += [constant("c", 4), node("Add", ["m", "c"], ["r"])]
     unused = function("Unused", [constant("q", 1)], "")
     nodes = [node("Abs", ["w"], ["ignored"]), call("Two", ["x", "ignored"], ["y", "spare"])]
-    whole = model_of(nodes, [weight("w", 2)], [function("Two", two, "pi", "qr"), unused])
+    whole = model_of(nodes, [weight("w", 2)], [function("Two", two, "pi", "sr"), unused])
     np.testing.assert_array_equal(outputs(through(inline, whole)), outputs(whole))
+    with pytest.raises(StatusError, match='weight "b" is'):
+        through(steps(inline, onnx.shape_inference.infer_shapes, nops), whole)
 
 
 def test_weight_may_be_replaced_under_its_name_or_be_attached_already():
