@@ -8,6 +8,7 @@
 
 #include "message.hpp"
 #include "message_parser.hpp"
+#include "tensor_strings.hpp"
 
 #include <random>
 
@@ -78,7 +79,9 @@ class Weights
         const size_t dash = location.find('-');
         if (dash == location.npos || location[0] != '#' || location.substr(dash + 1) != key_)
             return ONNXSIZE_NONE;
-        return std::strtoull(location.data() + 1, nullptr, 10);
+        char *end = nullptr;
+        const uint64_t index = std::strtoull(location.data() + 1, &end, 10);
+        return dash > 1 && end == location.data() + dash ? index : ONNXSIZE_NONE;
     }
 
     /* As in onnx, the last entry with that key wins. */
@@ -106,9 +109,11 @@ class Weights
             require_none_hidden(proto, detached);
 
         std::vector<std::string> contents(detached.size());
+        detail::TensorStrings strings(*from_);
         for (size_t i = 0; i < detached.size(); i++)
             if (detached[i]->raw_data().empty()) // or else that is its new content
-                read_weight(*detached[i], cast, contents[i]);
+                contents[i] = read_weight(*detached[i], cast, strings);
+        strings.finish();
         for (size_t i = 0; i < detached.size(); i++) {
             TensorProto &tensor = *detached[i];
             if (!contents[i].empty())
@@ -136,13 +141,14 @@ class Weights
     }
 
     template <class TensorProto>
-    void read_weight(const TensorProto &tensor, Cast cast, std::string &bytes) const
+    std::string read_weight(const TensorProto &tensor, Cast cast,
+                            detail::TensorStrings &strings) const
     {
         const Tensor weight = from_->tensor(index_in(entry(tensor, "location")));
         if (weight.storage == ONNXSIZE_STORAGE_MISSING) // a skeleton's tensor stays without data
-            return;
+            return {};
         if (weight.type == tensor.data_type())
-            return read_whole(*from_, weight.index, bytes);
+            return strings.read(weight);
         /* The library casts what is attached, so the tensor becomes a model of its own. */
         const std::string serialized = tensor.SerializeAsString();
         OpenOptions open;
@@ -152,24 +158,7 @@ class Weights
         options.strict = false;
         options.cast = cast;
         attach(alone, options);
-        read_whole(alone, 0, bytes);
-    }
-
-    /* A string zeroes what it gains, so it grows by pieces that are still in the cache when read.
-     */
-    static void read_whole(const Model &model, uint64_t index, std::string &bytes)
-    {
-        constexpr size_t piece = 256 << 10;
-        const uint64_t size = model.tensor(index).bytes;
-        if (size > bytes.max_size())
-            throw std::bad_alloc();
-        Reader reader = model.reader(index);
-        bytes.reserve(static_cast<size_t>(size));
-        detail::prefer_huge_pages(bytes.data(), bytes.capacity());
-        for (size_t done = 0; done < size; done = bytes.size()) {
-            bytes.resize(done + (std::min)(piece, static_cast<size_t>(size) - done));
-            reader.read(done, bytes.data() + done, bytes.size() - done);
-        }
+        return detail::TensorStrings(alone).read(alone.tensor(0));
     }
 
     std::shared_ptr<Model> from_;

@@ -70,6 +70,14 @@ inline bool may_hold(int32_t array, int32_t element)
     return array == ONNXSIZE_TYPE_UNDEFINED || array == ONNXSIZE_TYPE_UINT8 ||
            std::any_of(std::begin(stand_ins), std::end(stand_ins), matches);
 }
+
+/* A type that is not known yet may be one of them too. */
+inline bool may_be_cast_to(int32_t type)
+{
+    return type == ONNXSIZE_TYPE_UNDEFINED || type == ONNXSIZE_TYPE_DOUBLE ||
+           type == ONNXSIZE_TYPE_FLOAT || type == ONNXSIZE_TYPE_FLOAT16 ||
+           type == ONNXSIZE_TYPE_BFLOAT16;
+}
 } // namespace detail
 
 /* Bytes in memory, a file, or a function that reads some at `offset` and returns how many. */
@@ -250,6 +258,9 @@ class Payload
 
         const bool has_shape = dims_ || shape;
         const bool takes_type = (type || !has_shape) && detail::may_hold(array_type(), type);
+        if (cast_ != Cast::none && bytes_ && !type_ && takes_type && detail::may_be_cast_to(type))
+            throw Error(ONNXSIZE_ERROR_ARGUMENT,
+                        "a payload that is to be cast must state its type, with Payload::as");
         c.type = type_ ? type_ : takes_type ? type : array_type();
         if (has_shape) {
             c.rank = static_cast<uint32_t>(dims_ ? dims_->size() : shape->rank);
@@ -337,10 +348,11 @@ class LazyPayload
         made->cast_ = made->cast_ == Cast::none ? lazy_.cast_ : made->cast_;
         made->unpacked_ = made->unpacked_ || lazy_.unpacked_;
         made->offset_ = made->offset_ ? made->offset_ : lazy_.offset_;
+        if (!made->type_ && may_hold(made->array_type(), lazy_.type_))
+            made->type_ = lazy_.type_;
         if (!made->dims_)
             made->strides_ = lazy_.strides_;
-        payload = made->for_tensor(lazy_.type_ ? lazy_.type_ : payload.type,
-                                   Shape{payload.dims, payload.rank});
+        payload = made->for_tensor(payload.type, Shape{payload.dims, payload.rank});
         const Lock lock(locked_);
         made_.push_back(std::move(made));
         holders_++;

@@ -48,7 +48,7 @@ class Writer : public detail::Owner<onnxsize_writer, onnxsize_writer_free>
     }
 
     /* Writes the elements of a TensorProto that has its name, type and shape, and makes it refer to
-     * them. The payload may be the tensor's own data, which is then freed. */
+     * them. The payload may be the tensor's own float_data or the like, which is then freed. */
     template <class TensorProto, class = detail::IsMessage<TensorProto>>
     void add(TensorProto &tensor, const Payload &payload)
     {

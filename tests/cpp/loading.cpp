@@ -141,7 +141,8 @@ CASE(writer)
     own.set_name("own");
     own.set_data_type(TensorProto::FLOAT);
     own.add_dims(512);
-    own.mutable_float_data()->Resize(512, 7);
+    while (own.float_data_size() < 512)
+        own.add_float_data(7);
     out.add(own, own.float_data());
     CHECK(own.float_data().Capacity() < 512);
     CHECK(out.commit(proto, weights).outputs().size() == 2);

@@ -102,6 +102,8 @@ CASE(a_payload_is_cast_if_asked)
           (Halves{0x3c00, 0xfbff}));
     CHECK(says(thrown_by([&] { bound<uint16_t>(holding("float16[2]"), large.cast()); }),
                "Cast::saturate"));
+    const Payload unknown = Payload(Halves(2)).cast(); // float16, or bfloat16?
+    CHECK(says(thrown_by([&] { holding("float16[2]").bind("w", unknown); }), "Payload::as"));
     const Payload brains = Payload(Halves{0x3f80, 0xc000}).as(ONNXSIZE_TYPE_BFLOAT16).cast();
     for (const bool as_input : {false, true})
         CHECK(bound<float>(holding("float[2]", as_input), brains) == (Floats{1, -2}));

@@ -194,6 +194,23 @@ CASE(addresses)
     });
 }
 
+// Past 2 GiB, and again past 4 GiB, protobuf miscounts lengths. The values are never touched, so
+// they take no memory. Prints each size, and then the memory that measuring has added.
+CASE(miscounted)
+{
+    const long before = peak_kib();
+    for (const int count : {600'000'000, 1'075'000'000}) {
+        ModelProto proto;
+        TensorProto &tensor = *proto.mutable_graph()->add_initializer();
+        tensor.set_data_type(TensorProto::FLOAT);
+        tensor.add_dims(count);
+        tensor.mutable_float_data()->Reserve(count);
+        tensor.mutable_float_data()->AddNAlreadyReserved(count);
+        std::cout << onnxsize::measure(proto).model_bytes << '\n';
+    }
+    std::cout << (peak_kib() - before) * 1024 << '\n';
+}
+
 // 3 GiB of 1s and a last element of 2. Prints the bytes that saving adds, and the model's size.
 CASE(three_gib)
 {

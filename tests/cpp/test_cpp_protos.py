@@ -272,6 +272,14 @@ def test_the_message_is_never_changed(protos, case, tmp_path):
 
 
 @pytest.mark.slow
+def test_sizes_are_exact_where_those_of_protobuf_are_not(conda, tmp_path):
+    *sizes, added = run(conda, "miscounted", tmp_path, b"")
+    heads = 4 * (1 + 5) + 2  # the graph, the tensor, its values and its dimension; and its type
+    assert sizes == [4 * 600_000_000 + heads, 4 * 1_075_000_000 + heads]
+    assert added < 16 * MIB
+
+
+@pytest.mark.slow
 @pytest.mark.big
 def test_three_gib_with_one_tensor_over_two_are_saved_in_flat_memory(conda, tmp_path):
     shapes = {"raw": (2304 * MIB, "u1"), "floats": (128 * MIB, "f4"), "varints": (64 * MIB, "i4")}
