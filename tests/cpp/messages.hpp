@@ -9,8 +9,6 @@
 
 #include "check.hpp"
 
-#include <sys/resource.h>
-
 using google::protobuf::Arena;
 using ONNX_NAMESPACE::ModelProto;
 using ONNX_NAMESPACE::TensorProto;
@@ -30,9 +28,9 @@ template <class Work> void with_message(Work work)
     }
 }
 
+// Not getrusage, whose figure starts at that of the parent.
 inline long peak_kib()
 {
-    rusage usage{};
-    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
-    return usage.ru_maxrss;
+    const std::string status = contents("/proc/self/status");
+    return std::stol(status.substr(status.find("VmHWM:") + std::strlen("VmHWM:")));
 }

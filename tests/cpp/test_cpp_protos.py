@@ -36,7 +36,7 @@ def debian(tmp_path_factory):
     return compile_program("g++", SOURCE, tmp_path_factory.mktemp("debian"), *flags)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def conda(tmp_path_factory, toolchains):
     prefix, folder = toolchains / "torch", tmp_path_factory.mktemp("conda")  # it brings protobuf
     if not (prefix / "bin/protoc").exists():
