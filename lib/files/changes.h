@@ -11,8 +11,8 @@ typedef struct ons_new_file {
     ons_file_place place;
     uint64_t bytes;
     uint32_t side; /* the model's file that it is a copy of, or ONS_NONE */
-    /* On other models. With ONS_IDENTICAL it is not written, and with ONS_HARMLESS it replaces the
-     * old file in one step. Only a forced save has one that harms. */
+    /* Its effect on other models. With ONS_IDENTICAL it is not written, and with ONS_HARMLESS it
+     * replaces the old file in one step. Only a forced save has one that harms. */
     ons_effect effect;
 } ons_new_file;
 
@@ -20,7 +20,7 @@ typedef struct ons_new_file {
 typedef struct ons_changes {
     ONS_ARRAY(ons_new_file) files;
     ons_places kept;    /* one for each of the plan's needed files */
-    ons_places adopted; /* those of them that were taken on trust, since nobody else used them */
+    ons_places adopted; /* kept files that nobody else used, and were not compared */
     /* Every place that the old or the new model uses: what must be surveyed and locked. */
     ons_places touched;
     ons_inputs inputs;

@@ -41,8 +41,8 @@ static onnxsize_status list_changes(const ons_job *job, const ons_site *site,
 {
     const ons_places *old_files = &site->survey.old_files;
     ONS_TRY(ons_changes_list(job, site->folder.text, plan, changes));
-    /* A writer took the replaced model's names before it knew its source. That source is a message
-     * in memory which refers to the new files under those names already. */
+    /* A writer may replace the model that it reads. It took that model's names before it learned
+     * that the committed message reads those files too, so that must not stop it now. */
     for (size_t i = 1; i < plan->outputs.count; i++) {
         const ons_file_place *place = &changes->files.items[i].place;
         if (plan->outputs.items[i].written && ons_survey_was_used(&site->survey, place))
@@ -92,7 +92,7 @@ static ons_job job_for(const ons_site *site, const onnxsize_plan *plan)
     return job;
 }
 
-/* What comes after the writing, under the lock. A direct save has only leftovers to see to. */
+/* What comes after the writing, under the lock. A direct save has no renames left, only pruning. */
 static onnxsize_status finish_save(const ons_job *job, ons_site *site, const onnxsize_plan *plan,
                                    bool sync, ons_changes *changes)
 {
@@ -124,7 +124,7 @@ static onnxsize_status finish_save(const ons_job *job, ons_site *site, const onn
 static onnxsize_status write_to_stage(const ons_job *job, const ons_site *site,
                                       const onnxsize_plan *plan, ons_changes *changes)
 {
-    /* A writer, which has bytes done already, surveyed its site before it wrote them. */
+    /* Only a writer has bytes done by now. Its survey is as old as its first byte. */
     ONS_TRY(check_changes(job, site, job->done != 0, plan, changes));
     if (job->total - job->done >= LONG_WRITE_BYTES)
         ONS_TRY(ons_stage_try_rename(job, &site->stage));

@@ -13,25 +13,20 @@
 
 enum { HEADER_LENGTH_BYTES = 8, OUR_HEADER_UNIT = 64 };
 
-/* A safetensors file begins with the length of its header in 64 bits, and then that JSON object. */
 static onnxsize_status sort_by_header(const onnxsize_source *file, ons_file_sort *sort,
                                       onnxsize_error *error)
 {
     char head[HEADER_LENGTH_BYTES + sizeof METADATA_START] = {0};
-    const char *header = head + HEADER_LENGTH_BYTES;
+    const size_t size = ons_clamp(file->size, sizeof head - 1);
     *sort = ONS_BARE_DATA;
-    ONS_TRY(ons_source_read(file, 0, head, ons_clamp(file->size, sizeof head - 1), error));
-    uint64_t length = 0;
-    for (size_t i = HEADER_LENGTH_BYTES; i--;)
-        length = length << 8 | (uint8_t)head[i];
-    if (header[0] != '{' || !header[1] || !strchr("\"} \n", header[1]) || length < 2 ||
-        length > file->size - HEADER_LENGTH_BYTES)
+    ONS_TRY(ons_source_read(file, 0, head, size, error));
+    const uint64_t data = ons_safetensors_data_start((ons_view){(const uint8_t *)head, size});
+    if (data < ONS_SAFETENSORS_HEAD || data > file->size)
         return ONNXSIZE_OK;
     char end[sizeof OUR_PADDING] = {0};
-    const uint64_t data = HEADER_LENGTH_BYTES + length;
     ONS_TRY(ons_source_read(file, data - strlen(OUR_PADDING), end, strlen(OUR_PADDING), error));
     const bool ours = data % OUR_HEADER_UNIT == 0 && !strcmp(end, OUR_PADDING) &&
-                      strcmp(header, METADATA_START) != 0;
+                      strcmp(head + HEADER_LENGTH_BYTES, METADATA_START) != 0;
     *sort = ours ? ONS_OUR_SAFETENSORS : ONS_OTHER_SAFETENSORS;
     return ONNXSIZE_OK;
 }

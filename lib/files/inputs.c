@@ -68,7 +68,8 @@ static bool source_is_replaced(const ons_disk_file *source, const ons_file_place
         return false;
     if (destination->entry.kind != ONS_LINK)
         return destination->file.links == 1 || !strcmp(source->real, destination->path);
-    /* Replacing a link will do, unless the model behind it lives among the same data files. */
+    /* The source is a link that is replaced. The model behind the link stays, and still needs the
+     * data files if it is in the same folder. */
     const size_t folder = (size_t)(ons_path_name(source->path) - source->path);
     return !strcmp(source->path, destination->path) &&
            !(ons_path_name(source->real) == source->real + folder &&

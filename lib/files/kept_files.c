@@ -129,8 +129,8 @@ onnxsize_status ons_check_adopted_files(const ons_job *job, const char *folder,
     return ONNXSIZE_OK;
 }
 
-/* A side file that only came with the replaced model gives way to a newer one. One that is newer
- * than the source's may have been compiled there, and is not ours to lose. */
+/* The replaced model's side file is overwritten only if the source's is newer. Otherwise someone
+ * may have compiled it at the destination, and it would be lost. */
 static bool is_outdated(const kept_file *kept)
 {
     const char *own = ons_model_file_path(kept->model, kept->needed->listed);
@@ -179,8 +179,8 @@ onnxsize_status ons_settle_kept_files(const ons_job *job, const char *folder,
                                       ons_changes *changes)
 {
     const ons_disk_file *source = ons_disk_of(&plan->model->index.source);
-    /* Kept references are not opened, so nothing else would notice that they have gone stale. Their
-     * places were looked at before this, so if the source is still there, they are its own. */
+    /* Kept references are not opened, so nothing else would notice that they have gone stale. The
+     * files were looked at earlier. If the source is unchanged now, no save had replaced them. */
     if (source && plan->keeps_refs)
         ONS_TRY(ons_disk_check(source, job->error));
     for (size_t i = 0; i < plan->files.count; i++) {

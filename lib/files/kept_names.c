@@ -180,3 +180,21 @@ void ons_kept_names_free(const ons_job *job, ons_kept_names *kept)
     ons_free(job->heap, (void *)kept->names.items);
     ons_free(job->heap, kept->shards);
 }
+
+onnxsize_status ons_warn_of_lost_names(const ons_kept_names *kept,
+                                       const onnxsize_plan_options *options,
+                                       const onnxsize_plan *plan, onnxsize_error *error)
+{
+    if (!kept->names.count || plan->outputs.count == 1)
+        return ONNXSIZE_OK;
+    const char *old = kept->names.items[0];
+    const char *name = plan->outputs.items[1].name;
+    if (!strcmp(name, old) || ons_is_safetensors_name(old))
+        return ONNXSIZE_OK;
+    /* The planner has warned already if the usual name is in use too. */
+    if (strncmp(name + strlen(options->name), ".data", strlen(".data")) != 0)
+        return ONNXSIZE_OK;
+    return ons_warn(options->report, options->user, error,
+                    "%s is in use in that folder, so the data is in %s", ONS_PATH(old),
+                    ONS_PATH(name));
+}

@@ -14,4 +14,9 @@ onnxsize_status ons_find_kept_names(const ons_site *site, const ons_inputs *inpu
                                     const onnxsize_plan_options *options, ons_kept_names *kept);
 void ons_kept_names_free(const ons_job *job, ons_kept_names *kept);
 
+/* Warns if the plan could not keep the names, unless they were a checkpoint's. */
+onnxsize_status ons_warn_of_lost_names(const ons_kept_names *kept,
+                                       const onnxsize_plan_options *options,
+                                       const onnxsize_plan *plan, onnxsize_error *error);
+
 #endif

@@ -90,7 +90,8 @@ static onnxsize_status check_place(const ons_job *job, const char *folder, const
         return refuse_place(job, file, obstacle);
     ons_verdict_on_place verdict;
     ONS_TRY(ons_judge_place(job, survey, &file->place, &file->place, bytes, &verdict));
-    /* The model's arrival is the commit, so it is always written. So is a file in the stage. */
+    /* An identical file is still replaced if it is the model, whose rename is the commit, or if
+     * its new copy has been written into the stage already. */
     if (verdict.effect == ONS_IDENTICAL && (role == ONS_AS_MODEL || bytes->path))
         verdict.effect = ONS_HARMLESS;
     const bool harms =
@@ -108,7 +109,8 @@ onnxsize_status ons_check_new_file(const ons_job *job, const char *folder, const
     return check_place(job, folder, survey, inputs, file, role, bytes, true, effect);
 }
 
-/* The model leaves before any other file is touched, so it takes one step only if it is alone. */
+/* The old model is moved aside before any data file changes. So a single rename can replace it only
+ * if no data file does. */
 static onnxsize_status check_numbered(const ons_job *job, const char *folder,
                                       const ons_survey *survey, const onnxsize_plan *plan,
                                       const ons_new_bytes *bytes, size_t number,

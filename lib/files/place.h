@@ -37,7 +37,7 @@ onnxsize_status ons_place_keep(const ons_job *job, ons_arena *arena, ons_file_pl
 bool ons_is_same_place(const ons_file_place *a, const ons_file_place *b);
 
 /* A map of places. Names that differ only in letter case are one key unless the file system shows
- * that they are two. The second gives NULL, and sets the job's error, if memory runs out. */
+ * that they are two. ons_places_add gives NULL, and sets the job's error, if memory runs out. */
 ons_map_entry *ons_places_find(const ons_map *map, const ons_file_place *place);
 ons_map_entry *ons_places_add(const ons_job *job, ons_map *map, const ons_file_place *place);
 

@@ -17,6 +17,9 @@ enum { MOST_NAMES_COMPARED = 4 };
 
 typedef struct site_planner {
     const ons_site *site;
+    onnxsize_plan_options options;
+    ons_destination answers;
+    ons_folder_names names;
     ons_inputs inputs;
     ons_kept_names kept;
     ons_referrer *referrer;
@@ -44,7 +47,8 @@ static onnxsize_status can_hold(void *user, const onnxsize_plan *plan, size_t ou
         ONS_TRY(ons_find_obstacle(&job, &planner->inputs, &place,
                                   safetensors ? ONS_AS_OTHER_FILE : ONS_AS_BARE_DATA, &obstacle));
     *free = !obstacle && !ons_survey_suspects(&site->survey, &place);
-    /* Only a kept name ends so. Its file may be a checkpoint, which must stay as it is. */
+    /* A model that is saved back may keep a name that ends in ".safetensors". If that file is
+     * someone's checkpoint, its bytes must not change. */
     ons_file_sort sort = ONS_BARE_DATA;
     if (*free && safetensors && place.file.kind == ONS_REGULAR)
         ONS_TRY(ons_sort_file(&job, &place, &sort));
@@ -61,8 +65,9 @@ static onnxsize_status can_hold(void *user, const onnxsize_plan *plan, size_t ou
 }
 
 static onnxsize_status plan_in_folder(site_planner *planner, const onnxsize_model *model,
-                                      onnxsize_plan_options *options, onnxsize_plan **plan)
+                                      onnxsize_plan **plan)
 {
+    onnxsize_plan_options *options = &planner->options;
     const ons_site *site = planner->site;
     const ons_job *job = &site->job;
     const char *folder = site->folder.text;
@@ -74,21 +79,13 @@ static onnxsize_status plan_in_folder(site_planner *planner, const onnxsize_mode
     ONS_TRY(ons_find_kept_names(site, &planner->inputs, model, options, &planner->kept));
     if (planner->kept.names.count && options->external == ONNXSIZE_EXTERNAL_AUTO)
         options->external = ONNXSIZE_EXTERNAL_ALWAYS;
-    const ons_folder_names names = {.can_hold = can_hold, .user = planner, .kept = &planner->kept};
-    ons_destination answers = {.names = &names};
+    planner->names = (ons_folder_names){can_hold, planner, &planner->kept};
+    planner->answers.names = &planner->names;
     if (ons_options_need_folder(options))
-        ONS_TRY(
-            ons_referrer_create(model, options, folder, &answers, &planner->referrer, job->error));
-    ONS_TRY(ons_plan_make(model, options, &answers, plan, job->error));
-    const char *kept = planner->kept.names.count ? planner->kept.names.items[0] : NULL;
-    const char *name = (*plan)->outputs.count > 1 ? (*plan)->outputs.items[1].name : NULL;
-    /* The planner has warned already if the usual name is in use too. */
-    if (!kept || !name || !strcmp(name, kept) || ons_is_safetensors_name(kept) ||
-        strncmp(name + strlen(site->name), ".data", strlen(".data")) != 0)
-        return ONNXSIZE_OK;
-    return ons_warn(options->report, options->user, job->error,
-                    "%s is in use in that folder, so the data is in %s", ONS_PATH(kept),
-                    ONS_PATH(name));
+        ONS_TRY(ons_referrer_create(model, options, folder, &planner->answers, &planner->referrer,
+                                    job->error));
+    ONS_TRY(ons_plan_make(model, options, &planner->answers, plan, job->error));
+    return ons_warn_of_lost_names(&planner->kept, options, *plan, job->error);
 }
 
 onnxsize_status ons_plan_for_site(const ons_site *site, const onnxsize_model *model,
@@ -101,8 +98,8 @@ onnxsize_status ons_plan_for_site(const ons_site *site, const onnxsize_model *mo
     if (!planner)
         return ONS_NO_MEMORY(job->error);
     planner->site = site;
-    onnxsize_plan_options ours = *options;
-    const onnxsize_status status = plan_in_folder(planner, model, &ours, plan);
+    planner->options = *options;
+    const onnxsize_status status = plan_in_folder(planner, model, plan);
     ons_referrer_free(planner->referrer);
     ons_inputs_free(job, &planner->inputs);
     ons_kept_names_free(job, &planner->kept);

@@ -53,8 +53,8 @@ static onnxsize_status read_names(recovery *r, const char *path)
     return whole ? ONNXSIZE_OK : cannot_finish(r, "its list of names is damaged", NULL);
 }
 
-/* A file that is still in the stage must not harm a model. One that was put in place must still be
- * ours, which it is not if a model that the killed save did not know of has come to use it. */
+/* A file that is still in the stage must not harm a model. One that is in place already may have
+ * been overwritten since, and is taken to be if a model has come to use it. */
 static onnxsize_status judge_again(recovery *r, const ons_survey *survey, size_t number)
 {
     const ons_job *job = r->job;

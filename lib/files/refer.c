@@ -21,7 +21,7 @@ struct ons_referrer {
     const char *folder;
     ONS_ARRAY(onnxsize_model *) others;
     ons_contents shared; /* the tensors of `others` that can be referred to */
-    ons_map examined;    /* by a model and its data file, or by a source's state: to `sources` */
+    ons_map examined;    /* from a model and its data file, or a source's `user`, to `sources` */
     ONS_ARRAY(named_source) sources;
     ons_arena names;
     ons_path output;
@@ -34,7 +34,8 @@ static bool is_at(ons_referrer *r, const char *name, const ons_stat *file)
            ons_is_same_file(&found, file);
 }
 
-/* Default names step aside from the files that are referred to, but the caller's cannot. */
+/* Whether this save writes over a file. A default name never does, since another would be chosen.
+ */
 static bool is_replaced(ons_referrer *r, const char *location, const ons_stat *file)
 {
     const onnxsize_plan_options *options = r->options;

@@ -22,7 +22,7 @@ static onnxsize_status find_site_folder(ons_site *site)
 {
     const size_t size = (size_t)(site->name - site->path.text);
     ons_path given;
-    /* A path that did not fit must not become one that does. */
+    /* A path that was cut at the limit must not be shortened into one that can be opened. */
     const bool cut = strlen(site->path.text) == ONS_PATH_TOO_LONG;
     ONS_TRY(ons_path_status(cut ? ENAMETOOLONG : 0, "save", site->path.text, &site->error));
     const onnxsize_status status = ons_path_real_folder(

@@ -32,7 +32,7 @@ onnxsize_status ons_site_enter(ons_site *site);
 onnxsize_status ons_site_result(const ons_site *site, onnxsize_status status,
                                 onnxsize_error *error);
 
-/* Gives up the stage. `saved` has a stage that cannot be emptied draw a warning. */
+/* Gives up the stage. If the model was `saved`, warns of a stage that cannot be emptied. */
 void ons_site_leave(ons_site *site, bool saved);
 
 /* Leaves and frees the site, and gives its result. */

@@ -99,17 +99,21 @@ static int write_small_file(const ons_stage *stage, const char *path, ons_text b
     return code ? code : closed;
 }
 
-onnxsize_status ons_stage_try_rename(const ons_job *job, const ons_stage *stage)
+/* Writes a small file under the name `draft`, and then gives it its own. */
+static int write_and_rename(const ons_stage *stage, const char *draft, const char *name,
+                            ons_text bytes, bool sync)
 {
     ons_path from;
     ons_path to;
-    ons_path_join(&from, stage->path.text, ONS_STAGE_NEW "trial");
-    int code = write_small_file(stage, from.text, ons_text_of(""), false);
-    if (!code)
-        code =
-            ons_sys_rename(from.text, ons_path_join(&to, stage->path.text, ONS_STAGE_OLD "trial"));
-    if (!code)
-        code = ons_sys_remove(to.text);
+    const int code =
+        write_small_file(stage, ons_path_join(&from, stage->path.text, draft), bytes, sync);
+    return code ? code : ons_sys_rename(from.text, ons_path_join(&to, stage->path.text, name));
+}
+
+onnxsize_status ons_stage_try_rename(const ons_job *job, const ons_stage *stage)
+{
+    const int code = write_and_rename(stage, ONS_STAGE_NEW "trial", ONS_STAGE_OLD "trial",
+                                      ons_text_of(""), false);
     return ons_path_status(code, "rename files in", stage->folder, job->error);
 }
 
@@ -124,16 +128,11 @@ onnxsize_status ons_stage_agree(const ons_job *job, const ons_stage *stage, uint
 onnxsize_status ons_stage_seal(const ons_job *job, const ons_stage *stage, ons_text names,
                                bool sync)
 {
-    ons_path draft;
-    ons_path sealed;
-    ons_path_join(&draft, stage->path.text, ONS_STAGE_NEW ONS_STAGE_NAMES);
-    int code = write_small_file(stage, draft.text, names, sync);
-    if (!code)
-        code =
-            ons_sys_rename(draft.text, ons_path_join(&sealed, stage->path.text, ONS_STAGE_NAMES));
-    ONS_TRY(ons_path_status(code, "write", draft.text, job->error));
-    return ons_path_status(sync ? ons_sys_sync_folder(stage->path.text) : 0, "sync",
-                           stage->path.text, job->error);
+    const char *path = stage->path.text;
+    const int code =
+        write_and_rename(stage, ONS_STAGE_NEW ONS_STAGE_NAMES, ONS_STAGE_NAMES, names, sync);
+    ONS_TRY(ons_path_status(code, "write the list of names in", path, job->error));
+    return ons_path_status(sync ? ons_sys_sync_folder(path) : 0, "sync", path, job->error);
 }
 
 /* ---- Emptying ------------------------------------------------------------------------------- */
@@ -149,7 +148,7 @@ static int remove_staged(void *user, const char *name)
     return 0;
 }
 
-/* The names go first: with them, a stage that is half emptied would pass for one half swapped. */
+/* Removes `names` first. Otherwise a kill here would look like a kill during the renames. */
 static int remove_staged_files(ons_stage *stage)
 {
     const int code = remove_inside(stage, ONS_STAGE_NAMES);

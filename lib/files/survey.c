@@ -170,7 +170,8 @@ static onnxsize_status survey_model(surveyor *s, const ons_file_place *place, bo
 {
     if (place->file.kind != ONS_REGULAR)
         return ONNXSIZE_OK;
-    ons_surveyed model = {place->path, ons_stat_stamp(&place->file), {ONS_NO_MODEL}, staged};
+    ons_surveyed model = {
+        .path = place->path, .stamp = ons_stat_stamp(&place->file), .staged = staged};
     const ons_surveyed *known = s->earlier ? ons_survey_model_at(s->earlier, place) : NULL;
     if (known && known->stamp == model.stamp)
         model.references = known->references;
@@ -280,7 +281,8 @@ static onnxsize_status survey_closed_folder(surveyor *s, int code)
         return ONNXSIZE_OK;
     if (!ons_is_unreachable(code))
         return ons_path_status(code, "list", folder, s->job->error);
-    ONS_TRY(add_surveyed(s, (ons_surveyed){.path = folder, .references = {ONS_UNJUDGED_MODEL}}));
+    ONS_TRY(add_surveyed(
+        s, (ons_surveyed){.path = folder, .references = {.reading = ONS_UNJUDGED_MODEL}}));
     note_doubt(s);
     return ONNXSIZE_OK;
 }

@@ -43,7 +43,7 @@ typedef struct ons_survey {
     ons_map old_places;   /* the same, to look up */
     ons_map places;       /* to the first of their uses */
     ons_map paths;        /* to `models` */
-    ons_map folders;      /* that were listed: to a model in them that is unjudged, or ONS_NONE */
+    ons_map folders;      /* each listed folder, to an unjudged model in it or to ONS_NONE */
     ons_arena arena;
 } ons_survey;
 

@@ -16,7 +16,7 @@ typedef struct ons_new_bytes {
 
 typedef enum ons_effect {
     ONS_UNUSED,    /* no other model uses the place */
-    ONS_IDENTICAL, /* one does, and the file there is the new one already */
+    ONS_IDENTICAL, /* another does, and the file there equals the new one */
     ONS_HARMLESS,  /* the bytes that they use stay the same, but the file must never be absent */
     ONS_CHANGES_BYTES,
     ONS_FILLS_A_GAP, /* the model's file is missing, so it fails now, and would load afterwards */

@@ -14,7 +14,8 @@
 /* What a worker takes at a time: long enough for read-ahead and for a gather's blocks. */
 #define RANGE_BYTES (8 * ONS_MIB)
 
-/* One write: it fits a core's second-level cache together with its copy. */
+/* What is copied from a file at a time: it fits a core's second-level cache together with its copy.
+ */
 #define PIECE_BYTES (256 * ONS_KIB)
 
 _Static_assert(RANGE_BYTES % ONS_MAPPING_BYTES == 0 && ONS_MAPPING_BYTES % PIECE_BYTES == 0,
@@ -50,6 +51,7 @@ typedef struct write_worker {
     uint64_t unsynced; /* where the bytes begin that are not yet on their way to the disk */
     uint64_t reported;
     bool reports;
+    bool retires; /* it leaves the remaining ranges to the calling thread */
     bool cannot_clone;
     onnxsize_error error;
 } write_worker;
@@ -84,9 +86,10 @@ static onnxsize_status count_written(write_worker *worker, size_t size, onnxsize
                         job->done + crew->bytes, error);
 }
 
-static size_t piece_size(const write_worker *worker, uint64_t left)
+/* As much of what is `left` as lies before the file's next multiple of `unit`. */
+static size_t piece_size(const write_worker *worker, uint64_t left, size_t unit)
 {
-    return ons_clamp(left, PIECE_BYTES - (size_t)(worker->offset % PIECE_BYTES));
+    return ons_clamp(left, unit - (size_t)(worker->offset % unit));
 }
 
 static onnxsize_status write_pieces(void *user, const void *bytes, size_t size,
@@ -96,7 +99,8 @@ static onnxsize_status write_pieces(void *user, const void *bytes, size_t size,
     const ons_write_task *task = worker->task;
     const bool maps = !worker->reports && task->end - task->start >= ONS_RESERVED_BYTES;
     for (const char *next = bytes; size;) {
-        size_t piece = piece_size(worker, size);
+        /* A write of a whole huge page lets the system cache it as one, which is quickest. */
+        size_t piece = piece_size(worker, size, ONS_MAPPING_BYTES);
         const uint64_t at = worker->crew->writing->in_order ? ONS_NEXT : worker->offset;
         const bool mapped = maps && ons_mapped_write_put(&worker->mapping, task->handle, task->end,
                                                          at, next, piece);
@@ -126,9 +130,15 @@ static size_t clone_blocks(write_worker *worker, const ons_disk_file *from, uint
 static onnxsize_status copy_range(write_worker *worker, const onnxsize_source *source,
                                   uint64_t offset, uint64_t size, onnxsize_error *error)
 {
+    const ons_disk_file *file = ons_disk_of(source);
+    if (file && size >= ONS_MIB && !ons_sys_is_cached(file->handle, offset + size - 1)) {
+        /* A disk is quickest when one reader goes through a file, and the system reads ahead. */
+        ons_sys_expect_sequential(file->handle);
+        worker->retires = !worker->reports;
+    }
     for (const uint64_t end = offset + size; offset < end;) {
-        const size_t cloned = clone_blocks(worker, ons_disk_of(source), offset, end - offset);
-        const size_t piece = cloned ? cloned : piece_size(worker, end - offset);
+        const size_t cloned = clone_blocks(worker, file, offset, end - offset);
+        const size_t piece = cloned ? cloned : piece_size(worker, end - offset, PIECE_BYTES);
         if (cloned) {
             ONS_TRY(count_written(worker, cloned, error));
         } else {
@@ -186,7 +196,7 @@ static int take_range(write_worker *worker, uint64_t *size)
     int code = 0;
     worker->task = NULL;
     ons_sys_enter(&crew->mutex);
-    if (crew->status == ONNXSIZE_OK && crew->turn < count) {
+    if (crew->status == ONNXSIZE_OK && crew->turn < count && !worker->retires) {
         ons_write_task *task = worker->task = &crew->writing->tasks[crew->turn];
         if (task->handle == ONS_CLOSED)
             code = ons_sys_open(task->path, task->access, &task->handle);
@@ -266,7 +276,7 @@ static size_t count_threads(const write_crew *crew)
 
 static void run_crew(write_crew *crew, write_worker *workers, size_t count)
 {
-    /* A payload is soon over, so its ranges are short, and its workers finish together. */
+    /* The caller waits for each payload. Short ranges let its workers finish at the same time. */
     crew->range_bytes = count == 1               ? UINT64_MAX
                         : crew->writing->payload ? ONS_MAPPING_BYTES
                                                  : RANGE_BYTES;

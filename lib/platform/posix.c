@@ -22,6 +22,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #endif
 
 #include "base/arith.h"
@@ -157,6 +158,31 @@ bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_
 #else
     (void)from, (void)from_offset, (void)to, (void)to_offset, (void)size;
     return false;
+#endif
+}
+
+bool ons_sys_is_cached(ons_handle handle, uint64_t offset)
+{
+    /* preadv2 with RWF_NOWAIT, spelled out and left out on Android as statx is below. */
+#if ONS_LINUX && defined(SYS_preadv2) && !defined(__ANDROID__)
+    enum { DO_NOT_WAIT = 8 };
+    char byte = 0;
+    const struct iovec into = {&byte, 1};
+    return syscall(SYS_preadv2, (long)handle, &into, 1L, (unsigned long)offset,
+                   (unsigned long)(offset >> 32), (long)DO_NOT_WAIT) >= 0 ||
+           errno != EAGAIN;
+#else
+    (void)handle, (void)offset;
+    return true;
+#endif
+}
+
+void ons_sys_expect_sequential(ons_handle handle)
+{
+#if ONS_LINUX
+    (void)posix_fadvise((int)handle, 0, 0, POSIX_FADV_SEQUENTIAL);
+#else
+    (void)handle;
 #endif
 }
 

@@ -92,6 +92,13 @@ enum { ONS_BLOCK_BYTES = 4096 };
 bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_t to_offset,
                    uint64_t size);
 
+/* Whether a byte of a file can be read without waiting for a disk. True if the system cannot tell.
+ */
+bool ons_sys_is_cached(ons_handle handle, uint64_t offset);
+
+/* Says that a file will be read in order, so that the system reads further ahead. */
+void ons_sys_expect_sequential(ons_handle handle);
+
 /* Sets room aside at the end of a file, where the system can. Fails only if there is none. */
 int ons_sys_reserve(ons_handle handle, uint64_t offset, uint64_t size);
 

@@ -291,6 +291,17 @@ bool ons_sys_clone(ons_handle from, uint64_t from_offset, ons_handle to, uint64_
     return false;
 }
 
+bool ons_sys_is_cached(ons_handle handle, uint64_t offset)
+{
+    (void)handle, (void)offset;
+    return true;
+}
+
+void ons_sys_expect_sequential(ons_handle handle)
+{
+    (void)handle;
+}
+
 int ons_sys_reserve(ons_handle handle, uint64_t offset, uint64_t size)
 {
     FILE_END_OF_FILE_INFO end;

@@ -124,40 +124,58 @@ def cold(bench):
     yield Row(work, [ours, *peers], [ahead(ours, peers)])
 
 
-def neighbours(bench):
-    count, size = max(bench.scaled(1000), 2), 2 * KIB
+def saving_into(folder, bench, name):
+    """A small model is saved in `folder`, and removed again."""
+    size = 2 * KIB
     model = data.write_inline(bench.inputs / "inline.onnx", WEIGHTS, size)
-    folders = {"alone": bench.inputs / "empty", "among them": bench.inputs / "full"}
-    for folder in folders.values():
-        folder.mkdir()
-    for i in range(count):
-        data.write_external(folders["among them"] / f"{i}.onnx", WEIGHTS, size)
-    old = data.write_external(folders["alone"].with_name("model.onnx"), WEIGHTS, size // 2)
+    out = folder / "model.onnx"
+    folder.mkdir(parents=True, exist_ok=True)
 
-    def saving(where, replacing):
-        out = folders[where] / old.name
+    def verify(_):
+        found = data.references(out)
+        data.check_weights(found, WEIGHTS, size)
+        for path in {out, *(path for path, *_ in found.values())}:
+            path.unlink()
 
-        def prepare():
-            for path in old, old.with_suffix(".onnx.data"):
-                out.with_name(path.name).unlink(missing_ok=True)
-                if replacing:
-                    shutil.copy(path, out.parent)
+    return Contender(name, [*bench.ours, "save", model, out, ALWAYS], verify)
 
-        return Contender(
-            f"{'replacing' if replacing else 'a new model'}, {where}",
-            [*bench.ours, "save", model, out, ALWAYS],
-            lambda _: data.check_weights(data.references(out), WEIGHTS, size),
-            prepare,
-        )
 
-    everyone = bench.race(*(saving(w, replacing) for replacing in (False, True) for w in folders))
-    new_alone, new_among, alone, among = everyone
-    each = (among.seconds - alone.seconds) / count
+def neighbours(bench):
+    """An export loop has saved model.onnx and renamed it, so each name before the last is taken."""
+    most = max(bench.scaled(1000), 20)
+    contenders = []
+    for count in 0, most // 10, most:
+        folder = bench.inputs / f"among {count}"
+        contenders.append(saving_into(folder, bench, f"among {count:,}"))
+        for i in range(count):
+            name = f"model.onnx.{i + 1}" if i else "model.onnx"
+            data.write_external(folder / name, WEIGHTS, KIB).rename(folder / f"epoch{i}.onnx")
+    alone, few, many = everyone = bench.race(*contenders)
     targets = [
-        slower(new_among, new_alone, 1.5),
-        Target("time for each other model, when replacing", seconds_text(max(each, 0))),
+        at_most("time for ten times the models", many.seconds / few.seconds, 12),
+        Target(
+            "time for each other model", seconds_text(max(many.seconds - alone.seconds, 0) / most)
+        ),
     ]
-    yield Row(f"Save among {count:,} models of {WEIGHTS} tensors", everyone, targets)
+    yield Row(f"Save among {most:,} models of {WEIGHTS} tensors", everyone, targets)
 
 
-ROWS = [cold, no_copy, share, safetensors, neighbours]
+def crowded_parent(bench):
+    count = max(bench.scaled(100_000), 2)
+    parent = bench.inputs / "crowded"
+    below = saving_into(parent / "out", bench, "under them")
+    for i in range(count):
+        (parent / f"image{i}.png").touch()
+    listing = Contender(
+        "listing them", [*bench.python, "run", "find", parent, "-false"], lambda _: None
+    )
+    *_, listed = everyone = bench.race(
+        below, saving_into(bench.inputs / "empty" / "out", bench, "alone"), listing
+    )
+    # A save lists the parent twice: to choose its names, and under the lock.
+    targets = [slower(below, listed, 2.5)]
+    yield Row(f"Save under a folder of {count:,} other files", everyone, targets)
+    shutil.rmtree(parent)
+
+
+ROWS = [cold, no_copy, share, safetensors, neighbours, crowded_parent]

@@ -138,6 +138,7 @@ BY_FILE(fremovexattr, (int file, const char *key), (file, key))
 BY_FILE(fsetxattr, (int file, const char *key, const void *value, size_t size, int flags),
         (file, key, value, size, flags))
 BY_FILE(fallocate64, (int file, int mode, off64_t at, off64_t size), (file, mode, at, size))
+BY_FILE(posix_fadvise64, (int file, off64_t at, off64_t size, int how), (file, at, size, how))
 BY_FILE(sync_file_range, (int file, off64_t at, off64_t size, unsigned how), (file, at, size, how))
 WRAP(ssize_t, getxattr, (const char *path, const char *key, void *value, size_t size),
      (path, key, value, size), path, -1, -1)
@@ -181,7 +182,7 @@ struct dirent64 *readdir64(DIR *listing)
     return counts && fault("readdir64", "", -1) > 0 ? NULL : real(listing);
 }
 
-/* The library makes only statx this way. */
+/* The library makes only statx and preadv2 this way. With FAULT_COLD, no file seems cached. */
 long syscall(long number, ...)
 {
     enum { ARGUMENTS = 6 };
@@ -195,6 +196,10 @@ long syscall(long number, ...)
     va_end(given);
     if (number == SYS_statx && fault("statx", (const char *)a[1], -1) > 0)
         return -1;
+    if (number == SYS_preadv2 && getenv("FAULT_COLD")) {
+        errno = EAGAIN;
+        return -1;
+    }
     const long result = real(number, a[0], a[1], a[2], a[3], a[4], a[5]);
     const char *mount = getenv("FAULT_MOUNT");
     if (number == SYS_statx && mount && !strcmp(mount, (const char *)a[1]))

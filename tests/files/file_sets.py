@@ -15,6 +15,8 @@ STAGE = ".m.onnx.onnxsize-save"
 INLINE = ["--external", "never"]
 EXTERNAL = ["--external", "always"]
 FOREVER = 10**9
+# A kill before one of these leaves the same files as a kill before the next call that is none.
+LOOKING = {"stat64", "lstat64", "fstat64", "statx", "realpath", "readlink", "pread64", "readdir64"}
 
 
 def weights(seed=0, count=3, elements=600):
@@ -166,3 +168,9 @@ class Faults:
 def nth(calls, number):
     """The settings that choose the call with this number among those of these names."""
     return {"at": 1, "last": FOREVER, "on": calls, "nth": number}
+
+
+def telling(calls):
+    """The numbered calls that do more than look, and the last."""
+    numbered = list(enumerate(calls, 1))
+    return [(n, call) for n, call in numbered if call[0] not in LOOKING or n == len(calls)]

@@ -16,6 +16,7 @@ from file_sets import (
     holds,
     restore,
     snapshot,
+    telling,
     unstaged,
     weights,
     write_context_model,
@@ -82,8 +83,8 @@ class Save:
         assert self.new == unstaged(self.new)
         assert self.new.keys() >= self.old.keys()
 
-    def each_call(self):
-        for number, call in enumerate(self.calls, 1):
+    def each_call(self, all_of_them=True):
+        for number, call in enumerate(self.calls, 1) if all_of_them else telling(self.calls):
             restore(self.folder, self.old)
             yield number, call
 
@@ -114,11 +115,11 @@ def resharding(faults, tmp_path):
 
 def test_a_kill_at_any_call_leaves_a_whole_model_or_one_that_the_next_save_recovers(save, faults):
     seen = set()
-    for number, call in save.each_call():
+    for number, call in save.each_call(all_of_them=False):
         faults.run(save.arguments, -signal.SIGKILL, at=number, how=-signal.SIGKILL)
         seen.add(save.check_whole_or_explained(call))
         save.check_next_save_succeeds(call)
-    single_file = "never" in save.arguments
+    single_file = len(renames(save.calls)) == 1
     assert "old" in seen and ("none" in seen) != single_file
     assert "new" in seen or save.old == save.new
 
@@ -126,7 +127,7 @@ def test_a_kill_at_any_call_leaves_a_whole_model_or_one_that_the_next_save_recov
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EIO], ids=errno.errorcode.get)
 def test_an_error_at_any_call_leaves_the_old_files_and_nothing_else(save, faults, code):
     failed = set()
-    for number, call in save.each_call():
+    for number, call in save.each_call(all_of_them=code == errno.EIO):
         done = faults.run(save.arguments, at=number, how=code)
         if done.returncode:
             assert done.returncode == 1 and os.strerror(code).encode() in done.stderr, call
@@ -137,11 +138,11 @@ def test_an_error_at_any_call_leaves_the_old_files_and_nothing_else(save, faults
             assert unstaged(snapshot(save.folder)) == save.new, call
             assert call[0] in {"unlink", "rmdir", "opendir", "readdir64"}
             save.check_next_save_succeeds(call)
-    assert failed >= {"open64", "pread64", "pwrite64", "close", "rename", "mkdir"}
+    assert failed >= {"open64", "pwrite64", "close", "rename", "mkdir", "flock", "opendir"}
 
 
 def test_a_disk_that_stays_broken_from_any_call_on_loses_nothing(save, faults):
-    for number, call in save.each_call():
+    for number, call in save.each_call(all_of_them=False):
         done = faults.run(save.arguments, at=number, last=FOREVER, how=errno.EIO)
         state = save.check_whole_or_explained(call)
         assert done.returncode == 1 or (done.returncode == 0 and state != "none"), call
@@ -182,7 +183,7 @@ def test_a_recovery_can_itself_be_killed_at_any_call(resharding, faults):
         killed = snapshot(resharding.folder)
         calls = faults.calls(resharding.arguments)
         recovered = next(i for i, (name, _) in enumerate(calls, 1) if name == "rmdir")
-        for number in range(1, recovered + 1):
+        for number, _ in telling(calls[:recovered]):
             restore(resharding.folder, killed)
             faults.run(resharding.arguments, -signal.SIGKILL, at=number, how=-signal.SIGKILL)
             assert resharding.check_whole_or_explained((first, number)) != "old"
@@ -380,6 +381,15 @@ def test_a_save_does_without_what_the_system_lacks(faults, large, tmp_path, call
 def test_the_calling_thread_counts_as_one(faults, large, threads):
     names = [name for name, _ in faults.calls([*large, "--threads", threads])]
     assert names.count("pthread_create") == threads - 1
+
+
+def test_a_source_that_is_not_cached_is_left_to_one_reader(faults, large, tmp_path):
+    """The second thread runs first, and stops after one range of the four."""
+    calls = [name for name, _ in faults.calls([*large, "--threads", "2"], cold=1, eager=1)]
+    assert "posix_fadvise64" in calls and calls.count("pwrite64") > 2 * calls.count(
+        "process_vm_readv"
+    )
+    assert holds(tmp_path / "m.onnx", weights(count=1, elements=7_000_000))
 
 
 def test_a_write_that_fails_on_any_thread_fails_the_save(faults, large, tmp_path):

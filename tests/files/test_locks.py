@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from file_sets import EXTERNAL, STAGE, Faults, holds, weights, write_model
+from file_sets import EXTERNAL, STAGE, Faults, holds, telling, weights, write_model
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux", reason="the faults are injected into glibc"
@@ -72,7 +72,7 @@ def test_another_member_of_the_group_finishes_or_clears_a_save_killed_at_any_cal
     faults.log.touch()
     faults.log.chmod(0o666)
     save_as(1001, 0, log=faults.log)
-    for number in range(1, len(faults.log.read_text().splitlines()) + 1):
+    for number, _ in telling([line.split("\t") for line in faults.log.read_text().splitlines()]):
         start_afresh()
         save_as(1001, -signal.SIGKILL, at=number, how=-signal.SIGKILL)
         save_as(1002, 0)

@@ -15,6 +15,7 @@ from file_sets import (
     make_model,
     restore,
     snapshot,
+    telling,
     unstaged,
     weights,
     write_model,
@@ -64,7 +65,7 @@ def rewrite(writing, tmp_path):
 def test_killed_at_any_call_it_leaves_a_whole_model_or_one_that_is_recovered(writing, rewrite):
     sealed = rewrite.calls.index(("rename", str(rewrite.folder / STAGE / "names"))) + 1
     seen = set()
-    for number, call in enumerate(rewrite.calls, 1):
+    for number, call in telling(rewrite.calls):
         restore(rewrite.folder, rewrite.old)
         writing.run(rewrite.arguments, -signal.SIGKILL, at=number, how=-signal.SIGKILL)
         found = unstaged(snapshot(rewrite.folder))

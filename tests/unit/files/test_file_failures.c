@@ -30,7 +30,8 @@ static void *reallocate(void *user, void *memory, size_t size)
         free(memory);
         return NULL;
     }
-    if (step_fails(ONNXSIZE_ERROR_MEMORY))
+    /* Memory stays short, since indexing another model may try one allocation twice. */
+    if (expected == ONNXSIZE_ERROR_MEMORY || step_fails(ONNXSIZE_ERROR_MEMORY))
         return NULL;
     live_blocks += !memory;
     return realloc(memory, size);
