@@ -75,10 +75,10 @@ static onnxsize_status refuse_other_file(const kept_file *kept)
     return ONNXSIZE_ERROR_REFUSED;
 }
 
-/* `use` may be NULL. `term` is the option that says that the file is the right one. */
+/* `use` may be NULL. */
 static onnxsize_status refuse_uncompared(const ons_job *job, const char *folder,
                                          const ons_survey *survey, const ons_file_place *place,
-                                         const ons_use *use, const char *term)
+                                         const ons_use *use)
 {
     ons_error_set(
         job->error, ONNXSIZE_ERROR_REFUSED,
@@ -88,29 +88,27 @@ static onnxsize_status refuse_uncompared(const ons_job *job, const char *folder,
     if (use)
         ons_error_append(job->error, ", which the model %s uses",
                          ONS_PATH(ons_name_from(folder, survey->models.items[use->model].path)));
-    ons_error_append(job->error, "; if that is the right file, say so with %s",
-                     ons_job_spell(job, term));
+    ons_error_append(job->error, "; if that is the right file, name its folder with %s",
+                     ons_job_spell(job, "onnxsize_model_set_folder"));
     return ONNXSIZE_ERROR_REFUSED;
 }
 
-/* A data file of the right name is taken on trust, unless another model uses it. Several models
- * may share a side file, but if the source's folder has lost it, one elsewhere may be stale. */
+/* A file of the right name is taken on trust, unless another model uses it. Nor is a side file that
+ * the source's own folder has lost, since the one at the destination may be stale. */
 static onnxsize_status adopt_uncompared(const kept_file *kept, ons_changes *changes)
 {
     const ons_job *job = kept->job;
-    const bool side = is_side_file(kept);
     const ons_use *use = ons_survey_uses(kept->survey, kept->place);
-    const bool doubtful =
-        side ? ons_model_file_path(kept->model, kept->needed->listed) != NULL : use != NULL;
-    if (doubtful && !ons_job_has(job, ONNXSIZE_WRITE_FORCE))
-        return refuse_uncompared(job, kept->folder, kept->survey, kept->place, use,
-                                 side ? "ONNXSIZE_WRITE_FORCE" : "onnxsize_model_set_folder");
-    if (doubtful)
-        return ONS_JOB_WARN(
-            job, "the saved model refers to %s, which could not be compared with its own",
-            ONS_PATH(kept->needed->name));
-    if (side || ons_job_has(job, ONNXSIZE_WRITE_FORCE))
-        return ONNXSIZE_OK;
+    const bool lost = is_side_file(kept) && ons_model_file_path(kept->model, kept->needed->listed);
+    if (ons_job_has(job, ONNXSIZE_WRITE_FORCE))
+        return use || lost
+                   ? ONS_JOB_WARN(
+                         job,
+                         "the saved model refers to %s, which could not be compared with its own",
+                         ONS_PATH(kept->needed->name))
+                   : ONNXSIZE_OK;
+    if (use || lost)
+        return refuse_uncompared(job, kept->folder, kept->survey, kept->place, use);
     if (!ONS_RESERVE(job->heap, changes->adopted, 1))
         return ONS_NO_MEMORY(job->error);
     changes->adopted.items[changes->adopted.count++] = *kept->place;
@@ -124,7 +122,7 @@ onnxsize_status ons_check_adopted_files(const ons_job *job, const char *folder,
         const ons_file_place *place = &changes->adopted.items[i];
         const ons_use *use = ons_survey_uses(survey, place);
         if (use)
-            return refuse_uncompared(job, folder, survey, place, use, "onnxsize_model_set_folder");
+            return refuse_uncompared(job, folder, survey, place, use);
     }
     return ONNXSIZE_OK;
 }

@@ -19,6 +19,7 @@ from file_sets import (
     restore,
     snapshot,
     weights,
+    write_context_model,
     write_model,
 )
 
@@ -161,6 +162,17 @@ def test_kept_references_do_not_adopt_another_models_file_unless_told(cli, out, 
         assert holds(out / "m.onnx", weights(0))
     stranger.unlink()
     cli.run(*arguments)
+
+
+def test_a_side_file_that_cannot_be_compared_is_not_taken_from_another_model(onnxsize, cli, out):
+    other = write_context_model(out / "other.onnx", "code.bin", b"the other model's")
+    with pytest.raises(onnxsize.Error, match=r"other\.onnx.*base_dir"):
+        onnxsize.save(onnx.load(other), out / "m.onnx")
+    onnxsize.save(onnx.load(other), out / "m.onnx", base_dir=out)
+    other.unlink()
+    lost = write_context_model(out.parent / "in" / "m.onnx", "code.bin", None)
+    assert "code.bin" in refused(cli, out, "save", lost, "-o", out / "m.onnx")
+    cli.run("save", lost, "-o", out / "m.onnx", "--data", out)
 
 
 # ---- Kills and failures
