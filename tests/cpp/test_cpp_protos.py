@@ -70,6 +70,14 @@ def run(program, case, folder, *models):
     return [int(word) for word in subprocess.check_output([program, case, *folders]).split()]
 
 
+def run_on_random_models(program, case, folder):
+    made = [Generator(random.Random(seed)) for seed in range(30)]
+    for number, each in enumerate(made):
+        for name, data in each.files.items():
+            write(folder / str(number) / name, data)
+    run(program, case, folder, *(each.model for each in made))
+
+
 def assert_saved_as_its_serialization(cli, folder):
     """protos.cpp has itself compared sizes and the single file with protobuf's."""
     (folder / "command").mkdir()
@@ -93,11 +101,7 @@ def every_field(count):
 
 
 def test_any_model_gives_the_bytes_of_its_serialization(protos, cli, tmp_path):
-    made = [Generator(random.Random(seed)) for seed in range(30)]
-    for number, each in enumerate(made):
-        for name, data in each.files.items():
-            write(tmp_path / str(number) / name, data)
-    run(protos, "save", tmp_path, *(each.model for each in made))
+    run_on_random_models(protos, "save", tmp_path)
     for folder in tmp_path.iterdir():
         assert_saved_as_its_serialization(cli, folder)
 
@@ -203,11 +207,7 @@ def test_a_load_gives_what_parsing_gives(protos, tmp_path):
 
 
 def test_any_model_is_loaded_with_the_tensors_of_its_data_files(protos, cli, tmp_path):
-    made = [Generator(random.Random(seed)) for seed in range(30)]
-    for number, each in enumerate(made):
-        for name, data in each.files.items():
-            write(tmp_path / str(number) / name, data)
-    run(protos, "load", tmp_path, *(each.model for each in made))
+    run_on_random_models(protos, "load", tmp_path)
     for folder in tmp_path.iterdir():
         loaded = onnx.load(folder / "loaded.onnx", load_external_data=False)
         assert not any(
