@@ -1,7 +1,8 @@
 """Random saves, edits, shares, renames, copies, kills and races in a tree of folders.
 
 After each step onnx reads every model. One that the step did not save must give what it gave
-before, or fail as it did. ONNXSIZE_STEPS=100000 makes the slow test run that many steps.
+before, or fail as it did. ONNXSIZE_STEPS=100000 makes the slow test run that many steps, and
+ONNXSIZE_SEED is the seed of its first sequence.
 """
 
 import collections
@@ -309,5 +310,6 @@ def test_no_step_changes_another_model(faults, onnxsize, tmp_path):
 def test_no_step_of_many_sequences_changes_another_model(faults, onnxsize, tmp_path):
     steps = int(os.environ.get("ONNXSIZE_STEPS", 2880))
     twenties = -(-steps // (24 * STEPS_IN_A_SEQUENCE))
-    seen = run_sequences(range(20, 20 + 20 * twenties), faults, onnxsize, tmp_path)
+    first = int(os.environ.get("ONNXSIZE_SEED", 20))
+    seen = run_sequences(range(first, first + 20 * twenties), faults, onnxsize, tmp_path)
     assert seen["steps"] >= steps and seen["saved"] > steps / 4 and seen["recovered"] > steps / 500

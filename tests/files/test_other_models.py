@@ -16,18 +16,6 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs links, modes a
 DATA = "m.onnx.data"
 
 
-@pytest.fixture
-def source(tmp_path):
-    """A model with other weights, outside the folder that is saved to."""
-    return write_model(tmp_path / "in" / "s.onnx", weights(1))
-
-
-@pytest.fixture
-def out(tmp_path):
-    (tmp_path / "out").mkdir()
-    return tmp_path / "out"
-
-
 def result(path):
     return onnxruntime.InferenceSession(path).run(None, {})[0]
 

@@ -29,17 +29,6 @@ DATA = "m.onnx.data"
 KILL = {"how": -signal.SIGKILL}
 
 
-@pytest.fixture
-def source(tmp_path):
-    return write_model(tmp_path / "in" / "s.onnx", weights(1))
-
-
-@pytest.fixture
-def out(tmp_path):
-    (tmp_path / "out").mkdir()
-    return tmp_path / "out"
-
-
 def edit(path, change):
     proto = onnx.load(path, load_external_data=False)
     for tensor in proto.graph.initializer:
