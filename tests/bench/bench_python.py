@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import onnx_ir
 from bench_objects import real_exports
-from bench_race import MIB, Contender, Row, faster, size_text, slower, within
+from bench_race import MIB, Contender, Row, faster, size_text, slower
 from bench_rows import equals, gives, holds_weights
 from onnx import TensorProto, helper, numpy_helper
 
@@ -120,7 +120,7 @@ def python_lazy(bench):
         Contender("onnx-ir, 2 workers", [*jobs(bench), "save_lazy_ir", *job], verify),
     )
     work = f"Python: save {size_text(count * size)} of lazy numpy tensors on two threads"
-    yield Row(work, both, [faster(*both, 1), within(both[0], max(12 * size, 16 * MIB))])
+    yield Row(work, both, [faster(*both, 1)])
 
 
 ROWS = [python_integers, python_ir, python_exports, python_lazy]

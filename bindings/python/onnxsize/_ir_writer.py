@@ -17,21 +17,24 @@ _KNOWN_FIELDS = {
     "Value": "const_value graph index is_graph_input is_graph_output is_initializer metadata "
     "metadata_props name producer shape type uses doc_string",
 }
+# The public `meta` and `metadata_props` make an empty container for each node and value that has
+# none. That sets off the garbage collector, which then takes as long as all the rest.
+_SLOTS_READ = {"_metadata", "_metadata_props"}
 _ANNOTATION = "quant_parameter_tensor_names"  # a key of a value's `meta` that is serialized
 
 
-def write_metadata(proto: Any, entries: Mapping[str, str]) -> None:
+def write_metadata(proto: Any, entries: Mapping[str, str] | None) -> None:
     if entries:
         for key in sorted(entries):
             proto.metadata_props.add(key=key, value=entries[key])
 
 
 def _is_known(ir: Any) -> bool:
-    return all(
-        {slot.lstrip("_") for slot in getattr(getattr(ir, name), "__slots__", ["?"])}
-        <= set(fields.split())
-        for name, fields in _KNOWN_FIELDS.items()
-    )
+    for name, fields in _KNOWN_FIELDS.items():
+        slots = set(getattr(getattr(ir, name), "__slots__", ()))
+        if not slots >= _SLOTS_READ or {slot.lstrip("_") for slot in slots} - set(fields.split()):
+            return False
+    return True
 
 
 class PlainWriter:
@@ -72,7 +75,7 @@ class PlainWriter:
             op_type=node.op_type,
             domain=node.domain or None,
         )
-        write_metadata(proto, node.metadata_props)
+        write_metadata(proto, node._metadata_props)
         for value in outputs:
             if not value.is_graph_output():
                 self._value_info(value)
@@ -90,7 +93,7 @@ class PlainWriter:
 
     def _value_info(self, value: Any) -> None:
         kind, shape = value.type, value.shape
-        noted = value.metadata_props or value.doc_string
+        noted = value._metadata_props or value.doc_string
         if kind is None and shape is None and not noted:
             return
         if noted or type(kind) is not self._ir.TensorType:
@@ -108,4 +111,4 @@ class PlainWriter:
 
 
 def _is_annotated(value: Any) -> bool:
-    return _ANNOTATION in value.meta
+    return value._metadata is not None and _ANNOTATION in value._metadata
