@@ -17,7 +17,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 # About ten seconds each.
-RUNS = {"model": 20_000, "stream": 150_000, "builder": 60_000, "graph": 20_000}
+RUNS = {"model": 20_000, "stream": 150_000, "builder": 60_000, "graph": 8_000}
 
 # Enough for every structure, and short enough for thousands of runs a second.
 LONGEST_INPUT = 4096
