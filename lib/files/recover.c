@@ -78,12 +78,14 @@ static onnxsize_status judge_again(recovery *r, const ons_survey *survey, size_t
     ons_verdict_on_place verdict;
     const ons_new_bytes bytes = {.path = placed ? place->path : staged.path};
     ONS_TRY(ons_judge_place(job, survey, place, in_the_way ? place : &aside, &bytes, &verdict));
+    if (!verdict.model)
+        return ONNXSIZE_OK;
     const bool accepted = agreed.entry.kind != ONS_ABSENT && !newer;
-    if (placed && verdict.model && (newer || (ons_effect_harms(verdict.effect) && !accepted)))
-        return cannot_finish(r, "one of its files now belongs to the model ", verdict.model->path);
-    if (ons_effect_harms(verdict.effect) && !accepted)
-        return cannot_finish(r, "it would change the model ", verdict.model->path);
-    file->effect = in_the_way && verdict.model ? ONS_HARMLESS : ONS_UNUSED;
+    if ((placed && newer) || (ons_effect_harms(verdict.effect) && !accepted))
+        return cannot_finish(
+            r, placed ? "one of its files now belongs to the model " : "it would change the model ",
+            verdict.model->path);
+    file->effect = in_the_way ? ONS_HARMLESS : ONS_UNUSED;
     return ONNXSIZE_OK;
 }
 
