@@ -37,26 +37,33 @@ def cpp_small(bench):
         yield row(f"{strings:,} strings of {size} bytes", model)
 
 
-def cpp_load(bench):
+def loading(bench, form, write):
     size, count = bench.scaled(WEIGHT_BYTES), WEIGHTS // 2
-    for form, write in ("one file", data.write_inline), ("a data file", data.write_external):
-        model = write(bench.inputs / "model.onnx", count, size)
+    model = write(bench.inputs / "model.onnx", count, size)
 
-        def verify(_):
-            data.check_loaded(bench.out, count, size)
+    def verify(_):
+        data.check_loaded(bench.out, count, size)
 
-        both = racing(bench, "load_message", "ParseFromIstream", model, verify, room=ROOM)
-        memory = at_most(
-            "added memory", both[0].most("memory"), (count + 1) * size + MIB, size_text
-        )
-        work = f"Load {size_text(count * size)} into a C++ message, from {form}"
-        yield Row(work, both, [faster(*both, 1.5), memory])
-        model.unlink()
+    options = {"room": ROOM // 2, "rounds": min(bench.options.rounds, 3)}
+    both = racing(bench, "load_message", "ParseFromIstream", model, verify, **options)
+    memory = at_most("added memory", both[0].most("memory"), (count + 1) * size + MIB, size_text)
+    work = f"Load {size_text(count * size)} into a C++ message, from {form}"
+    return Row(work, both, [faster(*both, 1.5), memory])
 
+
+def cpp_load(bench):
+    yield loading(bench, "one file", data.write_inline)
+
+
+def cpp_load_split(bench):
+    yield loading(bench, "a data file", data.write_external)
+
+
+def cpp_load_nodes(bench):
     nodes = bench.scaled(TENSORS)
     model = chain(bench, nodes, CHAIN_FLOATS, CHAIN_FLOATS)
     both = racing(bench, "load_message", "ParseFromIstream", model, equals(bench, model))
     yield Row(f"Load {nodes:,} nodes into a C++ message", both, [faster(*both, 1)])
 
 
-ROWS = (cpp_small, cpp_load)
+ROWS = (cpp_small, cpp_load, cpp_load_split, cpp_load_nodes)
