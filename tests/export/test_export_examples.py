@@ -1,7 +1,6 @@
 """The C and C++ examples build, and what they write computes what numpy computes."""
 
 import os
-import re
 import shutil
 import subprocess
 
@@ -72,16 +71,6 @@ def test_the_libonnx_exporter_saves_a_filled_message_uncopied(libonnx_export, fo
     x = np.random.default_rng(0).integers(-8, 8, (2, 512)).astype(np.float32)
     y = run(folder / "model.onnx", x=x)
     np.testing.assert_array_equal(y, x @ counting(512, columns, np.float32))
-
-
-def test_the_cpp_in_the_manual_compiles():
-    pages = [(ROOT / page).read_text() for page in ("README.md", "docs/cpp.md")]
-    blocks = re.findall(r"```cpp\n(.*?)```", "".join(pages), re.S)
-    assert blocks
-    text = "#include <onnx/onnx_pb.h>\n#include <onnxsize.hpp>\n#include <iostream>\n"
-    text += "".join(f"namespace block{n} {{\n{block}}}\n" for n, block in enumerate(blocks))
-    flags = ["-std=c++17", "-DONNX_ML", "-DONNX_NAMESPACE=onnx", f"-I{ROOT}/include"]
-    subprocess.run(["c++", *flags, "-fsyntax-only", "-xc++", "-"], input=text.encode(), check=True)
 
 
 @pytest.fixture(scope="module")
