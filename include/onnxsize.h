@@ -24,7 +24,7 @@
  * - Calls that take a const handle may run on many threads at once.
  * - Text and paths are UTF-8. Functions and callbacks use the platform's C calling convention.
  * - The library never aborts, prints or keeps global state.
- * - Every call works on a thread with 32 KiB of stack, given what your callbacks need besides.
+ * - Every call works on a thread with 32 KiB of stack, plus whatever your callbacks need.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -68,7 +68,7 @@ enum {
 typedef struct onnxsize_error {
     onnxsize_status status;
     int32_t code;       /* the callback's or the system's own code, or 0 */
-    char message[2040]; /* what, where and the way out: valid UTF-8 with no control characters */
+    char message[2040]; /* what, where and what to do: valid UTF-8 with no control characters */
 } onnxsize_error;
 
 /* A message that suggests an option calls it by its name in this header. A command or a binding
@@ -83,8 +83,8 @@ typedef struct onnxsize_spelling {
 
 /* ---- One call for the whole job ------------------------------------------------------------- */
 
-/* The largest model that every protobuf reader accepts: no field may pass INT32_MAX - 16. The
- * constant repeats the macro for binding generators, which pass over such macros. */
+/* The largest model that every protobuf reader accepts: no field may pass INT32_MAX - 16. It is
+ * both a constant and a macro, because binding generators skip such macros. */
 static const uint64_t ONNXSIZE_LIMIT = 2147483631;
 #define ONNXSIZE_LIMIT UINT64_C(2147483631)
 
@@ -105,9 +105,9 @@ typedef struct onnxsize_sizes {
     uint64_t tensor_bytes;            /* the next four together */
     uint64_t constant_bytes;          /* tensors of Constant nodes, in any graph or function */
     uint64_t initializer_bytes;       /* initializers that are not inputs of their graph */
-    uint64_t input_initializer_bytes; /* initializers that are */
+    uint64_t input_initializer_bytes; /* initializers that are also inputs */
     uint64_t other_tensor_bytes;      /* sparse initializers, other attributes, defaults */
-    uint64_t external_bytes;          /* the part of tensor_bytes that is only referred to */
+    uint64_t external_bytes;          /* the part of tensor_bytes in external data */
     uint64_t missing_bytes;           /* the part that has no data yet */
     uint64_t mappable_bytes;          /* the part that lies raw and aligned, to be used in place */
 } onnxsize_sizes;
@@ -135,11 +135,12 @@ typedef struct onnxsize_allocator {
     void *user;
 } onnxsize_allocator;
 
-/* A sink takes all of the bytes or fails. It is not called again after it has failed. */
+/* A sink is your write callback. It takes all of the bytes or fails. It is not called again after
+ * it has failed. */
 typedef int32_t (*onnxsize_sink_fn)(void *user, const void *bytes, size_t size);
 
 /* Reads `*size` bytes at `offset`. After a partial read it lowers `*size`, and is asked for the
- * rest; 0 means that the bytes have run out. */
+ * rest. Setting `*size` to 0 means that the bytes have run out. */
 typedef int32_t (*onnxsize_read_fn)(void *user, uint64_t offset, void *buffer, size_t *size);
 
 /* Told how many bytes are done, at least every few MiB. Returns non-zero to cancel. */
@@ -167,7 +168,7 @@ typedef struct onnxsize_source {
     const void *data;
     onnxsize_read_fn read;
     void *user;
-    /* A file that the library opened tells how to map it. Leave these zero in your own sources. */
+    /* Set for a file that the library opened, so you can map it. Leave them zero in your own. */
     const char *path; /* absolute and without links; NULL if it is no such file */
     intptr_t handle;  /* with `path`: its descriptor, or on Windows its HANDLE; do not close it */
 } onnxsize_source;
@@ -273,7 +274,7 @@ enum {
 enum {
     ONNXSIZE_STORAGE_MISSING = 0,  /* nowhere yet: bind a payload */
     ONNXSIZE_STORAGE_RAW = 1,      /* raw_data; also a tensor with no elements */
-    ONNXSIZE_STORAGE_TYPED = 2,    /* float_data, string_data and their kin */
+    ONNXSIZE_STORAGE_TYPED = 2,    /* float_data, string_data and the like */
     ONNXSIZE_STORAGE_EXTERNAL = 3, /* a data file */
     ONNXSIZE_STORAGE_MEMORY = 4,   /* an address */
     ONNXSIZE_STORAGE_BOUND = 5,    /* a payload from the caller */
@@ -291,7 +292,7 @@ typedef struct onnxsize_tensor {
     uint64_t offset;    /* in `location` */
     uint64_t rank;      /* entries in `dims` */
     uint64_t name_size; /* `name` ends with a NUL, and may hold others */
-    const char *name;   /* a nameless Constant goes by its output, others by their attribute */
+    const char *name;   /* if it has none: its Constant's output, or else its attribute's name */
     const char *path;   /* the graphs that lead to it, such as "graph/loop_3.body" */
     const int64_t *dims;
     const char *location; /* its data file if storage is EXTERNAL, or NULL */
@@ -359,7 +360,7 @@ ONNXSIZE_API onnxsize_status onnxsize_model_file_usage(const onnxsize_model *mod
 typedef int32_t (*onnxsize_use_fn)(void *user, uint64_t index, const char *node,
                                    const char *op_type);
 
-/* Tells of the first node that reads each tensor, if any does, in one walk over the nodes. */
+/* Calls `use` with the first node that reads each tensor, if any does. It walks the nodes once. */
 ONNXSIZE_API onnxsize_status onnxsize_model_uses(const onnxsize_model *model, onnxsize_use_fn use,
                                                  void *user, onnxsize_error *error);
 
@@ -414,7 +415,7 @@ typedef struct onnxsize_diff {
 } onnxsize_diff;
 
 /* Compares the tensors of two models, however they are stored, and not their nodes. Tensors are
- * paired by path and name, and in order where those repeat. The callbacks may be NULL. */
+ * paired by path and name; those that share both are paired in order. The callbacks may be NULL. */
 ONNXSIZE_API onnxsize_status onnxsize_model_diff(const onnxsize_model *a, const onnxsize_model *b,
                                                  onnxsize_difference_fn difference,
                                                  onnxsize_progress_fn progress, void *user,
@@ -447,7 +448,8 @@ typedef struct onnxsize_payload onnxsize_payload;
 /* Called when a payload's bytes are about to be needed, with a copy of it. It may fill that copy in
  * (`data`, `strides`, `type` and so on), to produce a tensor on demand. What it points to is
  * borrowed until `release`, which follows each successful `acquire`: once the last byte is read, or
- * a reader turns elsewhere or is freed. A writer holds one payload at a time, and DEDUP two. */
+ * a reader moves to another tensor or is freed. Each thread that writes holds one payload at a
+ * time, and ONNXSIZE_PLAN_DEDUP holds two. */
 typedef int32_t (*onnxsize_acquire_fn)(void *user, onnxsize_payload *payload);
 typedef void (*onnxsize_release_fn)(void *user);
 
@@ -464,7 +466,7 @@ typedef void (*onnxsize_release_fn)(void *user);
 struct onnxsize_payload {
     uint32_t struct_size;
     uint32_t flags; /* ONNXSIZE_PAYLOAD_* */
-    int32_t type;   /* with `rank` and `dims`, must equal the tensor's; UNDEFINED states nothing */
+    int32_t type;   /* it, `rank` and `dims` must be the tensor's; UNDEFINED: not checked */
     uint32_t rank;
     uint64_t size;   /* bytes; checked against the tensor; may be 0 if `type` or `strides` is set */
     uint64_t offset; /* in `source` */
@@ -478,9 +480,9 @@ struct onnxsize_payload {
     void *user;                  /* for the three callbacks */
 };
 
-/* Gives a tensor its payload, or a new one. If `name` is no tensor but an input of the main graph,
- * that input becomes an initializer. Plans made earlier keep the payloads that they were made with.
- * A failed call changes nothing. */
+/* Gives a tensor a payload, replacing any data that it has. If no tensor has this name but an input
+ * of the main graph does, that input becomes an initializer. Plans made earlier keep the payloads
+ * that they were made with. A failed call changes nothing. */
 ONNXSIZE_API onnxsize_status onnxsize_model_bind(onnxsize_model *model, const char *name,
                                                  const onnxsize_payload *payload,
                                                  onnxsize_error *error);
@@ -580,10 +582,10 @@ typedef int32_t (*onnxsize_place_fn)(void *user, const onnxsize_tensor *tensor, 
 typedef int32_t (*onnxsize_locate_fn)(void *user, const onnxsize_tensor *tensor, uint64_t shard,
                                       const char **location);
 
-/* Asked at most once for a tensor that may move: where do the new model's readers find its raw
- * bytes already? `*location` arrives as NULL, which has them written to a data file. Any other is
- * copied before the next callback and written as it is, with `*offset`; nothing is written there.
- */
+/* Lets a tensor refer to bytes that already exist. It is called at most once for each tensor that
+ * may move. Leave `*location` NULL to have the bytes written to a data file. Otherwise set it and
+ * `*offset`: the model gets that reference unchanged, and the bytes are not written. The location
+ * is copied before the next callback. */
 typedef int32_t (*onnxsize_refer_fn)(void *user, const onnxsize_tensor *tensor,
                                      const char **location, uint64_t *offset);
 
@@ -598,13 +600,14 @@ struct onnxsize_plan_options {
     uint32_t reserved;
     uint64_t threshold; /* 1,024 */
     uint64_t limit;     /* of the model file: ONNXSIZE_LIMIT */
-    /* Of offsets in data files, up to 1 GiB; 0: 64, and 64 KiB for tensors from 1 MiB. If it is set
-     * and the plan is one file, it aligns the weights inside that file, and is at most 64 KiB. */
+    /* The alignment of offsets in data files, up to 1 GiB. 0 means 64, and 64 KiB for tensors from
+     * 1 MiB. If it is set and the plan is one file, it aligns the weights inside that file, and is
+     * at most 64 KiB. */
     uint64_t align;
     uint64_t shard_size; /* most bytes in a data file; 0: no shards */
     const char *name;    /* of the model file, without a folder; NULL: "model.onnx" */
-    /* Of the first data file; NULL: the name and ".data", or a free name if that one is in use.
-     * One that ends in ".safetensors" gives safetensors files. */
+    /* The first data file's name. NULL means `name` and ".data", or a free name if that one is in
+     * use. One that ends in ".safetensors" gives safetensors files. */
     const char *location;
     onnxsize_place_fn place; /* the callbacks may be NULL, and are used only while planning */
     onnxsize_locate_fn locate;
@@ -622,7 +625,8 @@ struct onnxsize_plan_options {
 ONNXSIZE_API void onnxsize_plan_options_init(onnxsize_plan_options *options, size_t size);
 
 /* Gives a plan whose model file is within the limit, or fails. It needs neither data files nor
- * bound payloads (but for DEDUP). The model is borrowed until the plan is freed. */
+ * bound payloads, unless ONNXSIZE_PLAN_DEDUP is set. The model is borrowed until the plan is
+ * freed. */
 ONNXSIZE_API onnxsize_status onnxsize_plan_create(const onnxsize_model *model,
                                                   const onnxsize_plan_options *options,
                                                   onnxsize_plan **plan, onnxsize_error *error);
@@ -630,12 +634,12 @@ ONNXSIZE_API onnxsize_status onnxsize_plan_create(const onnxsize_model *model,
 /* Free a plan after its readers. */
 ONNXSIZE_API void onnxsize_plan_free(onnxsize_plan *plan);
 
-/* The files to be: the model, then its data files. */
+/* The files that the plan will write: the model, then its data files. */
 ONNXSIZE_API uint64_t onnxsize_plan_output_count(const onnxsize_plan *plan);
 ONNXSIZE_API onnxsize_status onnxsize_plan_output(const onnxsize_plan *plan, uint64_t output,
                                                   onnxsize_file *file, onnxsize_error *error);
 
-/* The files that the new model needs and the plan does not hold: those that it refers to, and side
+/* The files that the new model needs besides the outputs: those that it refers to, and side
  * files. */
 ONNXSIZE_API uint64_t onnxsize_plan_file_count(const onnxsize_plan *plan);
 ONNXSIZE_API onnxsize_status onnxsize_plan_file(const onnxsize_plan *plan, uint64_t index,
@@ -662,8 +666,8 @@ enum {
 
 enum {
     ONNXSIZE_WRITE_FORCE = 1, /* replace files even if another model uses them */
-    /* Where renaming is impossible: open each file once and write it in order, with no stage. A
-     * crash leaves broken files. A file that the source needs is still refused. */
+    /* Where renaming is impossible: open each file once and write it in place, in order. A crash
+     * leaves broken files. A file that the source needs is still refused. */
     ONNXSIZE_WRITE_DIRECT = 2,
     /* Afterwards, remove the data files that the replaced model used and no model uses now. */
     ONNXSIZE_WRITE_PRUNE = 4
@@ -680,7 +684,7 @@ struct onnxsize_write_options {
     onnxsize_report_fn report;           /* saves: warnings, such as data files left unused */
     void *user;
     uint64_t flags;                     /* saves: ONNXSIZE_WRITE_* */
-    const onnxsize_spelling *spellings; /* used where `allocator` is; may be NULL */
+    const onnxsize_spelling *spellings; /* for the same calls as `allocator`; may be NULL */
     const void *reserved_pointer;
 };
 
@@ -688,7 +692,7 @@ ONNXSIZE_API void onnxsize_write_options_init(onnxsize_write_options *options, s
 
 /* Plans a model as one file and pushes it to a sink. Options that need a second file are refused
  * before the first byte, with ONNXSIZE_ERROR_ARGUMENT. Unless `plan` is NULL it receives the plan,
- * to inspect and free. With no `sink`, that is all that it does. */
+ * to inspect and free. If `sink` is NULL it only plans. */
 ONNXSIZE_API onnxsize_status onnxsize_model_write(const onnxsize_model *model,
                                                   onnxsize_sink_fn sink, void *user,
                                                   const onnxsize_plan_options *plan_options,
@@ -708,8 +712,8 @@ ONNXSIZE_API onnxsize_status onnxsize_plan_write_range(const onnxsize_plan *plan
                                                        const onnxsize_write_options *options,
                                                        onnxsize_error *error);
 
-/* Pulls any range of an output, or of one tensor's raw little-endian bytes. Reading on from the
- * last range is linear. Use a reader on one thread at a time. It borrows its plan or model. */
+/* Pulls any range of an output, or of one tensor's raw little-endian bytes. Reading consecutive
+ * ranges takes linear time. Use a reader on one thread at a time. It borrows its plan or model. */
 typedef struct onnxsize_reader onnxsize_reader;
 
 ONNXSIZE_API onnxsize_status onnxsize_reader_open_output(const onnxsize_plan *plan, uint64_t output,
@@ -719,8 +723,9 @@ ONNXSIZE_API onnxsize_status onnxsize_reader_open_tensor(const onnxsize_model *m
                                                          uint64_t index, onnxsize_reader **reader,
                                                          onnxsize_error *error);
 
-/* Where a tensor's raw little-endian bytes lie. With neither `data` nor `source` they lie nowhere
- * in that form (they are typed, strided, byte-swapped or made on demand), and must be read. */
+/* Where a tensor's raw little-endian bytes lie. If `data` and `source` are both NULL, the bytes are
+ * not stored in that form (they are typed, strided, byte-swapped or made on demand): use
+ * onnxsize_reader_read. */
 typedef struct onnxsize_range {
     uint32_t struct_size;
     uint32_t reserved;
@@ -730,8 +735,9 @@ typedef struct onnxsize_range {
     const onnxsize_source *source; /* the model's, a data file or a bound one; or NULL */
 } onnxsize_range;
 
-/* As onnxsize_reader_open_tensor, and tells where the bytes lie, for a runtime that maps weights.
- * A data file is found by the model's path rules, and stays open until the reader is freed. */
+/* As onnxsize_reader_open_tensor, and tells where the bytes lie, for a runtime that maps or reads
+ * files itself. For a pointer to the bytes, onnxsize_model_map is simpler. A data file is found by
+ * the model's path rules, and stays open until the reader is freed. */
 ONNXSIZE_API onnxsize_status onnxsize_reader_open_range(const onnxsize_model *model, uint64_t index,
                                                         onnxsize_range *range,
                                                         onnxsize_reader **reader,
@@ -754,9 +760,9 @@ typedef struct onnxsize_mapping {
 } onnxsize_mapping;
 
 /* Points to a tensor's raw little-endian bytes, at a multiple of `align`: a power of two up to 1
- * GiB, or 0 for that of one element. Each file is mapped once, and no descriptor is held for it. A
- * file that has changed since the model was opened is refused. Do not write into one that is
- * mapped. */
+ * GiB, or 0 for the alignment of one element. Each file is mapped once, and no descriptor is held
+ * for it. A file that has changed since the model was opened is refused. Do not write into one that
+ * is mapped. */
 ONNXSIZE_API onnxsize_status onnxsize_model_map(const onnxsize_model *model, uint64_t index,
                                                 uint64_t align, onnxsize_mapping *mapping,
                                                 onnxsize_error *error);
@@ -777,17 +783,19 @@ ONNXSIZE_API onnxsize_status onnxsize_model_detach(const onnxsize_model *model, 
                                                    void *user, onnxsize_error *error);
 
 enum {
-    ONNXSIZE_ATTACH_EDITED = 1,  /* weights were removed on purpose: do not look for lost readers */
+    ONNXSIZE_ATTACH_EDITED = 1,  /* weights or their uses were removed on purpose: allow that */
     ONNXSIZE_ATTACH_CAST = 2,    /* a weight's type may have changed, as ONNXSIZE_PAYLOAD_CAST */
     ONNXSIZE_ATTACH_SATURATE = 4 /* likewise, as ONNXSIZE_PAYLOAD_SATURATE */
 };
 
-/* The way back. `model` was opened from such a message, perhaps edited. Binds each of its tensors
- * that was detached from `from` with this `key`, unless it has been given raw_data since. `from` is
- * borrowed as a payload's memory is, and its side files are the model's too.
+/* Undoes onnxsize_model_detach. `model` was opened from the detached message, perhaps edited. Binds
+ * each of its tensors that was detached from `from` with this `key`, unless it has been given
+ * raw_data since. `from` is borrowed as a payload's memory is, and its side files are the model's
+ * too.
  *
  * A tool that looks for a weight's value finds none, and may drop or merge the weight by mistake.
- * So this is refused if a weight has lost a reader, unless the graph was only cut. */
+ * So this is refused if a node that read a weight no longer does, unless the graph was only cut at
+ * new inputs or outputs. */
 ONNXSIZE_API onnxsize_status onnxsize_model_attach(onnxsize_model *model,
                                                    const onnxsize_model *from, const char *key,
                                                    uint32_t flags, onnxsize_error *error);
@@ -801,17 +809,16 @@ typedef struct onnxsize_writer onnxsize_writer;
 /* A sink for several files. Each file's bytes come in order, and the model's come last. */
 typedef int32_t (*onnxsize_output_fn)(void *user, const char *name, const void *bytes, size_t size);
 
-/* A writer with no files; see also onnxsize_writer_open_file. The options are copied, and their
- * callbacks' `user` is borrowed until the writer is freed. */
+/* A writer that gives its files to `output`; onnxsize_writer_open_file saves to a path. The options
+ * are copied, and their callbacks' `user` is borrowed until the writer is freed. */
 ONNXSIZE_API onnxsize_status onnxsize_writer_open(onnxsize_output_fn output, void *user,
                                                   const onnxsize_plan_options *plan_options,
                                                   const onnxsize_write_options *write_options,
                                                   onnxsize_writer **writer, onnxsize_error *error);
 
-/* Writes a payload now, and borrows nothing. A `type` other than UNDEFINED is the tensor's, and
- * the payload is cast to it. The model refers to it by the placement's `location`, which is valid
- * until the writer is freed, and `offset`. After a failure inside the bytes, the writer can only be
- * freed. */
+/* Writes a payload now, and borrows nothing. Unless `type` is UNDEFINED, the payload is cast to
+ * that type. The model refers to it by the placement's `location`, which is valid until the writer
+ * is freed, and `offset`. If it fails after it has begun to write, the writer can only be freed. */
 ONNXSIZE_API onnxsize_status onnxsize_writer_add(onnxsize_writer *writer, const char *name,
                                                  int32_t type, const onnxsize_payload *payload,
                                                  onnxsize_placement *placement,
@@ -867,7 +874,7 @@ ONNXSIZE_API onnxsize_status onnxsize_plan_save(const onnxsize_plan *plan, const
                                                 const onnxsize_write_options *options,
                                                 onnxsize_error *error);
 
-/* A writer that saves to `path`, with the care of onnxsize_model_save. */
+/* A writer that saves to `path`, with the guarantees of onnxsize_model_save. */
 ONNXSIZE_API onnxsize_status onnxsize_writer_open_file(const char *path,
                                                        const onnxsize_plan_options *plan_options,
                                                        const onnxsize_write_options *write_options,
@@ -877,8 +884,8 @@ ONNXSIZE_API onnxsize_status onnxsize_writer_open_file(const char *path,
 /* `file` lasts only for the call. Its `name` is relative to the folder, and `bytes` is its size. */
 typedef int32_t (*onnxsize_found_fn)(void *user, const onnxsize_file *file);
 
-/* Tells of each model under a folder (ONNXSIZE_FILE_MODEL), and then of each file there that is
- * named like data and that no model uses (ONNXSIZE_FILE_DATA), both in order of name. */
+/* Calls `found` for each model under a folder (ONNXSIZE_FILE_MODEL), and then for each file there
+ * that is named like data and that no model uses (ONNXSIZE_FILE_DATA), both in order of name. */
 ONNXSIZE_API onnxsize_status onnxsize_survey(const char *folder,
                                              const onnxsize_open_options *options,
                                              onnxsize_found_fn found, void *user,
@@ -889,7 +896,8 @@ ONNXSIZE_API onnxsize_status onnxsize_survey(const char *folder,
 ONNXSIZE_API onnxsize_status onnxsize_recover(const char *path, const onnxsize_allocator *allocator,
                                               onnxsize_error *error);
 
-/* A regular file as a source, to bind ranges of. Close it once nothing borrows it. */
+/* Opens a regular file as a source, for payloads to point into. Close it once nothing borrows
+ * it. */
 ONNXSIZE_API onnxsize_status onnxsize_source_open_file(const char *path,
                                                        const onnxsize_allocator *allocator,
                                                        onnxsize_source *source,

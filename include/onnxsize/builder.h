@@ -13,8 +13,9 @@ extern "C" {
 #endif
 
 /* Each call adds to the innermost open part: the model at first, then whatever was begun and not
- * yet ended. Within a part, calls may come in any order. The first error sticks, later calls do
- * nothing, and onnxsize_builder_finish returns it. Everything is copied, but for payloads' bytes.
+ * yet ended. Within a part, calls may come in any order. After the first error later calls do
+ * nothing, and onnxsize_builder_finish returns it. Everything is copied, except the bytes of
+ * payloads.
  *
  * A `type` is text: "float[N,3,?]", "int64[]" (a scalar), "float" (any rank), "seq(float[2])",
  * "map(int64,float[])", "optional(bool[])", "sparse_tensor(float[9,9])". */
@@ -50,8 +51,8 @@ enum {
 
 /* Parts. A graph goes in the model or an attribute; a function in the model; a node in a graph or
  * function; an attribute in a node, or as a default in a function. A sparse tensor goes where a
- * dense one does, and holds two tensors: its values, then its indices. So does a string tensor,
- * which holds one onnxsize_builder_string for each element. */
+ * dense one does, and holds two tensors: its values, then its indices. A string tensor also goes
+ * where a dense one does, and holds one onnxsize_builder_string for each element. */
 ONNXSIZE_API void onnxsize_builder_begin_graph(onnxsize_builder *builder, const char *name);
 ONNXSIZE_API void onnxsize_builder_begin_function(onnxsize_builder *builder, const char *domain,
                                                   const char *name);
@@ -91,7 +92,8 @@ ONNXSIZE_API void onnxsize_builder_metadata(onnxsize_builder *builder, const cha
 
 enum { ONNXSIZE_VALUE_INPUT = 0, ONNXSIZE_VALUE_OUTPUT = 1, ONNXSIZE_VALUE_INFO = 2 };
 
-/* In a graph or function. `type` may be NULL, and must be for a function's inputs and outputs. */
+/* In a graph or function. `type` may be NULL. It must be NULL for a function's inputs and
+ * outputs. */
 ONNXSIZE_API void onnxsize_builder_value(onnxsize_builder *builder, int32_t role, const char *name,
                                          const char *type);
 

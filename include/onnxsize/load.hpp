@@ -55,8 +55,8 @@ class Weights
         key_ = std::to_string(uint64_t{random()} << 32 | random());
     }
 
-    /* Replaces `proto` with the message that onnxsize_model_detach gives, and for a loader with the
-     * whole model. */
+    /* Replaces `proto` with the message that onnxsize_model_detach gives. When loading, it also
+     * puts the weights back. */
     template <class Message> void parse(Message &proto, uint32_t flags) const
     {
         static_assert(detail::can<detail::IsModel, Message>, "onnxsize loads only a ModelProto");

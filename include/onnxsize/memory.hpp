@@ -61,7 +61,8 @@ template <class Item> class Array
     Item *end() const { return items_ + size_; }
     size_t size() const { return size_; }
 
-    /* Makes room for `count` more items and returns the first. They count after set_end. */
+    /* Makes room for `count` more items and returns the first. They become part of the array at
+     * set_end. */
     Item *room(size_t count)
     {
         if (count > capacity_ - size_)

@@ -76,7 +76,7 @@ struct MessageModel {
     }
 
     /* A bound tensor that stays inline is written as raw_data, with no data_location. Unless
-     * `may_change_bytes`, only tensors that are written just so already are bound. */
+     * `may_change_bytes`, a tensor is bound only if it already has that form. */
     static void bind_in_place(Model &model, const MessageBytes &message, uint64_t least,
                               bool may_change_bytes)
     {

@@ -251,8 +251,8 @@ class MessageBytes
 
     const Settings settings_;
     const bool packs_every_list_; // as proto3 does
-    /* Protobuf's count less the bytes so far, modulo 2^64. It sizes each length in 32 bits, so past
-     * 2 GiB it can be a few bytes out. */
+    /* The size that protobuf counted minus the bytes written so far, modulo 2^64. Protobuf sizes
+     * each length in 32 bits, so past 2 GiB its count can be wrong by a few bytes. */
     uint64_t miscount_ = 0;
     /* Of the tensor at hand: where its raw_data is, and the integers that will become that. */
     std::pair<uint64_t, size_t> raw_data_;

@@ -16,7 +16,8 @@
 namespace onnxsize::detail
 {
 
-/* Parsing a message equals merging its fields in order, so protobuf is given whole ones in runs. */
+/* Parsing a message equals merging its fields in order, so protobuf is given a run of whole fields
+ * at a time. */
 template <class Message> class MessageParser
 {
   public:

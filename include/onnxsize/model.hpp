@@ -308,7 +308,8 @@ class Model : public detail::Owner<onnxsize_model, onnxsize_model_free>
     int32_t root_ = ONNXSIZE_ROOT_MODEL;
 };
 
-/* Fill it with the onnxsize_builder_* functions, which keep their first error for finish(). */
+/* Fill it by calling the onnxsize_builder_* functions on get(). They keep their first error for
+ * finish(). */
 class Builder : public detail::Owner<onnxsize_builder, onnxsize_builder_free>
 {
   public:

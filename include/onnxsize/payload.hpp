@@ -71,7 +71,7 @@ inline bool may_hold(int32_t array, int32_t element)
            std::any_of(std::begin(stand_ins), std::end(stand_ins), matches);
 }
 
-/* A type that is not known yet may be one of them too. */
+/* Whether a cast may give this type. True also for a type that is not known yet. */
 inline bool may_be_cast_to(int32_t type)
 {
     return type == ONNXSIZE_TYPE_UNDEFINED || type == ONNXSIZE_TYPE_DOUBLE ||
@@ -283,7 +283,8 @@ class Payload
         c.owner = bytes_;
         c.offset = offset_.value_or(0);
         c.size = is_part && has_shape ? 0 : view.size - (std::min)(c.offset, view.size);
-        /* C takes a size of 0 for one that is not stated, but holds any payload to its source. */
+        /* C reads a size of 0 as "not stated", but it always checks a payload against its source's
+         * size. */
         if (is_part || source.file || !view.size) {
             c.source = &view;
             if (!source.file && !detail::host_is_little_endian())
@@ -310,7 +311,7 @@ class Payload
 namespace detail
 {
 /* The `acquire` and `release` of one binding. Several readers may hold it at once, and `release`
- * does not tell which of them has finished, so their results go together after the last. */
+ * does not tell which of them has finished, so all their results are kept until the last has. */
 class LazyPayload
 {
   public:
@@ -344,7 +345,7 @@ class LazyPayload
     void make(onnxsize_payload &payload)
     {
         auto made = std::make_unique<Payload>(lazy_.make_());
-        /* What was said of the lazy payload holds for each result that does not say otherwise. */
+        /* Each result inherits the lazy payload's settings, unless it has its own. */
         made->cast_ = made->cast_ == Cast::none ? lazy_.cast_ : made->cast_;
         made->unpacked_ = made->unpacked_ || lazy_.unpacked_;
         made->offset_ = made->offset_ ? made->offset_ : lazy_.offset_;

@@ -39,7 +39,8 @@ class TensorStrings
         return bytes;
     }
 
-    /* A reader refuses a file that has changed, and a source does not, so one is asked last. */
+    /* A reader refuses a file that has changed, and a source does not. So finish with a read
+     * through a reader. */
     void finish()
     {
         char byte = 0;
@@ -48,8 +49,8 @@ class TensorStrings
     }
 
   private:
-    /* A string zeroes what it gains, so it grows by pieces that are still in the cache when read.
-     */
+    /* Resizing a string zeroes the new bytes. Growing it in pieces keeps them in the cache until
+     * they are filled. */
     static constexpr size_t piece = 256 << 10;
 
     /* On any failure it leaves the tensor to a reader, which can tell why. */

@@ -102,7 +102,7 @@ class Writer : public detail::Owner<onnxsize_writer, onnxsize_writer_free>
         throw Error(ONNXSIZE_ERROR_ARGUMENT, "tensor \"" + name + "\": " + why);
     }
 
-    /* The result has its own copy of the location, so that it holds no unfinished save open. */
+    /* The result has its own copy of the location, so that it does not keep the writer alive. */
     Placement write(const std::string &name, int32_t type, const onnxsize_payload &payload)
     {
         auto placed =
