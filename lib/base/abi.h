@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* Copies the caller's struct over `ours`, which holds the defaults. NULL leaves them all. A longer
- * struct is refused unless what we do not know of it is zero. Here and below, `call` is the public
+ * struct is refused unless its extra bytes are all zero. Here and below, `call` is the public
  * function that was given the struct, for the message. */
 #define ONS_STRUCT_IN(type, ours, theirs, call, error)                                             \
     ons_struct_in(ours, sizeof(type), theirs, #type, call, error)

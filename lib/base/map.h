@@ -1,4 +1,5 @@
-/* Numbers distinct keys 0, 1, 2... in the order they arrive. A key is a tag and some bytes.
+/* A map that gives distinct keys the numbers 0, 1, 2... in the order they arrive. A key is a tag
+ * and some bytes.
  *
  * It is a crit-bit tree, not a hash table: an operation's cost is bounded by the length of its own
  * key, so no choice of names can slow it down, and it needs no source of randomness. */

@@ -72,7 +72,8 @@ void *ons_arena_allocate(const onnxsize_allocator *heap, ons_arena *arena, uint6
         return NULL;
     const size_t taken = (size_t)ons_round_up(size, ARENA_ALIGNMENT);
     if (taken >= arena->left) {
-        /* Blocks grow with the arena, so a small model stays small and a large one takes few. */
+        /* Blocks grow with the arena, so a small model takes little memory and a large one takes
+         * few blocks. */
         const size_t room = taken + ons_clamp(arena->total + ONS_KIB, ONS_MIB);
         char *block = ons_allocate(heap, ARENA_ALIGNMENT + room, 1);
         if (!block)

@@ -25,7 +25,7 @@ static inline char ons_lower(char c)
     return (char)((unsigned)(c - 'A') < 26 ? c | 0x20 : c);
 }
 
-/* Whether `text` begins with `start`, taking ASCII letters of either case as one. */
+/* Whether `text` begins with `start`, ignoring the case of ASCII letters. */
 bool ons_begins_alike(const char *text, ons_text start);
 
 enum { ONS_MAX_DIGITS = 20 }; /* of a uint64_t */

@@ -10,8 +10,8 @@
 
 enum { ONS_DRAFT_FIELDS = 32 }; /* field numbers are below this, so a set of them is one word */
 
-/* A field's tag takes one byte if its number is below the first of these, and so does a value or
- * a length that is below the second. */
+/* A tag takes one byte if its field number is below ONS_SHORT_FIELDS. A value or a length takes one
+ * if it is below the other constant. */
 enum { ONS_SHORT_FIELDS = 16, ONS_SHORT_VALUES = 128 };
 
 /* A chain is a linked list of structs that each begin with one of these. */
@@ -43,7 +43,8 @@ typedef struct ons_message {
     uint64_t strings_due;
 } ons_message;
 
-/* Begins as `{.heap = heap}`. A failure to allocate sticks: look at `failed` after a close. */
+/* Begins as `{.heap = heap}`. A failure to allocate sets `failed`, which stays set: test it after a
+ * close. */
 typedef struct ons_draft {
     const onnxsize_allocator *heap;
     ONS_ARRAY(ons_message) open;

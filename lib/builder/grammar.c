@@ -128,7 +128,7 @@ void ons_builder_fail(onnxsize_builder *builder, const char *complaint)
     ons_builder_say_where(builder);
 }
 
-/* Fails, and lists where the item would be in place. */
+/* Fails, and lists the parts that could take the item. */
 static void misplaced(onnxsize_builder *builder, int item)
 {
     onnxsize_error *error = &builder->error;

@@ -3,7 +3,7 @@
  *     type    = tensor | sparse_tensor(tensor) | seq(type) | optional(type) | map(element,type)
  *     tensor  = element | element[] | element[dim,dim...]
  *     element = a name from onnxsize_name, or the number of a type
- *     dim     = an integer | ? | a symbol | "a symbol, with \" and \\ for those two"
+ *     dim     = an integer | ? | a symbol | "a symbol, with \" and \\ as escapes"
  *
  * Spaces around any of these are ignored. A bare symbol may hold commas inside parentheses, as in
  * Max(1, n). */

@@ -67,7 +67,8 @@ static onnxsize_status add_tensor(ons_draft *draft, uint32_t field, const char *
     ONS_TRY(ons_payload_settle(&settled, &payload, NULL, &caller, error));
     const uint64_t size = settled.payload.size;
     const bool has_bytes = ons_payload_has_bytes(&payload);
-    /* A tensor with no elements is whole as it is, and protobuf's writers give it raw_data too. */
+    /* A tensor with no elements needs no binding. It gets an empty raw_data, as protobuf's writers
+     * give it. */
     const bool whole = (!size && ons_type_of(payload.type)->bits) ||
                        (has_bytes && payload.flags & ONNXSIZE_PAYLOAD_COPY);
     ONS_TRY(encode_tensor(draft, field, name ? ons_text_of(name) : (ons_text){0}, &settled, whole,
@@ -93,7 +94,7 @@ void onnxsize_builder_tensor(onnxsize_builder *builder, const char *name,
     ons_builder_say_where(builder);
 }
 
-/* Adds a shape to the part just begun, and gives its elements. */
+/* Adds a shape to the part just begun, and returns its number of elements. */
 static uint64_t add_dims(onnxsize_builder *builder, uint32_t field, const int64_t *dims,
                          size_t rank)
 {

@@ -30,7 +30,7 @@ static onnxsize_status check_whole(ons_checker *c)
 {
     const onnxsize_model *model = c->model;
     onnxsize_sizes sizes = {.struct_size = sizeof sizes, .model_bytes = model->index.source.size};
-    /* A tensor that cannot be measured is reported in its turn. */
+    /* A tensor that cannot be measured is reported later, with the other tensors. */
     if (onnxsize_model_measure(model, c->limit, &sizes, &c->problem) == ONNXSIZE_ERROR_MEMORY)
         return ONS_NO_MEMORY(c->error);
     if (sizes.model_bytes > c->limit)

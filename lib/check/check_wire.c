@@ -10,7 +10,8 @@ typedef ONS_ARRAY(ons_iterator) iterators;
 
 static onnxsize_status check_head(const ons_field *field, onnxsize_error *error)
 {
-    /* A length that needs more bytes is not padded: its model is far over the limit. */
+    /* A length may take more bytes because it is huge. That is no padding, and the model is
+     * reported as over the limit instead. */
     const bool padded = field->prefix > LONGEST_VARINT32 && !(field->value >> 7 * LONGEST_VARINT32);
     if (padded || field->offset - field->prefix - field->start > LONGEST_VARINT32)
         return ons_malformed(field->start, "a tag or a length has more than 5 bytes", error);

@@ -1,5 +1,5 @@
-/* Holds every message of a source to what protobuf's parsers demand, which is more than opening
- * does. It passes over strings, and over tensors' packed values. */
+/* Checks every message of a source as protobuf's parsers would, which is stricter than opening. It
+ * passes over strings, and over tensors' packed values. */
 #ifndef ONS_CHECK_CHECK_WIRE_H
 #define ONS_CHECK_CHECK_WIRE_H
 

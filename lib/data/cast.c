@@ -1,6 +1,6 @@
 /* One rule casts every pair of types, in integers, so that neither the processor nor the caller's
- * floating-point modes can change a bit. Vector code casts ordinary values first, and leaves
- * this rule the NaNs, the overflows and the last few. */
+ * floating-point modes can change a bit. Vector code casts ordinary values first. NaNs, overflows
+ * and the last few elements are left to this rule. */
 #include "data/cast.h"
 
 #include "base/arith.h"

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 /* What the processor offers. Asking it is slow in a virtual machine and the library keeps no global
- * state, so whoever casts keeps the answer. Begins all zeros. */
+ * state, so each caller caches the answer here. Begins all zeros. */
 typedef struct ons_processor {
     bool asked;
     bool has_vectors;

@@ -1,6 +1,6 @@
-/* Each conversion is a plain loop over bytes. A faster loop over 64-bit words runs first, gives
- * the same bytes, and leaves it the last few. A build for size, or with ONS_PORTABLE
- * defined, has the plain loops alone. */
+/* Each conversion is a plain loop over bytes. A faster loop over 64-bit words runs first, gives the
+ * same result, and leaves the last few bytes to the plain loop. A build for size, or with
+ * ONS_PORTABLE defined, has the plain loops alone. */
 #include "data/convert.h"
 
 #include <string.h>
@@ -82,8 +82,8 @@ ONS_WORD_INLINE int batch_is_broken(uint64_t more)
     return (fours & fours >> 4 & fours >> 6) != 0;
 }
 
-/* Counts at fixed steps, so that no load waits on the last. Batches overlap by enough that a
- * varint which is too long shows whole in one of them. */
+/* Counts varints in batches of a fixed step, so that no load depends on the one before. Batches
+ * overlap by enough that any varint which is too long lies wholly in one of them. */
 static size_t batches_count(ons_view *in)
 {
     const size_t step = VARINT_BATCH - ONS_LONGEST_VARINT;
@@ -114,7 +114,8 @@ ONS_WORD_INLINE uint32_t word_short_varint(uint64_t bytes)
     return (word & 0xffff) | word >> 16 << 2 * VARINT_BITS;
 }
 
-/* The varint at `bytes`, right in its low `unit` bytes, with no branch on its length. */
+/* Decodes the varint at `bytes` with no branch on its length. Only the low `unit` bytes of the
+ * result are valid. */
 ONS_WORD_INLINE uint64_t word_varint(const uint8_t *bytes, size_t unit)
 {
     const uint64_t word = word_load(bytes);
@@ -128,8 +129,9 @@ ONS_WORD_INLINE uint64_t word_varint(const uint8_t *bytes, size_t unit)
     return word_squeeze(kept, VARINT_BITS) | (top << 56 & (0 - (uint64_t)!ends));
 }
 
-/* Finding a batch's ends at once frees each varint from waiting on the length of the last. Each
- * value is stored as `wide` bytes, and the next overwrites those that are past its `unit`. */
+/* Finds where all of a batch's varints end at once, so that decoding one need not wait for the one
+ * before. Each value is stored as `wide` bytes, and the next overwrites those that are past its
+ * `unit`. */
 ONS_WORD_INLINE size_t batches_decode(ons_view *in, uint8_t *restrict out, size_t count,
                                       size_t unit, size_t wide)
 {
@@ -195,7 +197,7 @@ size_t ons_pack(uint8_t *out, const uint8_t *in, size_t count, unsigned bits)
     size_t at = 0;
     size_t made = 0;
 #ifdef ONS_CONVERT_WORDS
-    /* A whole word is stored, so this stops while the bytes still to be made can cover it. */
+    /* Each step stores a whole word, so stop while the output still has room for one. */
     for (; (count - at) / WORD_BYTES >= WORD_BYTES; at += WORD_BYTES, made += bits)
         word_store(out + made, word_squeeze(word_load(in + at), bits), WORD_BYTES);
 #endif

@@ -2,7 +2,8 @@
  * in memory, as in a transpose, that would fetch a cache line for each element. Whole rows of such
  * a view go through a tile instead: read along the near axis, written along the last.
  *
- * Vectors only turn the tile faster. Define ONS_PORTABLE to leave them out. */
+ * Vector instructions only make transposing the tile faster. Define ONS_PORTABLE to leave them
+ * out. */
 #include "data/gather.h"
 
 #include "base/arith.h"
@@ -21,9 +22,9 @@ enum {
      * lines, so strides that are powers of two cannot make it thrash. */
     TILE_COLUMNS = 64,
     TILE_COLUMN_BYTES = 256,
-    /* Fewer rows do not repay the second copy. */
+    /* With fewer rows, the extra copy through a tile costs more than it saves. */
     TILE_LEAST_ROWS = 8,
-    /* Enough columns to cover the wait for memory. */
+    /* Prefetch this many columns ahead, which hides the wait for memory. */
     TILE_AHEAD = 16,
     PREFETCH_TO_LEVEL_2 = 2,
     CACHE_LINE = 64,
@@ -150,14 +151,16 @@ gather_squares(uint8_t *out, size_t pitch, const uint8_t *tile, size_t columns, 
 
 #endif
 
-/* Reads one column of a tile. The processor cannot guess a later one, `soon`, so it is told. */
+/* Reads one column of a tile. It also prefetches a later column, `soon`, which the processor cannot
+ * predict. */
 static inline void gather_column(uint8_t *out, const uint8_t *in, ptrdiff_t stride, size_t rows,
                                  size_t element, const uint8_t *soon)
 {
 #ifdef ONS_GATHER_VECTORS
     const size_t size = rows * element;
     if (stride == (ptrdiff_t)element && size >= CACHE_LINE) {
-        /* Fixed pieces, the last overlapping: gcc makes a slow string move of a short memcpy. */
+        /* Copy pieces of a fixed size, of which the last may overlap. gcc turns a short memcpy of
+         * variable size into a slow string instruction. */
         for (size_t at = 0; at < size - CACHE_LINE; at += CACHE_LINE) {
             __builtin_prefetch(soon + at, 0, PREFETCH_TO_LEVEL_2);
             memcpy(out + at, in + at, CACHE_LINE);

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Dimensions of 1 are dropped, and 61 of any other size would pass ONS_MAX_BYTES. */
+/* No view needs more: dimensions of 1 are dropped, and 61 larger ones would pass ONS_MAX_BYTES. */
 enum { ONS_GATHER_RANK = 64 };
 
 /* A view, with dimensions that follow one another in memory merged. */

@@ -1,4 +1,4 @@
-/* The one place where a caller's payload is distrusted. */
+/* The one place where a caller's payload is validated. */
 #include "data/payload.h"
 
 #include "base/abi.h"

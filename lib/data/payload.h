@@ -1,12 +1,13 @@
 /* Checking the payloads that callers describe. A settled payload states its tensor's type, shape
- * and size, and, unless it is still to be acquired, its byte order. Nothing else doubts it. */
+ * and size, and, unless it is still to be acquired, its byte order. Other code relies on it without
+ * checking again. */
 #ifndef ONS_DATA_PAYLOAD_H
 #define ONS_DATA_PAYLOAD_H
 
 #include "base/error.h"
 #include "base/memory.h"
 
-/* What a settled payload's public fields cannot say of its elements as they lie. */
+/* How a settled payload's elements are stored, where its public fields cannot say it. */
 typedef struct ons_encoding {
     int32_t cast_from; /* their type, if it is not the tensor's; else UNDEFINED */
     bool typed;        /* `source`, from `offset` on, holds a TensorProto's fields */

@@ -1,5 +1,5 @@
-/* Bytes that are not raw as they lie pass through one block: they are fetched, put in little-endian
- * order, and then packed or cast. */
+/* Elements that are not stored as raw bytes are converted a block at a time: they are fetched, put
+ * in little-endian order, and then packed or cast. */
 #include "data/payload_reader.h"
 
 #include "data/convert.h"

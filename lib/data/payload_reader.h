@@ -15,7 +15,8 @@ typedef struct ons_payload_reader {
     bool acquired;
     void (*release)(void *user);
     void *user;
-    /* How elements as they lie become raw bytes, besides `in.encoding`; 0 if they already are. */
+    /* The steps, besides `in.encoding`, that turn the stored elements into raw bytes. Each is 0 if
+     * it is not needed. */
     bool strided;
     uint8_t swap;      /* bytes in each unit to reverse */
     uint8_t pack_bits; /* of each byte to keep */

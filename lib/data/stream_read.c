@@ -1,7 +1,7 @@
 /* Reads one tensor from a sequential stream into the caller's memory: raw bytes, or a TensorProto.
- * The stream is not trusted. No length in it is believed until its bytes arrive, and no more is
- * written than the shape asked room for. A TensorProto is judged by the rules that judge one in
- * a model, and must besides be readable in one pass. */
+ * The stream is not trusted. No length in it is believed until its bytes arrive, and nothing is
+ * written past the room that was reserved for the shape. A TensorProto is judged by the rules that
+ * judge one in a model, and must besides be readable in one pass. */
 #include "data/convert.h"
 #include "data/stream_input.h"
 #include "schema/fields.h"
@@ -17,7 +17,7 @@ typedef struct reading {
     ONS_ARRAY(int64_t) dims;
     ons_bytes name;
     ons_tensor_fields fields;
-    /* From the first data on. */
+    /* These are set once the first field of data has come. */
     bool shaped;
     bool reserved;
     uint64_t elements;

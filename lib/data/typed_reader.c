@@ -31,7 +31,8 @@ static onnxsize_status take(ons_typed *typed, ons_cursor *cursor, uint64_t count
     uint64_t bytes = 0;
     if (ons_typed_wire(typed->type.field) == ONS_VARINT) {
         ons_view view;
-        /* A reader that has positions may be after a short range, and must not read far past it. */
+        /* A reader that has positions may want only a short range, and must not read far past
+         * it. */
         const uint64_t soon = typed->positions ? ons_min(left, count * ONS_LONGEST_VARINT) : left;
         ONS_TRY(ons_cursor_view(cursor, typed->at, ONS_LONGEST_VARINT, soon, &view, error));
         const size_t size = view.size = ons_clamp(left, view.size);

@@ -1,4 +1,5 @@
-/* The two readings of a location that only Windows takes apart, and the choice between them. */
+/* A location with backslashes or a drive means one file on Windows and another elsewhere. This
+ * chooses between the two. */
 #include "disk/locate.h"
 
 #include "index/location.h"

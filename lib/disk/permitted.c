@@ -42,7 +42,8 @@ static onnxsize_status compare_readings(const ons_disk_folder *folder, const cha
 static onnxsize_status follow(const ons_disk_folder *folder, const ons_place *place,
                               const char *spelled, ons_path *real, onnxsize_error *error)
 {
-    /* Windows would log in to a stranger's share just to tell where its path leads. */
+    /* Resolving a network path would make Windows log in to that share, which may be a
+     * stranger's. */
     const bool remote =
         ONS_WINDOWS && place->path[0] == '/' && !is_permitted(folder, place, place->path);
     const int code = remote ? 0 : ons_sys_real_path(place->path, real);

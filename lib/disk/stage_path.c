@@ -4,7 +4,7 @@
 #include "base/arith.h"
 
 /* The stage's name must fit wherever the model's does, even in eCryptfs's 143 bytes. Models whose
- * names agree this far share a stage, and take turns. */
+ * names begin with the same LONGEST_STEM bytes share a stage, so their saves take turns. */
 enum { LONGEST_STEM = 120 };
 
 const char *ons_stage_of(ons_path *stage, const char *model)

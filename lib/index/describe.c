@@ -66,7 +66,8 @@ static onnxsize_status describe_tensor(ons_index *index, ons_tensor *tensor, onn
     ons_label *labels = index->labels.items;
     ons_label *lender = &labels[(holders.constant ? holders.node : holders.attribute) - labels];
     ons_text name = ons_label_text(lender, holders.constant ? ONS_OUTPUT : ONS_NAME);
-    /* Many tensors may copy one long name, so all but the first get only its start. */
+    /* Many nameless tensors may take one node's long name. To bound the memory, all but the first
+     * get only its start. */
     if (lender->lent)
         name.size = ons_clamp(name.size, LONGEST_NAME);
     lender->lent = true;

@@ -244,7 +244,7 @@ static inline uint32_t add_frame(const plain_window *window, plain_field field, 
     return (uint32_t)index->frames.count++;
 }
 
-/* Fills in the record after the index's last tensor, which keep_tensor then makes count. */
+/* Fills in the record after the index's last tensor, which keep_tensor then adds to the index. */
 static inline bool read_next_tensor(const plain_window *window, plain_field field)
 {
     ons_index *index = window->index;

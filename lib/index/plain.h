@@ -5,7 +5,8 @@
 
 #include "index/records.h"
 
-/* A build for size does without them. They are a tenth of a program that only measures. */
+/* A build for size leaves them out: they are a tenth of the code of a program that only
+ * measures. */
 #ifdef __OPTIMIZE_SIZE__
 enum { ONS_FAST_PATHS = 0 };
 #else

@@ -1,4 +1,4 @@
-/* Questions about an index, and what the steps of opening share. */
+/* Look-ups in an index, and helpers that the steps of opening share. */
 #include "index/records.h"
 
 #include "schema/fields.h"

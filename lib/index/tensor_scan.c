@@ -164,7 +164,8 @@ static onnxsize_status take_key(ons_scan *scan, const ons_iterator *it)
     return ONNXSIZE_OK;
 }
 
-/* A vocabulary has millions of strings. `it` is at one, and is stretched over those that follow. */
+/* A vocabulary has millions of strings. `it` is at a string, and its field is extended to cover
+ * those that follow, so they are skipped together. */
 static void pass_strings(ons_scan *scan, ons_iterator *it)
 {
     const ons_view rest = ons_cursor_held(scan->cursor, it->field.end, it->end);

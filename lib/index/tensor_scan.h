@@ -31,7 +31,8 @@ static inline void ons_scan_begin(ons_scan *scan)
     scan->has_location = false;
 }
 
-/* Takes in the fields of the tensor that `field` holds. One in pieces takes a call for each. */
+/* Takes in the fields of the tensor that `field` holds. For a tensor that comes in pieces, call it
+ * once for each piece. */
 onnxsize_status ons_scan_fields(ons_scan *scan, const ons_field *field);
 
 /* Fills in a zeroed tensor, except its `frame`, `scope` and `kind`, and lists its file. */

@@ -301,8 +301,8 @@ static onnxsize_status note_outermost(walk *w, const level *message)
 }
 
 /* How many bytes the fast paths take from the front of `bytes`, where a field of `message` holds a
- * `kind`. They must not meet a new greatest depth, nor a tensor at protobuf's limit, since only the
- * walk notes those. */
+ * `kind`. They are not used where they could reach a new greatest depth, or a tensor at protobuf's
+ * depth limit, since only the walk notes those. */
 static size_t take_plain_fields(walk *w, const level *message, uint8_t kind, ons_view bytes)
 {
     ons_index *index = w->index;
@@ -319,8 +319,8 @@ static size_t take_plain_fields(walk *w, const level *message, uint8_t kind, ons
     return size ? size : ons_plain_run(bytes, kind, index->depth + 1 - depth);
 }
 
-/* Tries the fast paths from the present field on. If they take any fields, stretches the present
- * one to their end, so that the walk goes on after them. */
+/* Tries the fast paths from the present field on. If they take any fields, moves the present
+ * field's end to theirs, so that the walk goes on after them. */
 static bool pass_plain_fields(walk *w, level *message, uint8_t kind)
 {
     ons_field *field = &message->it.field;

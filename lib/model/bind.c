@@ -204,8 +204,8 @@ static onnxsize_status borrow(const onnxsize_allocator *heap, const onnxsize_mod
     return ONNXSIZE_OK;
 }
 
-/* A binding that casts the elements behind another binding. If that one casts them too, and keeps
- * every value, a single cast does for both. */
+/* A binding that casts the elements of another binding. If that one is itself an exact cast, the
+ * two become a single cast from the original type. */
 static onnxsize_status cast_bound(const onnxsize_allocator *heap, const ons_tensor *lender,
                                   ons_payload *in, ons_binding **binding, onnxsize_error *error)
 {
@@ -279,7 +279,7 @@ onnxsize_status onnxsize_model_bind_from(onnxsize_model *model, uint64_t index,
     return ons_model_bind_from(model, index, from, from_index, 0, NULL, error);
 }
 
-/* As ons_input_reconcile, but that a payload of a type that could be cast takes the input's.
+/* As ons_input_reconcile, except that a payload whose type could be cast takes the input's type.
  * Whether it may be cast is decided when it is bound. */
 static onnxsize_status suit_input(const ons_index *index, uint32_t input, ons_input *declared,
                                   onnxsize_payload *shape, onnxsize_error *error)

@@ -9,12 +9,12 @@
 typedef struct ons_binding {
     onnxsize_allocator heap;
     long holders;
-    /* Always ons_payload_reader_start. The size budgets need a program that never binds to link
-     * none of that, so readers call it from here. */
+    /* Always ons_payload_reader_start. Readers call it through this pointer so that a program that
+     * never binds does not link it, which the size budgets need. */
     ons_start_fn start;
     const onnxsize_model *from; /* NULL unless the bytes are those of another model's tensor */
     int32_t cast_from;          /* the type of the elements, if it is not the tensor's */
-    bool saturate;              /* with `from`; a payload has its flag */
+    bool saturate;              /* only with `from`; a payload has its own flag */
     union {
         onnxsize_payload payload; /* settled; what it points to follows the binding */
         ons_tensor tensor;        /* of `from`; it has no binding of its own */

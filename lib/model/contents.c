@@ -1,6 +1,7 @@
-/* Listed tensors are grouped on three levels, each finer and dearer than the last: by size, by a
- * hash of three samples, and by a hash of every byte. A group's tensors move down a level only when
- * a search must tell them apart, so each tensor is sampled once and hashed once at most. */
+/* Listed tensors are grouped on three levels, each more precise and more costly than the last: by
+ * size, by a hash of three samples, and by a hash of every byte. A group's tensors move down a
+ * level only when a search must tell them apart, so each tensor is sampled once and hashed once at
+ * most. */
 #include "model/contents.h"
 
 enum { SAMPLE_BYTES = 512, SAMPLES = 3 };

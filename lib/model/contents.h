@@ -1,5 +1,6 @@
-/* Finds tensors with equal raw bytes, in one model or several. Equal means compared: samples and
- * hashes only choose what to compare, so most tensors are read once or hardly at all. */
+/* Finds tensors with equal raw bytes, in one model or several. Equal tensors are always compared
+ * byte for byte. Samples and hashes only choose what to compare, so most tensors are read once or
+ * hardly at all. */
 #ifndef ONS_MODEL_CONTENTS_H
 #define ONS_MODEL_CONTENTS_H
 

@@ -1,4 +1,4 @@
-/* Finding who opens a file for a model, asking for it, and looking at what comes back. */
+/* Opens a model's file through the folder or resolver that owns it, and checks what it holds. */
 #include "model/data_file.h"
 
 #include "base/abi.h"

@@ -31,7 +31,7 @@ uint64_t ons_tensor_values_needed(const ons_tensor *tensor)
     return ons_type_values(tensor->type, elements);
 }
 
-/* Puts the tensor before the fault that `error` tells of, and the way out after it. */
+/* Adds the tensor's name before the message in `error`, and what to do about it after. */
 static onnxsize_status blame(const ons_tensor *tensor, onnxsize_error *error)
 {
     ons_error_prefix(error, "tensor %s, %s%s: ", ONS_NAME(ons_tensor_name(tensor)),

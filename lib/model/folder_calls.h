@@ -10,7 +10,7 @@
 /* Where one of the model's files is looked for. */
 typedef struct ons_place {
     const char *path; /* absolute; NULL if the location cannot be a file's name */
-    uint8_t form;     /* the ONS_LOCATION_* flags of the reading of the location that gave `path` */
+    uint8_t form;     /* the location's ONS_LOCATION_* flags, as it was read to give `path` */
     bool named;       /* the caller named this very file, so its location plays no part */
     bool at_home;     /* a side file beside the model file, while the data files are elsewhere */
     ons_once stamp;   /* of the first whole file that was seen there, cut to a pointer's width */
@@ -31,7 +31,7 @@ typedef struct ons_folder {
                             uint32_t *found, onnxsize_error *error);
     onnxsize_close_fn close;
     void (*free)(struct ons_folder *folder);
-    struct ons_folder *earlier; /* the model's folder before this one: its paths are still lent */
+    struct ons_folder *earlier; /* the previous folder, whose paths a caller may hold */
 } ons_folder;
 
 #endif

@@ -38,8 +38,8 @@ static void release_data_file(ons_loan *loan, const onnxsize_allocator *heap)
 /* Fails if a mapped file has changed: the one that is `open`, or else the one at its path.
  *
  * A check is a system call, which costs ten times as much as the rest of lending a tensor. So the
- * many small tensors of one model share a check if they are asked for in the same moment. Little is
- * lost by that, since no check can see a change that comes a moment after it. */
+ * many small tensors of one model share a check if they are asked for in the same period of
+ * MOMENT_MICROSECONDS. Little is lost by that, since a file can also change just after a check. */
 static onnxsize_status check_unchanged(const ons_origin *origin, file_loan *loan,
                                        const ons_open_file *open, onnxsize_error *error)
 {

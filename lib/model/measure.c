@@ -11,7 +11,8 @@
 uint64_t ons_inline_size(const ons_tensor *tensor)
 {
     const uint8_t storage = tensor->storage;
-    /* Readers take an empty raw_data in place of typed values, so a save makes those raw. */
+    /* Readers use an empty raw_data instead of the typed values beside it, so a save rewrites those
+     * values as raw_data. */
     const bool hidden = (tensor->flags & (ONS_EMPTY_RAW | ONS_UNSIZED)) == ONS_EMPTY_RAW;
     if (storage == ONNXSIZE_STORAGE_RAW || (storage == ONNXSIZE_STORAGE_TYPED && !hidden) ||
         storage == ONNXSIZE_STORAGE_UNCLEAR || tensor->flags & ONS_SPLIT ||

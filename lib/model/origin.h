@@ -9,7 +9,7 @@ typedef struct ons_origin {
     const onnxsize_model *model; /* whose source or data file holds them: perhaps another one */
     const ons_tensor *tensor;    /* in that model */
     uint32_t file;               /* that data file, or ONS_NONE */
-    onnxsize_payload payload;    /* settled, but that with a `file` it lacks its `source` */
+    onnxsize_payload payload;    /* settled, except that with a `file` it has no `source` yet */
     ons_encoding encoding;
     ons_start_fn start; /* for ons_origin_start */
 } ons_origin;

@@ -5,7 +5,8 @@
 #include "model/origin.h"
 
 /* A caller's resolver may have to unpack a file each time, so files whose tensors alternate are
- * kept open. A folder opens one cheaply, and descriptors are scarce. */
+ * kept open. Files of a folder are not: they are cheap to open again, and descriptors are
+ * scarce. */
 enum { MOST_KEPT_OPEN = 128 };
 
 void ons_tensor_reader_init(ons_tensor_reader *reader, const onnxsize_model *model)

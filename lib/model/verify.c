@@ -1,4 +1,5 @@
-/* Counting a tensor's varints, which is the only way to learn whether its shape has them all. */
+/* Counting a tensor's varints, which is the only way to learn whether it has as many as its shape
+ * needs. */
 #include "model/verify.h"
 
 #include "model/binding.h"

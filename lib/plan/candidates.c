@@ -1,4 +1,5 @@
-/* From a tensor's class, the options and the callbacks to its rule and its referral. */
+/* Decides each tensor's rule from its class, the options and the callbacks, and finds out whether
+ * its bytes already lie where the new model can refer to them. */
 #include "plan/candidates.h"
 
 #include "base/abi.h"

@@ -119,7 +119,8 @@ static void summarize(onnxsize_plan *plan)
     }
 }
 
-/* Makes the plan, and again under the next default names for as long as its own are taken. */
+/* Makes the plan. While its data files' default names are taken, it plans again with the next
+ * ones. */
 static onnxsize_status fit_free_names(ons_layout *layout, onnxsize_plan *plan)
 {
     for (;;) {

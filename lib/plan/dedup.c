@@ -1,4 +1,5 @@
-/* Tensors are equal by where their bytes lie, which costs no read, or else by their contents. */
+/* Two tensors are equal if their bytes lie in the same place, which takes no read to find out, or
+ * if their contents compare equal. */
 #include "plan/dedup.h"
 
 #include "model/contents.h"

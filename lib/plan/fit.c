@@ -1,4 +1,5 @@
-/* Tries one file, then the threshold, then ever more tensors. Every answer is laid out in full. */
+/* Tries one file, then the threshold, then ever more tensors. Each attempt is a full layout, so its
+ * size is exact. */
 #include "plan/fit.h"
 
 #include "plan/too_large.h"
@@ -138,7 +139,8 @@ static onnxsize_status fit_model(ons_layout *layout)
     ons_choice choice = {.tiers = {NO_TENSORS, NO_TENSORS, NO_TENSORS}, .single_file = true};
     uint64_t smallest = UINT64_MAX;
     if (need != ONNXSIZE_EXTERNAL_ALWAYS) {
-        /* Rules take a walk over the nodes, which a plain single file can do without. */
+        /* Finding the tensors' rules takes a walk over the nodes, which a plain single file does
+         * not need. */
         if (options->place || options->flags & (ONNXSIZE_PLAN_KEEP_REFS | ONNXSIZE_PLAN_ADDRESSES))
             ONS_TRY(ons_candidates_prepare(&layout->candidates, r, UINT64_MAX));
         ONS_TRY(ons_lay_out(layout, &choice));

@@ -1,5 +1,5 @@
-/* One pass over the tensors, in order. Safetensors files take more, since they have no padding and
- * are aligned by the order of their tensors. */
+/* One pass over the tensors, in order. Safetensors files take more passes, since they have no
+ * padding and are aligned by the order of their tensors. */
 #include "plan/layout.h"
 
 #include "model/measure.h"
@@ -157,8 +157,8 @@ static uint64_t size_outside(const ons_layout *layout, size_t index, const ons_s
            (ons_request_located(layout->request, index) ? ONS_LOCATED_SIZE : 0);
 }
 
-/* Puts a tensor outside the model. It stays inside if its TensorProto, with a reference in place of
- * the data, would have `bound` bytes or more. */
+/* Moves a tensor out of the model, unless its TensorProto, with a reference in place of the data,
+ * would have `bound` bytes or more. */
 static onnxsize_status move_out(pass *p, size_t index, uint64_t bound)
 {
     ons_layout *layout = p->layout;

@@ -6,8 +6,8 @@
 
 enum { SHORT_FIELD = 2, LONG_FIELD = 3, LARGEST_ONE_BYTE_TYPE = 0x7f };
 
-/* The data may need to shift by up to `align` - 1 bytes, or by `align` + 1 in place of 1, which no
- * field is short enough for. The rest goes after the data, and is always a whole field or more. */
+/* The data may need to shift by up to `align` - 1 bytes. No field has just 1 byte, so a shift of 1
+ * becomes `align` + 1. The rest goes after the data, and is always a whole field or more. */
 static uint64_t padding_size(uint64_t align)
 {
     return align + 1 + SHORT_FIELD;

@@ -80,7 +80,7 @@ static bool read_whole(const char **text, uint64_t *value)
     return true;
 }
 
-/* Returns NULL, or what is wrong. What is left of a byte is dropped. */
+/* Returns NULL, or what is wrong. A fraction of a byte is dropped. */
 static const char *read_size(const char *text, uint64_t *bytes)
 {
     static const char too_large[] = "it is too large";

@@ -1,5 +1,5 @@
 /* A plan: where each tensor goes, and each output as a list of extents. It never changes, and keeps
- * the tensors as they were, so binding the model again does not reach it. */
+ * the tensors as they were, so a later bind on the model does not affect it. */
 #ifndef ONS_PLAN_PLAN_H
 #define ONS_PLAN_PLAN_H
 

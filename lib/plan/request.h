@@ -11,7 +11,7 @@ typedef struct ons_referral {
     uint64_t stamp; /* tells later whether the file is still the same; 0 if nothing does */
 } ons_referral;
 
-/* What the folder that a plan is made for has to say. Any member may be NULL. */
+/* What planning needs to know of the destination. Any member may be NULL. */
 typedef struct ons_destination {
     /* For NO_COPY and `share`. Asked at most once for a tensor, with `referral` zeroed. */
     onnxsize_status (*refer)(void *user, const ons_tensor *tensor, ons_referral *referral,

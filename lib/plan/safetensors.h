@@ -21,8 +21,8 @@ typedef struct ons_safetensors {
 /* Accepts NULL. */
 bool ons_is_safetensors_name(const char *name);
 
-/* What the number of a shard follows: all of a location, but for the ending of a safetensors file.
- */
+/* The part of a location that a shard's number is appended to: all of it, except an ending
+ * ".safetensors". */
 static inline ons_text ons_location_stem(const char *location)
 {
     const size_t ending = ons_is_safetensors_name(location) ? strlen(ONS_SAFETENSORS_ENDING) : 0;

@@ -235,8 +235,8 @@ static onnxsize_status splice_model(splicer *s)
     ONS_TRY(copy_until(s, model->index.source.size, model->index.source.size));
     ONS_TRY(add_extent(s, ONS_FROM_FRESH, 0, 0));
     s->plan->outputs.items[0].count = s->plan->extents.count;
-    /* The lengths come from the index and the fields from the source, so these can differ only if
-     * the source has. */
+    /* The lengths come from the index and the fields from the source, so these sizes differ only if
+     * the source has changed since it was opened. */
     if (s->listed != s->plan->outputs.items[0].bytes)
         return ONS_FAIL(s->error, ONNXSIZE_ERROR_FORMAT,
                         "the model has changed since it was opened; open it again");

@@ -1,4 +1,4 @@
-/* The one serializer. */
+/* Turning a layout into extents. Every model that is written is serialized here. */
 #ifndef ONS_PLAN_SPLICE_H
 #define ONS_PLAN_SPLICE_H
 

@@ -4,7 +4,7 @@
 
 #include "plan/layout.h"
 
-/* What would help, or would not. */
+/* Which advice the error gives. */
 typedef enum ons_advice {
     ONS_NO_ADVICE,
     ONS_USE_LAST_RESORT,

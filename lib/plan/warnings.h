@@ -1,4 +1,4 @@
-/* What a finished plan does that may surprise. */
+/* Warnings about a finished plan. */
 #ifndef ONS_PLAN_WARNINGS_H
 #define ONS_PLAN_WARNINGS_H
 

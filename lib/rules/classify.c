@@ -128,7 +128,7 @@ static bool loads_from_buffers(const ons_index *index, const ons_tensor *tensor)
 }
 
 /* Gives the class TARGET to the tensors that buffers cannot fill. One that could never be external
- * anyway keeps its class, which tells more. */
+ * anyway keeps its own class, which is the more useful reason. */
 static void keep_for_buffers(const onnxsize_model *model, uint8_t *classes)
 {
     for (size_t i = 0; i < model->tensors.count; i++)

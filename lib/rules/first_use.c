@@ -1,5 +1,5 @@
 /* The first node that reads each tensor. One walk notes the first reader of each name in each
- * scope; the readers in subgraphs are then credited to the definitions that their names mean. */
+ * scope; a reader in a subgraph is then credited to the tensor that the name resolves to. */
 #include "rules/first_use.h"
 
 #include "rules/node_walk.h"

@@ -37,7 +37,7 @@ static inline void ons_node_walk_skip_frame(ons_node_walk *walk)
 /* Fills `fields` for the present node. */
 void ons_node_walk_find_fields(ons_node_walk *walk);
 
-/* Moves `node` to its next field, and likewise. */
+/* Moves `node` to its next field. False at the node's end, and after a failure. */
 bool ons_node_walk_next_in_node(ons_node_walk *walk);
 
 /* The last field of this number in the message that `it` is at, until the next such call. */

@@ -11,8 +11,8 @@
 enum { ONS_SPACE_VALUE, ONS_SPACE_BITS = 2 };
 
 typedef struct ons_value {
-    /* Once resolved, if a subgraph does not define it: the value of its name in the nearest scope
-     * around it that does, or else in the outermost one. Otherwise ONS_NONE. */
+    /* Set by resolving. For a name that a subgraph uses and does not define, this is its value in
+     * the nearest outer scope that defines it, or else in the outermost one. Otherwise ONS_NONE. */
     uint32_t outer;
     uint32_t data; /* the caller's; ONS_NONE at first */
     bool defined;  /* in its own scope, which hides any outer value of its name */

@@ -1,5 +1,5 @@
-/* A walk over the nodes links each value to those that it comes from, and the need to be inline
- * then follows the links. Only the few nodes that can pass that need on are recorded, and a
+/* A walk over the nodes links each value to those that it comes from. If a value must be inline, so
+ * must all that it links to. Only the few nodes that can pass that need on are recorded, and a
  * function is recorded once for all of its calls. */
 #include "rules/uses.h"
 

@@ -21,7 +21,8 @@ static inline bool look_up(ons_iterator *it, uint32_t number, uint8_t wire)
     return true;
 }
 
-/* Any field at all. It stays a call, so that ons_next needs no stack frame. */
+/* The slow path, which parses any field. It is not inlined, so that ons_next needs no stack
+ * frame. */
 #ifdef __GNUC__
 __attribute__((noinline, cold))
 #endif
@@ -42,7 +43,7 @@ bool ons_next(ons_iterator *it)
     if (at < cursor->start || at - cursor->start + 3 > cursor->size)
         return parse_next(it);
     const uint8_t *bytes = cursor->window + (at - cursor->start);
-    const unsigned tag = bytes[0]; /* if its second byte is 1, this is all of it */
+    const unsigned tag = bytes[0]; /* also a two-byte tag's value, if its second byte is 1 */
     const unsigned longer = tag >> 7;
     const unsigned value = bytes[1 + longer];
     const unsigned delimited = tag >> 1 & 1;

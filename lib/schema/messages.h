@@ -39,7 +39,7 @@ enum {
 enum {
     ONS_HOLDS = 0x3f,  /* the mask for a message, or for ONS_SCALAR plus a wire type */
     ONS_SCALAR = 0x38, /* a number, or with ONS_DELIMITED a string or bytes */
-    /* A message that only a check looks into. A model opens whatever its bytes are. */
+    /* A message that only a check looks into. Bad bytes in it do not stop a model from opening. */
     ONS_UNOPENED = 0x40,
     ONS_REPEATED = 0x80
 };

@@ -12,8 +12,8 @@ void ons_encode_tensor_head(ons_encoder *encoder, int32_t type, const int64_t *d
                             ons_text name);
 uint64_t ons_tensor_head_size(int32_t type, const int64_t *dims, size_t rank, ons_text name);
 
-/* The entry of a reference that tells a loader that the tensor had a data_location field. Its size
- * includes three tags and three lengths. */
+/* An extra key in a detached tensor's reference. It tells a loader that the original tensor had a
+ * data_location field. Its size includes three tags and three lengths. */
 #define ONS_LOCATED_KEY "data_location"
 #define ONS_LOCATED_VALUE "DEFAULT"
 enum { ONS_LOCATED_SIZE = 6 + sizeof(ONS_LOCATED_KEY ONS_LOCATED_VALUE) - 1 };

@@ -84,7 +84,7 @@ static uint8_t found(ons_verdict *verdict, uint8_t defect, uint64_t figure)
     return defect;
 }
 
-/* These judges fill in the verdict, and return its defect. */
+/* Each judge_* function fills in the verdict, and returns its defect. */
 static uint8_t judge_inline(const ons_tensor_fields *fields, uint64_t elements, ons_type type,
                             ons_verdict *verdict)
 {

@@ -31,9 +31,9 @@ enum {
     ONS_NAMELESS = 128,      /* its name is borrowed from its node or attribute */
     ONS_FOREIGN_KEYS = 256,  /* its reference has a key that ONNX Runtime does not know */
     ONS_STATES_LENGTH = 512, /* its reference has a length */
-    ONS_ZERO_LENGTH = 1024,  /* which is 0 */
+    ONS_ZERO_LENGTH = 1024,  /* that length is 0 */
     ONS_FAULTY_KEYS = 2048,  /* its reference has two locations, or a key with a bad value */
-    /* Beside typed values it has an empty raw_data, which readers take in their place. */
+    /* Beside typed values it has an empty raw_data, which readers use instead of them. */
     ONS_EMPTY_RAW = 4096,
     /* Beside its reference it has raw_data of the right length, which may or may not be equal. */
     ONS_ALSO_RAW = 8192,

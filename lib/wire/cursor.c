@@ -1,7 +1,7 @@
 /* The window onto a source, and the parser of single fields. */
 #include "wire/cursor.h"
 
-/* A jump shorter than this costs less to read through than to make another call for. */
+/* Reading through a gap shorter than this costs less than another call of `read`. */
 #define SHORT_JUMP (16 * ONS_KIB)
 
 /* The largest windows. Where reads are cheap, the window stays small enough for the processor's

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-/* A failure to allocate sticks: encode all that you have, then look at `failed` once. */
+/* A failure to allocate sets `failed`, which stays set: encode everything, then test it once. */
 typedef struct ons_encoder {
     const onnxsize_allocator *heap;
     ons_bytes bytes;

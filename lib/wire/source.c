@@ -5,7 +5,8 @@
 
 #include "base/abi.h"
 
-/* The check comes second: a writer changes a file's time before its bytes. */
+/* Read first and check afterwards. A write changes a file's time before its bytes, so the check
+ * notices any write that the read saw. */
 int32_t ons_open_file_read(void *user, uint64_t offset, void *buffer, size_t *size)
 {
     const ons_open_file *file = user;

@@ -21,7 +21,7 @@ static bool is_worth_offering(const ons_target *target, const onnxsize_source *s
     return target->copy && source && !source->data && size >= ONS_JOINED_BYTES;
 }
 
-/* Offers the target a run that lies as it is in a source. Sets `*taken`. */
+/* Lets the target copy a run straight from the source that holds it. Sets `*taken`. */
 static onnxsize_status offer(const pusher *p, const onnxsize_source *source, uint64_t offset,
                              uint64_t size, uint64_t *taken)
 {

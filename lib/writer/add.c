@@ -6,7 +6,7 @@
 /* From this size on, a payload goes to the store's `write_payload`, which can use threads. */
 #define LARGE_PAYLOAD ONS_MIB
 
-/* Progress is told between pieces. */
+/* A payload is written in pieces of at most this size, and progress is reported between them. */
 #define LONGEST_PIECE (8 * ONS_MIB)
 
 /* Readers need shape operands inline, and a sink cannot give them back. So a writer with no files
@@ -55,7 +55,8 @@ static onnxsize_status describe_added(onnxsize_writer *writer, ons_text name,
                                payload->rank, error);
 }
 
-/* A tensor with no elements always comes inline, so it only needs a name to refer to till then. */
+/* A tensor with no elements is always brought inline at the commit, so until then it only needs a
+ * location to refer to. */
 static onnxsize_status name_empty(onnxsize_writer *writer, onnxsize_placement *placement,
                                   onnxsize_error *error)
 {
@@ -193,7 +194,7 @@ onnxsize_status onnxsize_writer_add(onnxsize_writer *writer, const char *name, i
                                 .reason = ONNXSIZE_REASON_CALLER,
                                 .output = ONNXSIZE_NONE,
                                 .shares = ONNXSIZE_NONE};
-    /* A result that cannot be given must fail the call before anything is written. */
+    /* Check the caller's result struct now, so that a bad one fails before anything is written. */
     ONS_TRY(ONS_STRUCT_OUT(onnxsize_placement, placement, &place, error));
     const ons_text text = ons_text_of(name ? name : "");
     const onnxsize_status status = add_payload(writer, text, type, payload, &place, error);

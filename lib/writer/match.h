@@ -9,7 +9,8 @@
 #include "writer/state.h"
 
 /* Sets each of `found`, by tensor of the model, to its entry in the writer's `added` or to NULL. It
- * fails for a reference into a writer's file that can mean nothing, or two things. */
+ * fails for a reference into a writer's file that matches no added tensor, or could also mean the
+ * older file. */
 onnxsize_status ons_match_added(onnxsize_writer *writer, const onnxsize_model *model,
                                 const ons_added **found, onnxsize_error *error);
 

@@ -35,7 +35,7 @@ static onnxsize_status sink_write(void *user, uint32_t output, uint64_t offset, 
 {
     sink_store *store = user;
     (void)offset;
-    /* The writer tells of the progress of what is added. */
+    /* No progress callback here: the writer itself reports progress for added tensors. */
     const onnxsize_write_options options = {.chunk_size = store->options.chunk_size};
     store->name = store->names.items[output - 1];
     return ons_sink_put(&(ons_sink){.sink = to_file_at_hand, .user = store, .options = &options},

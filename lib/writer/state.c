@@ -1,4 +1,4 @@
-/* Making and freeing a writer, and the way from its small pieces to its store. */
+/* Making and freeing a writer, and passing its buffered small pieces to its store. */
 #include "writer/state.h"
 
 #include "base/abi.h"
@@ -58,7 +58,7 @@ static bool keep_text(onnxsize_writer *writer, const char **text)
 static onnxsize_status open_empty_model(onnxsize_writer *writer, onnxsize_error *error)
 {
     static const char graph_with_no_fields[] =
-        "\x08\x08\x3a"; /* ir_version 8; the NUL is a length */
+        "\x08\x08\x3a"; /* ir_version 8; the NUL is the graph's length */
     onnxsize_open_options options;
     onnxsize_open_options_init(&options, sizeof options);
     options.allocator = &writer->heap;

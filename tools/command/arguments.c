@@ -38,7 +38,7 @@ FORMAT(2) static bool refuse(parser *p, const char *format, ...)
 
 /* ---- Options -------------------------------------------------------------------------------- */
 
-/* How many letters two names begin with alike, whatever their dashes and underscores. */
+/* How many leading letters two names share, ignoring dashes and underscores. */
 static size_t common_start(const char *a, const char *b)
 {
     for (size_t same = 0;; same++, a++, b++) {

@@ -1,4 +1,4 @@
-/* Options' values as people type them. Sizes are the library's to read. */
+/* Options' values as people type them. Sizes are parsed by the library. */
 #ifndef COMMAND_OPTION_VALUES_H
 #define COMMAND_OPTION_VALUES_H
 
@@ -11,7 +11,7 @@ const char *parse_count(const char *text, uint64_t most, uint64_t *count);
 /* The position of `text` among `words`, such as "auto|always|never". False if it is none. */
 bool parse_choice(const char *text, const char *words, int32_t *choice);
 
-/* Is this a unit on its own, such as "GB"? One letter is not: it may as well be a file. */
+/* Is this a unit on its own, such as "GB"? One letter is not: it could be a file's name. */
 bool is_size_unit(const char *text);
 
 #endif

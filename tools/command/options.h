@@ -6,7 +6,8 @@
 
 #include "print.h"
 
-/* As with cmp, diff fails only if the models differ. Whatever else goes wrong is trouble. */
+/* As with cmp, diff gives STATUS_FAILED only if the models differ, and STATUS_TROUBLE for an
+ * error. */
 enum { STATUS_DONE = 0, STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_TROUBLE = 2 };
 
 typedef enum subcommand { SIZE, PLAN, SAVE, CHECK, DIFF, NO_SUBCOMMAND } subcommand;

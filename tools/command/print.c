@@ -130,7 +130,7 @@ phrase size_phrase(uint64_t bytes)
     return result;
 }
 
-/* Rounding never makes something look like nothing, or a part like the whole. */
+/* A percentage. Rounding never shows more than none as 0%, or less than all as 100%. */
 phrase share_phrase(uint64_t part, uint64_t whole)
 {
     if (!part)

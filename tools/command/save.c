@@ -55,7 +55,8 @@ static bool save_to_path(job *work, input *in, onnxsize_plan **plan)
     /* If a save in place was killed, the input is not there until that save is finished. */
     if (onnxsize_recover(asked->output, NULL, &work->error) || !input_open(work, 0, in))
         return false;
-    /* A signal waits for the clean-up. A stream needs none, so there a signal acts at once. */
+    /* Hold signals until the save has cleaned up. A save to a stream leaves nothing to clean up, so
+     * there a signal acts at once. */
     system_hold_interrupts(!system_is_stream(asked->output));
     onnxsize_status status = onnxsize_model_save(in->model, asked->output, &asked->plan,
                                                  &asked->write, plan, &work->error);
@@ -118,8 +119,8 @@ int run_save(job *work)
     if (system_names_standard(asked->output, SYSTEM_ERRORS))
         asked->verbosity = QUIET;
     connect_callbacks(work);
-    /* A socket cannot be opened again by its name. A file goes to the library, which refuses one
-     * that the source needs. */
+    /* A socket cannot be opened again by its name. A regular file is saved by its name, so that the
+     * library can refuse one that the source needs. */
     bool piped =
         is_dash(asked->output) || (asked->to_standard_output && system_is_stream(asked->output));
     bool ok = (piped ? save_to_pipe : save_to_path)(work, &in, &plan);

@@ -25,7 +25,7 @@ typedef struct listed_tensor {
 typedef struct size_facts {
     const input *in;
     onnxsize_sizes sizes;
-    uint64_t whole;           /* what shares are taken of */
+    uint64_t whole;           /* the size that counts as 100% */
     uint64_t alignable_bytes; /* of the raw tensors that are as large as the usual threshold */
     size_t count;             /* of the model's tensors */
     listed_tensor *tensors;   /* those to be shown, in their order */

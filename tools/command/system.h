@@ -30,7 +30,7 @@ int system_read(system_file file, void *buffer, size_t *size);
 int system_read_at(system_file file, uint64_t offset, void *buffer, size_t *size);
 int system_write(system_file file, const void *bytes, size_t size);
 
-/* True, with its size, if this is a regular file that stands at its start. */
+/* True, with its size, if this is a regular file whose position is 0. */
 bool system_is_whole_file(system_file file, uint64_t *size);
 
 /* Does what is written to `path` end up in this standard stream? "-" stands for standard output.

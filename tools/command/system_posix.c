@@ -108,7 +108,8 @@ int system_start(int *argc, char ***argv)
     (void)argc;
     (void)argv;
     /* A closed standard stream would lend its number to a file being saved, and a warning would
-     * land in the model. The stand-in is open the wrong way round, so using it still fails. */
+     * land in the model. So fill its place with a descriptor that is open in the wrong direction:
+     * using it still fails. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 &&
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
