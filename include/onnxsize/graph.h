@@ -17,8 +17,8 @@
 extern "C" {
 #endif
 
-/* Gives the parts of a model as protobuf would parse them from a save of it. The first error
- * sticks, later calls find nothing, and onnxsize_graph_status returns it. Use a reader on one
+/* Gives the parts of a model as protobuf would parse them if the model were saved now. After the
+ * first error later calls find nothing, and onnxsize_graph_status returns it. Use a reader on one
  * thread at a time. */
 typedef struct onnxsize_graph_reader onnxsize_graph_reader;
 
@@ -78,7 +78,7 @@ typedef struct onnxsize_part {
      * otherwise ONNXSIZE_NONE */
     uint64_t index;
     uint64_t place[8]; /* the reader's own */
-    /* A metadata entry's is its key, a dim's its symbol, and a tensor's as in onnxsize_tensor. */
+    /* For a metadata entry, its key; for a dim, its symbol; for a tensor, as in onnxsize_tensor. */
     onnxsize_string name;
     onnxsize_string text;      /* string; metadata: its value; attribute: its one string */
     onnxsize_string op_type;   /* node */
@@ -97,9 +97,11 @@ ONNXSIZE_API onnxsize_status onnxsize_graph_open(const onnxsize_model *model,
                                                  onnxsize_graph_reader **reader,
                                                  onnxsize_error *error);
 
-/* Moves `part` to the next part of this kind in `parent`, or to the first if it is not one of
- * those. Returns 1, or at the end sets its `kind` to 0 and returns 0. A NULL `parent` is the
- * message that the model was opened as, and asking it for its own kind gives that message. */
+/* Moves `part` to the next part of this kind in `parent`. If `part` is zeroed or comes from another
+ * list, it moves to the first. To begin again after leaving a loop early, set its `kind` to 0.
+ * Returns 1, or at the end sets its `kind` to 0 and returns 0. A NULL `parent` is the root message,
+ * usually the model; with the root's own kind, such as ONNXSIZE_PART_MODEL, the result is the root
+ * itself. */
 ONNXSIZE_API int32_t onnxsize_graph_next(onnxsize_graph_reader *reader, const onnxsize_part *parent,
                                          int32_t kind, onnxsize_part *part);
 
@@ -110,7 +112,8 @@ ONNXSIZE_API int32_t onnxsize_graph_find(onnxsize_graph_reader *reader, const on
 
 /* Returns how many numbers a part has, and copies at most `capacity` of them. With
  * ONNXSIZE_TYPE_FLOAT they are an attribute's floats. With ONNXSIZE_TYPE_INT64 they are its ints,
- * or the dimensions of a tensor, sparse tensor, value or type, with -1 for one of no length. */
+ * or the dimensions of a tensor, sparse tensor, value or type, with -1 for a symbolic or unknown
+ * one. */
 ONNXSIZE_API uint64_t onnxsize_graph_numbers(onnxsize_graph_reader *reader,
                                              const onnxsize_part *part, int32_t type, void *numbers,
                                              size_t capacity);

@@ -74,7 +74,7 @@ class Part
 
     static std::string_view view(onnxsize_string string) { return {string.data, string.size}; }
 
-    /* Passes on whether a part was found, unless the reason why not is an error. */
+    /* Returns `found`, but throws if the search ended because of an error. */
     bool checked(bool found) const
     {
         if (!found && onnxsize_graph_status(reader_.get(), nullptr) != ONNXSIZE_OK)

@@ -1,4 +1,4 @@
-/* The way back from the small message: each reference is bound to the weight that it names. */
+/* Undoes a detach: each reference is bound to the weight that it names. */
 #include "base/abi.h"
 #include "detach/guard.h"
 #include "detach/reference.h"

@@ -59,8 +59,8 @@ static onnxsize_status push_message(const onnxsize_model *model, detaching *d,
     ONS_TRY(ons_plan_options_in(&options, NULL, NULL, "onnxsize_model_detach", error));
     options.flags = ONNXSIZE_PLAN_NO_SHARING;
     options.external = ONNXSIZE_EXTERNAL_NEVER;
-    /* Given callbacks, the planner walks over the nodes. A plain copy of the model can do without.
-     */
+    /* Callbacks make the planner walk over the nodes, so set them only if some tensor leaves or the
+     * model is over the limit. */
     if (memchr(d->leaves, true, model->tensors.count) || model->index.source.size > options.limit) {
         options.external = ONNXSIZE_EXTERNAL_AUTO;
         options.place = place_weight;

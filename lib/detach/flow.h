@@ -3,8 +3,8 @@
  * A node or value is "live" if an output of the main graph is computed from it. A value's "count"
  * is how often live nodes read it, as if the functions were inlined: a weight that two nodes read,
  * in a function that is called three times, has six readers. A node that only hands a value on,
- * such as Identity, counts as its own readers. So neither inlining nor removing such a node changes
- * a count.
+ * such as Identity, is not counted; the readers of its output are. So neither inlining nor removing
+ * such a node changes a count.
  *
  * Trace a model, make its outputs live, mark, and then count. */
 #ifndef ONS_DETACH_FLOW_H

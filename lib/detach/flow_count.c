@@ -37,7 +37,8 @@ bool ons_flow_is_exact(const ons_flow *flow)
     return true;
 }
 
-/* A count is handed on once it is complete. Those on a cycle, which ONNX forbids, never are. */
+/* A vertex's count is passed on once all its contributions have arrived. On a cycle, which ONNX
+ * forbids, that never happens. */
 void ons_flow_count(ons_flow *flow)
 {
     ons_vertex *vertices = flow->vertices.items;

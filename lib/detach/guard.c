@@ -106,9 +106,9 @@ static void make_outputs_roots(ons_flow *flow)
             make_root(&flow->vertices.items[i]);
 }
 
-/* Gives the original the outputs that the edited graph has. One that it lacks is accepted if it is
- * computed from the original's outputs alone, as after a merge; those are then the outputs. False
- * if some output cannot be accounted for in either way. */
+/* Marks the edited graph's outputs as the roots of the original. An output that the original lacks
+ * is accepted if it is computed only from the original's outputs, as after a merge; those are then
+ * the roots. False if some output cannot be accounted for in either way. */
 static bool root_at_the_cut(guard *g)
 {
     ons_vertex *vertices = g->after.vertices.items;
@@ -148,7 +148,8 @@ static bool is_bare_input(const ons_flow *flow, const ons_vertex *vertex)
     return vertex->is_input && ons_flow_value(flow, vertex->name) == vertex;
 }
 
-/* Makes every node live, but for one that looks bypassed: it has a unit, and an input is live. */
+/* Makes every node live, except one that an optimizer may have bypassed: `has_unit` is set, and an
+ * input is live. */
 static void revive_all_but_bypassed(ons_flow *flow)
 {
     ons_vertex *vertices = flow->vertices.items;
@@ -200,7 +201,7 @@ static uint64_t *unmet_of(const guard *g, ons_text name)
 }
 
 /* A weight may have been given its bytes back, or replaced under its name by a tensor or an input.
- * That stands in for it if it has just the readers that the weight has lost. */
+ * The replacement is accepted if it has exactly as many readers as the weight has lost. */
 static onnxsize_status credit_stand_ins(guard *g)
 {
     const size_t count = g->before.model->tensors.count;

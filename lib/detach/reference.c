@@ -43,7 +43,7 @@ static void parse_location(ons_text location, ons_text key, ons_detached *refere
         reference->weight = number;
 }
 
-/* Copies a field's content, or as much of it as a location of ours can be long. */
+/* Copies a field's content, up to the length of the longest location that we write. */
 static onnxsize_status read_short(const ons_iterator *it, const ons_field *field,
                                   ons_detached_text *room, ons_text *text)
 {

@@ -1,4 +1,5 @@
-/* Tries ever stricter rules for what leaves a message, until what stays is small enough. */
+/* Tries rules that take more and more tensors out of the message, until what stays is small
+ * enough. */
 #include "detach/weights.h"
 
 #include "detach/reference.h"
@@ -103,7 +104,8 @@ onnxsize_status ons_choose_weights(const onnxsize_model *model, uint32_t flags, 
     if (!*leaves)
         return ONS_NO_MEMORY(error);
     const rule *rules = flags & ONNXSIZE_DETACH_TO_LOAD ? for_loaders : for_tools;
-    /* Classes take a walk over the nodes, and only ever keep a tensor in the message. */
+    /* Try without classes first. Finding them takes a walk over the nodes, and they can only keep
+     * more tensors in the message. */
     choose(rules, model, NULL, *leaves);
     if (!memchr(*leaves, true, model->tensors.count))
         return ONNXSIZE_OK;

@@ -4,8 +4,8 @@
 
 #include "model/model.h"
 
-/* Sets `*leaves` to a new array that says so for each tensor. The caller frees it, even on failure.
- * `flags` are ONNXSIZE_DETACH_*. The answer needs no data file. */
+/* Sets `*leaves` to a new array that says, for each tensor, whether it is a weight. The caller
+ * frees it, even on failure. `flags` are ONNXSIZE_DETACH_*. The answer needs no data file. */
 onnxsize_status ons_choose_weights(const onnxsize_model *model, uint32_t flags, bool **leaves,
                                    onnxsize_error *error);
 

@@ -1,7 +1,7 @@
 /* A part remembers where its list goes on, so the reader keeps nothing for a list. */
 #include "graph/list.h"
 
-/* Without these, a step through a list costs half as much again. */
+/* Without these inlining hints, a step through a list costs half as much again. */
 #if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
 #define ONS_ALWAYS_INLINE inline __attribute__((always_inline))
 #define ONS_NEVER_INLINE __attribute__((noinline))

@@ -1,5 +1,5 @@
-/* Messages as protobuf means them. One that is not repeated may come in several pieces, which
- * merge, and of a scalar that comes twice the last counts. */
+/* Reading messages by protobuf's rules. A message field that is not repeated may come in several
+ * pieces, which are merged. If a scalar comes twice, the last one counts. */
 #ifndef ONS_GRAPH_MESSAGE_H
 #define ONS_GRAPH_MESSAGE_H
 
@@ -36,7 +36,8 @@ struct onnxsize_graph_reader {
     ons_cursor cursor;     /* on the structure */
     ons_iterator iterator; /* on that cursor, and turned to whichever field is wanted */
     ons_summary summaries[ONS_ENTRY + 1]; /* of the latest message of each type */
-    /* By message and byte: it is the whole tag of a known field, which is a varint or delimited. */
+    /* By message and byte: whether that byte is the whole tag of a known field, which is a varint
+     * or delimited. */
     bool short_tags[ONS_ENTRY + 1][UINT8_MAX + 1];
     ONS_ARRAY(ons_span) pieces;
     ons_map merged;       /* for each split message: its first entry in `pieces` */
