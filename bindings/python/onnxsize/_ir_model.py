@@ -55,6 +55,21 @@ class _InitializersView(_View):
         return len(self._target)
 
 
+def _any_view(items: Iterable[Any]) -> bool:
+    return _View in map(type, items)
+
+
+def _is_small_proto(tensor: Any) -> bool:
+    """Whether a tensor lies over a TensorProto that is always copied, and has no metadata."""
+    if _ir.kind_of(tensor) != "TensorProtoTensor":
+        return False
+    raw = tensor.raw
+    small = (
+        raw.HasField("raw_data") and _arrays.raw_size(raw.data_type, raw.dims[:]) <= _ALWAYS_COPIED
+    )
+    return small and not (raw.metadata_props or tensor.metadata_props)
+
+
 def _unexpected() -> Error:
     return Error("this release of onnx-ir writes a model in a way that onnxsize does not expect")
 
@@ -175,20 +190,25 @@ class Skeleton:
                     writer.attribute(proto, seen)
 
     # Views, for onnx-ir to serialize. They are made in the order in which protobuf writes fields.
+    # A view is slow to read, so what would be written the same without one gets none.
 
     def _graph(self, graph: Any, found: _Weights) -> _View:
         nodes = [self._node(node, found) for node in graph]
         values = {name: self._initializer(v, found) for name, v in graph.initializers.items()}
         return _NodesView(graph, nodes=nodes, initializers=values)
 
-    def _function(self, function: Any, found: _Weights) -> _View:
+    def _function(self, function: Any, found: _Weights) -> Any:
         nodes = [self._node(node, found) for node in function]
-        return _NodesView(function, nodes=nodes, attributes=self._attributes(function, found))
+        attributes = self._attributes(function, found)
+        if not _any_view(nodes) and not _any_view(attributes.values()):
+            return function
+        return _NodesView(function, nodes=nodes, attributes=attributes)
 
     def _node(self, node: Any, found: _Weights) -> Any:
-        if self._with_tensors.isdisjoint(one.type for one in node.attributes.values()):
+        if not node.attributes.data:
             return node
-        return _View(node, attributes=self._attributes(node, found))
+        attributes = self._attributes(node, found)
+        return _View(node, attributes=attributes) if _any_view(attributes.values()) else node
 
     def _attributes(self, owner: Any, found: _Weights) -> dict[str, Any]:
         return {name: self._attribute(one, found) for name, one in owner.attributes.items()}
@@ -196,6 +216,9 @@ class Skeleton:
     def _attribute(self, attribute: Any, found: _Weights) -> Any:
         kinds, kind = self._ir.AttributeType, attribute.type
         if kind not in self._with_tensors or attribute.is_ref() or attribute.value is None:
+            return attribute
+        if kind == kinds.TENSOR and _is_small_proto(attribute.value):
+            found.append(None)
             return attribute
         view = self._tensor if kind in (kinds.TENSOR, kinds.TENSORS) else self._graph
         if kind in (kinds.TENSOR, kinds.GRAPH):
