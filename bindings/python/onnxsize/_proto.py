@@ -68,6 +68,15 @@ def _is_delimited(field: Any) -> bool:
 
 
 @functools.cache
+def _sort_of(field: Any) -> tuple[str, str]:
+    """A field's name, and how it is surveyed: "number", "text", "plain" if its messages can hold
+    no tensor, or else by their name."""
+    if (kind := field.message_type) is None:
+        return field.name, "text" if _is_delimited(field) else "number"
+    return field.name, kind.name if holds_tensors(kind) else "plain"
+
+
+@functools.cache
 def _fields_of(descriptor: Any) -> list[tuple[Any, str]]:
     return [(field, field.name) for field in sorted(descriptor.fields, key=lambda f: f.number)]
 
@@ -239,6 +248,8 @@ class _Survey:
             if size := size or 4 * len(tensor.float_data):
                 return size if size < _LARGE_VALUE else self._message(tensor)
             count = len(tensor.int32_data) or len(tensor.int64_data)
+            if not count and tensor.data_location:
+                return 0
             return (
                 count // _INTEGERS_A_BYTE if 0 < count < _MANY_INTEGERS else self._message(tensor)
             )
@@ -274,8 +285,9 @@ class _Survey:
         self._depth += 1
         fields, weight, integers = {}, 0, 0
         for field, value in message.ListFields():
-            if _is_delimited(field):
-                fields[field.name] = self._field(message, field, value)
+            name, sort = _sort_of(field)
+            if sort != "number":
+                fields[name] = self._field(message, name, sort, value)
             elif is_repeated(value):
                 weight += len(value) * _NUMBER_WEIGHT
                 integers += 0 if _is_floating(field) else len(value)
@@ -299,20 +311,22 @@ class _Survey:
         self._room_for_integers -= len(data)
         return [literal(data)]
 
-    def _field(self, message: Any, field: Any, value: Any) -> list[_Found]:
-        items, kind = items_of(value), field.message_type
-        if kind is None:
+    def _field(self, message: Any, name: str, sort: str, value: Any) -> list[_Found]:
+        if sort == "text":
+            if isinstance(value, str) and len(value) < _LARGE_VALUE:
+                return [len(value)]
             return [
                 len(item)
                 if len(item) < _LARGE_VALUE
-                else [_lazy(partial(_text, message, field.name, index), _as_bytes(item))]
-                for index, item in enumerate(items)
+                else [_lazy(partial(_text, message, name, index), _as_bytes(item))]
+                for index, item in enumerate(items_of(value))
             ]
-        if not holds_tensors(kind):
+        items = items_of(value)
+        if sort == "plain":
             return [0] * len(items)
-        if kind.name == "NodeProto":
+        if sort == "NodeProto":
             return [self._node(node, some) if (some := node.attribute) else 0 for node in items]
-        return list(map(self._tensor if kind.name == "TensorProto" else self._message, items))
+        return list(map(self._tensor if sort == "TensorProto" else self._message, items))
 
     def _together(self, message: Any, fields: dict[str, list[Any]], weight: int = 0) -> _Found:
         try:
@@ -339,7 +353,8 @@ class _Survey:
             if not (value if repeated else message.HasField(name)):
                 continue
             if _is_delimited(field):
-                pieces += self._item_pieces(message, field, self._field(message, field, value))
+                found = self._field(message, *_sort_of(field), value)
+                pieces += self._item_pieces(message, field, found)
             elif repeated:
                 pieces += _number_pieces(message, field, value)
             else:
