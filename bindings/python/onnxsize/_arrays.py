@@ -61,6 +61,7 @@ def raw_size(kind: int, shape: Sequence[int]) -> int:
     return -(-math.prod(shape) * bits_of(kind) // 8)
 
 
+@functools.cache
 def dtype_of(kind: str) -> Any:
     """The numpy dtype for one of ONNX's types."""
     numpy, name = importlib.import_module("numpy"), _NUMPY_NAMES.get(kind, kind)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import importlib
 import io
 import itertools
@@ -18,7 +17,7 @@ from ._memory import address_of
 from ._native import lib
 from ._proto_tensors import tensors_in
 from ._streams import Sink
-from ._tensors import reader_of, tensor_at
+from ._tensors import read_into, reader_of, tensor_at
 from ._wire import prefix
 
 _MESSAGES = ("ModelProto", "GraphProto", "TensorProto")  # by ONNXSIZE_ROOT_*
@@ -37,12 +36,19 @@ def root_of(proto: Any) -> int:
     return _MESSAGES.index(proto.DESCRIPTOR.name)
 
 
-def small_proto(model: Handle, root: int, key: str, flags: int = 0) -> tuple[Any, int]:
-    """The model without its weights, and the number of those."""
+def _indices_in(message: bytes, key: str) -> Iterator[int]:
+    """The indices in the locations of a message. A key is new and random, so it is nowhere else."""
+    end, ending = 0, f"-{key}".encode()
+    while (end := message.find(ending, end + 1)) >= 0:
+        yield int(message[message.rindex(b"#", 0, end) + 1 : end])
+
+
+def small_proto(model: Handle, root: int, key: str, flags: int = 0) -> tuple[Any, set[int]]:
+    """The model without its weights, and the indices of those."""
     kind, stream = getattr(importlib.import_module("onnx"), _MESSAGES[root]), io.BytesIO()
     call(lib.onnxsize_model_detach, model, key.encode(), flags, _calls.SINK, Sink(stream))
     message = stream.getvalue()
-    return kind.FromString(message), message.count(key.encode())
+    return kind.FromString(message), set(_indices_in(message, key))
 
 
 def index_in(tensor: Any, key: str) -> int | None:
@@ -67,15 +73,6 @@ def forget_reference(tensor: Any) -> None:
     tensor.ClearField("data_location")
 
 
-def _read(model: Handle, index: int, address: int, size: int, error: _native.Error) -> int:
-    reader = ctypes.c_void_p()
-    try:
-        status: int = lib.onnxsize_reader_open_tensor(model, index, reader, error)
-        return status or lib.onnxsize_reader_read(reader, 0, address, ctypes.c_size_t(size), error)
-    finally:
-        lib.onnxsize_reader_free(reader)
-
-
 def _fill(model: Handle, targets: Sequence[tuple[Any, int]], error: _native.Error) -> int:
     """Takes an error and gives a status, so that one `call` serves every tensor's callbacks."""
     found, sizes = _native.Tensor(), []
@@ -90,7 +87,7 @@ def _fill(model: Handle, targets: Sequence[tuple[Any, int]], error: _native.Erro
         if size > most:  # more than protobuf parses
             tensor.raw_data = reader_of(model, tensor_at(model, index)).read()
         elif size:
-            if status := _read(model, index, address, size, error):
+            if status := read_into(model, index, address, size, error):
                 return status
             head = prefix(_RAW_DATA, size)
             buffer[_HEAD - len(head) : _HEAD] = head
@@ -110,8 +107,8 @@ def fill(model: Handle, targets: Sequence[tuple[Any, int]]) -> None:
 
 def whole_proto(model: Handle, root: int) -> Any:
     key = new_key()
-    proto, count = small_proto(model, root, key, _native.DETACH_TO_LOAD)
-    targets = list(weights_in(proto, key, count))
+    proto, indices = small_proto(model, root, key, _native.DETACH_TO_LOAD)
+    targets = list(weights_in(proto, key, len(indices)))
     # The library marks a tensor that had this field, which onnx.load leaves set.
     located = [tensor for tensor, _ in targets if entry_of(tensor, "data_location")]
     fill(model, targets)

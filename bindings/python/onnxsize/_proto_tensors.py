@@ -34,16 +34,31 @@ def items_of(value: Any) -> Any:
     return value if is_repeated(value) else [value]
 
 
+@functools.cache
+def _ways_to_tensors(kind: Any) -> list[tuple[str, bool]] | None:
+    """The fields of a class that can hold tensors, from last to first, and whether each repeats.
+
+    None for the tensor's own class.
+    """
+    if kind.DESCRIPTOR.name == "TensorProto":
+        return None
+    fields = sorted(kind.DESCRIPTOR.fields, key=lambda field: -field.number)
+    names = (one.name for one in fields if one.message_type and holds_tensors(one.message_type))
+    return [(name, is_repeated(getattr(kind(), name))) for name in names]
+
+
 def tensors_in(message: Any) -> Iterator[Any]:
     """Every TensorProto in a message, at any depth, in the order in which they are serialized."""
     pending = [message]
     while pending:
-        if (message := pending.pop()).DESCRIPTOR.name == "TensorProto":
+        if (ways := _ways_to_tensors(type(message := pending.pop()))) is None:
             yield message
-            continue
-        for field, value in reversed(message.ListFields()):
-            if field.message_type and holds_tensors(field.message_type):
-                pending += items_of(value)[::-1]
+        for name, repeated in ways or ():
+            if repeated:
+                if items := getattr(message, name):
+                    pending += items[::-1]
+            elif message.HasField(name):
+                pending.append(getattr(message, name))
 
 
 def has_typed_values(tensor: Any) -> bool:

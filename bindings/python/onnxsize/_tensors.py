@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _arrays, _native
 from ._calls import Handle, c_count, c_text, call, listing
-from ._memory import Lent, page_dropper
+from ._memory import Lent, address_of, page_dropper
 from ._native import lib
 from ._reader import Reader
 from ._results import Tensor, tensor_of
@@ -49,11 +49,22 @@ def reader_of(model: Handle, tensor: Tensor) -> Reader:
     return Reader(lib.onnxsize_reader_open_tensor, model, tensor.index, tensor.name, tensor.bytes)
 
 
+def read_into(model: Handle, index: int, address: int, size: int, error: _native.Error) -> int:
+    """Copies a tensor's raw bytes. Like a C function, it takes an error and gives a status."""
+    reader = ctypes.c_void_p()
+    try:
+        status: int = lib.onnxsize_reader_open_tensor(model, index, reader, error)
+        if status or not size:
+            return status
+        return int(lib.onnxsize_reader_read(reader, 0, address, ctypes.c_size_t(size), error))
+    finally:
+        lib.onnxsize_reader_free(reader)
+
+
 def read_bytes(model: Handle, tensor: Tensor) -> Any:
     """A tensor's raw bytes in a new numpy array, which is aligned for any element."""
     raw = importlib.import_module("numpy").empty(tensor.bytes, "uint8")
-    with reader_of(model, tensor) as reader:
-        reader.readinto(raw)
+    call(read_into, model, tensor.index, address_of(memoryview(raw)), tensor.bytes)
     return raw
 
 

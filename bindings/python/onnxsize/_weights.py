@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import copy
 import importlib
-import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,7 +18,7 @@ from ._errors import Error
 from ._hoist import location_of
 from ._inputs import Inputs, parse_location
 from ._native import lib
-from ._proto import is_message
+from ._proto import is_message, serialized
 from ._proto_tensors import tensors_in
 from ._tensors import array_of, each_tensor, index_of, tensor_at
 from ._types import Cast
@@ -94,9 +93,11 @@ class Weights:
         if self._inputs:
             _require_model(_filling.root_of(proto))
             matches = _inputs.find(proto, [self._inputs], strict)
-            alone = importlib.import_module("onnx").GraphProto()
+            alone = importlib.import_module("onnx").GraphProto(name="weights")  # never empty
             alone.initializer.extend(match.tensor() for match in matches)
-            self._bind(_opened(alone), strict, cast)  # so that a refusal comes before any change
+            self._bind(
+                _opened(alone, small=True), strict, cast
+            )  # so that a refusal comes before any change
             _inputs.restore(proto, [self._inputs], matches)
         self._bind(model := _opened(proto), strict, cast)
         targets = []
@@ -135,11 +136,12 @@ class Weights:
         call(lib.onnxsize_model_attach, model, origin, self._key.encode(), flags)
 
 
-def _opened(proto: Any) -> ListedHandle:
+def _opened(proto: Any, *, small: bool = False) -> ListedHandle:
+    """A proto that is known to be `small` is not searched for large values."""
     model = ListedHandle(lib.onnxsize_model_close_file, lib.onnxsize_model_free)
     options = _sources.open_options()
     options.root = _filling.root_of(proto)
-    _sources.open_model(model, proto, options)
+    _sources.open_model(model, serialized(proto) if small else proto, options)
     return model
 
 
@@ -151,8 +153,7 @@ def _require_model(root: int) -> None:
 def split(model: Handle, root: int, *, as_inputs: bool = False) -> tuple[Any, Weights]:
     """A model as a small proto and its weights."""
     weights = Weights(model)
-    proto, count = _filling.small_proto(model, root, key := weights._key)
-    indices = {index for _, index in _filling.weights_in(proto, key, count)}
+    proto, indices = _filling.small_proto(model, root, key := weights._key)
     sizes = {one.index: one.bytes for one in each_tensor(model) if one.index in indices}
     if as_inputs:
         _require_model(root)
@@ -163,7 +164,7 @@ def split(model: Handle, root: int, *, as_inputs: bool = False) -> tuple[Any, We
         weights._inputs = Inputs(proto, key, lambda one: _filling.index_in(one, key) in indices)
         weights._guarded = False
         # The rest get their bytes back, as do those that no input can stand for.
-        rest = list(_filling.weights_in(proto, key, count - len(weights._inputs.by_name)))
+        rest = list(_filling.weights_in(proto, key, len(sizes) - len(weights._inputs.by_name)))
         _filling.fill(model, rest)
         indices -= {index for _, index in rest}
     weights._count, weights._bytes = len(indices), sum(sizes[index] for index in indices)
@@ -208,11 +209,9 @@ def _refuse_references(model: Handle, given: Sequence[Weights]) -> None:
 def _refuse_inputs(model: Handle, source: Any, given: Sequence[Weights]) -> None:
     if is_message(source):
         keys = _inputs.keys_in(source)
-    elif isinstance(source, (str, os.PathLike)) or not hasattr(source, "read"):
+    else:
         docs = (value.doc for value in _graph.inputs(model))
         keys = _inputs.marked_keys(_graph.metadata_keys(model), docs)
-    else:  # a file object may be remote, and is not read twice for this
-        return
     for key in keys - {one._key for one in given}:
         raise _missing("a weight that is an input now", key, given, f"; {_inputs.KEEPING}")
 
@@ -261,7 +260,7 @@ def rejoin(
     rest = Weights(model)
     proto, _ = _filling.small_proto(model, root, rest._key, _native.DETACH_TO_LOAD)
     _restore_inputs(proto, as_inputs, strict)
-    joined = _opened(proto)
+    joined = _opened(proto, small=True)
     for one in *as_inputs, rest:
         one._bind(joined, False, cast)
     return joined
