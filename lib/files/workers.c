@@ -9,7 +9,6 @@
 #include "disk/file.h"
 #include "model/data_file.h"
 #include "platform/mapped_write.h"
-#include "write/push.h"
 
 /* What a worker takes at a time: long enough for read-ahead and for a gather's blocks. */
 #define RANGE_BYTES (8 * ONS_MIB)
@@ -165,8 +164,8 @@ static onnxsize_status write_range(write_worker *worker, uint64_t size, onnxsize
     const ons_write_task *task = worker->task;
     const ons_target target = {.write = write_pieces, .copy = copy_from_file, .user = worker};
     if (writing->payload)
-        return ons_payload_push(&worker->payload, worker->offset - task->start, size, &target,
-                                error);
+        return writing->payload->push(&worker->payload, worker->offset - task->start, size, &target,
+                                      error);
     if (task->side == ONS_NONE) {
         ons_reader_turn(worker->reader, task->output);
         return ons_reader_push(worker->reader, worker->offset, size, &target, error);
@@ -261,7 +260,7 @@ static onnxsize_status prepare_worker(write_crew *crew, write_worker *worker)
     if (!worker->piece)
         return ONS_NO_MEMORY(job->error);
     return writing->payload
-               ? ons_payload_reader_start(&worker->payload, writing->payload, job->error)
+               ? writing->payload->start(&worker->payload, writing->payload->settled, job->error)
                : onnxsize_reader_open_output(writing->plan, 0, &worker->reader, job->error);
 }
 

@@ -102,9 +102,10 @@ static onnxsize_status stage_write_payload(void *user, uint32_t output, uint64_t
     task->end = offset + size;
     ons_job job = store->site->job;
     job.done = done;
+    const ons_payload_feed feed = {payload, ons_payload_reader_start, ons_payload_push};
     const ons_writing writing = {.tasks = task,
                                  .count = 1,
-                                 .payload = payload,
+                                 .payload = &feed,
                                  .thread_safe = thread_safe,
                                  .sync = ons_changes_are_synced(&job, &store->begun)};
     return ons_site_result(store->site, ons_run_workers(&job, &writing), error);
