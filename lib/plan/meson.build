@@ -4,7 +4,6 @@ sources += files(
   'dedup.c',
   'fit.c',
   'layout.c',
-  'model_write.c',
   'naming.c',
   'padding.c',
   'parse_size.c',

@@ -59,7 +59,7 @@ internal static class Loading
         Require(message.Length < Whole.Length / 10);
         using Model small = Model.Open(message), stranger = Model.Open(Whole);
         Require(small.Find("w").Location!.StartsWith($"#{source.Find("w").Index}-"));
-        small.Attach(stranger);
+        Fails(ErrorStatus.Refused, "\"w\"", () => small.Attach(stranger));
         Throws<OnnxSizeException>(() => OneFile(small));
         small.Attach(source);
         source.Dispose();

@@ -123,9 +123,9 @@ internal static class Models
         Require(empty.Message.Contains("empty"), empty.Message);
         Require(Throws<OnnxSizeException>(() => Model.Open(0, 100)).Status == ErrorStatus.Argument);
         Fails(ErrorStatus.Format, "HTML", () => Model.Open("<!DOCTYPE html><html>"u8.ToArray()));
-        Fails(ErrorStatus.Limit, "max_tensors", () => Model.Open(Whole, new() { MaxTensors = 1 }));
-        Fails(ErrorStatus.Limit, "max_depth", () => Model.Open(Whole, new() { MaxDepth = 1 }));
-        Fails(ErrorStatus.Limit, "max_location", () =>
+        Fails(ErrorStatus.Limit, "MaxTensors", () => Model.Open(Whole, new() { MaxTensors = 1 }));
+        Fails(ErrorStatus.Limit, "MaxDepth", () => Model.Open(Whole, new() { MaxDepth = 1 }));
+        Fails(ErrorStatus.Limit, "MaxLocation", () =>
             Model.Open("split.onnx", new() { MaxLocation = 1 }));
         using Model model = Model.Open(Whole);
         Throws<TooLargeException>(() => model.Save("never.onnx", new() { Limit = 10 }));
