@@ -376,7 +376,7 @@ class _Survey:
                 continue
             self._room -= weight
             held = self._room >= 0 or weight <= _HEAD_BYTES
-            yield literal(data) if held else Piece(len(data), b"", make)
+            yield literal(data) if held else _lazy(make, data)
 
 
 def source_of(message: Any) -> bytes | ProtoSource:
