@@ -51,7 +51,8 @@ def tensors_in(message: Any) -> Iterator[Any]:
     """Every TensorProto in a message, at any depth, in the order in which they are serialized."""
     pending = [message]
     while pending:
-        if (ways := _ways_to_tensors(type(message := pending.pop()))) is None:
+        kind: Any = type(message := pending.pop())
+        if (ways := _ways_to_tensors(kind)) is None:
             yield message
         for name, repeated in ways or ():
             if repeated:

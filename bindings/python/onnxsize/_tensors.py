@@ -96,12 +96,21 @@ def array_of(model: Handle, tensor: Tensor, *, copy: bool) -> Any:
     return array
 
 
+def _free_reader(reader: ctypes.c_void_p, error: _native.Error) -> int:
+    """In the form that `call` takes, since it may close a resolver's file through a callback."""
+    lib.onnxsize_reader_free(reader)
+    return 0
+
+
 @contextlib.contextmanager
 def range_of(model: Handle, index: int) -> Iterator[_native.Range]:
     """Where a tensor's raw bytes lie. A data file stays open until the `with` ends."""
-    found, reader = _native.Range(), Handle(lib.onnxsize_reader_free, model)
-    call(lib.onnxsize_reader_open_range, model, index, found, reader.pointer)
-    yield found
+    found, reader = _native.Range(), ctypes.c_void_p()
+    try:
+        call(lib.onnxsize_reader_open_range, model, index, found, reader)
+        yield found
+    finally:
+        call(_free_reader, reader)
 
 
 def listed(names: Sequence[str], most: int = 100) -> str:
