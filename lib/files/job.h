@@ -8,6 +8,7 @@
 typedef struct ons_job {
     const onnxsize_allocator *heap;
     const onnxsize_spelling *spellings;
+    const onnxsize_model *source; /* what is being saved, or NULL */
     onnxsize_write_options options;
     uint64_t done; /* what progress is told while a step writes nothing */
     uint64_t total;

@@ -170,6 +170,7 @@ onnxsize_status onnxsize_model_plan(const onnxsize_model *model, const char *pat
     ONS_TRY(ons_plan_options_for_path(&known, options, path, __func__, error));
     const ons_job job = {.heap = &model->heap,
                          .spellings = model->index.options.spellings,
+                         .source = model,
                          .options = {.progress = known.progress, .user = known.user},
                          .total = model->tensor_bytes};
     ons_site *site = ons_site_new(&job, NULL, path);

@@ -10,6 +10,7 @@ static ons_site *site_to_save(const onnxsize_model *model, const onnxsize_write_
 {
     const ons_job job = {.heap = &model->heap,
                          .spellings = model->index.options.spellings,
+                         .source = model,
                          .options = *options,
                          .total = model->tensor_bytes};
     return ons_site_new(&job, folder, name);
