@@ -183,5 +183,7 @@ class Binder:
         ):
             self._model.borrow(lender := found._as_model())
             call(lib.onnxsize_model_bind_from, self._model, index, lender, 0)
-        else:
-            self.lazy[index] = lazy
+            return
+        self.lazy[index] = lazy
+        if isinstance(found, FileRange):
+            self._model.hidden_files.add(found.path)

@@ -209,6 +209,8 @@ class Handle:
     def __init__(self, free: Any, parent: Handle | None = None) -> None:
         self._as_parameter_ = self._owned = _Owned(free)
         self.kept = self._owned.kept
+        #: The files that it or a lender reads through callbacks, and the library cannot know of.
+        self.hidden_files: set[str] = set()
         self.lock = threading.Lock()
         self._finalizer = _finalizer(self._owned, sys.is_finalizing)
         next(self._finalizer, None)  # an interrupt may end it already, and is raised here
@@ -224,6 +226,7 @@ class Handle:
         """Keeps `parent` from being freed before this."""
         parent._owned.holds.append(False)
         self._owned.parents.append(parent._owned)
+        self.hidden_files |= parent.hidden_files
 
     def drop(self) -> None:
         """Lets go now, though a traceback may still refer to it. No thread may be using it."""

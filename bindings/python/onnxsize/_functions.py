@@ -13,6 +13,7 @@ from . import _arrays, _calls, _check, _filling, _native, _options, _session, _s
 from ._calls import c_choice, c_size, call
 from ._errors import Error
 from ._job import TARGETS, Job
+from ._lazy import Ahead, HiddenFiles, tell
 from ._model import Model
 from ._native import LIMIT, lib
 from ._options import ModelOptions, Options, SessionOptions
@@ -192,6 +193,7 @@ def save(
         write_options = job.write_options(None, threads, sync, force, direct, prune)
         structs = job.plan_options(placement), write_options
         where: tuple[Any, ...]
+        listeners: list[Ahead | HiddenFiles] = []
         if isinstance(destination, (str, os.PathLike)):
             path = _sources.local_path(destination, _SAVE_HINT)
             function, where = lib.onnxsize_model_save, (path,)
@@ -199,12 +201,15 @@ def save(
                 call(lib.onnxsize_recover, path, None)
             make = partial(Model._to_save, path, structs[0], direct)
             opened = _options.opened(model, opening, make)
+            if opened._use().hidden_files:
+                listeners.append(hidden := HiddenFiles(opened._use(), os.path.dirname(path)))
+                hidden.spare(os.path.basename(path))
         else:
             function, where = lib.onnxsize_model_write, (_calls.SINK, Sink(destination))
             opened = _options.opened(model, opening)
         with opened._supply().writing(threads) as ahead:
-            if ahead.wanted:
-                job.set_log(structs[0], ahead.expect)
+            if listeners := listeners + [ahead] * ahead.wanted:
+                job.set_log(structs[0], partial(tell, listeners))
             handle = job.plan(opened._use(), *where, *structs, function=function)
     with Plan(handle, opened.warnings + job.warnings, opened._supply()) as saved:
         return saved

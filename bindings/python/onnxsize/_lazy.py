@@ -13,12 +13,13 @@ import contextvars
 import importlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import _ir_files, _native, _payloads
 from ._calls import Handle, c_count, listing, text
 from ._errors import Error
+from ._file_range import stamp_of
 from ._native import lib
 from ._payloads import Elements
 from ._tensors import listed, tensors_without_data
@@ -150,6 +151,32 @@ class Ahead:
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
         self._begun.clear()
+
+
+class HiddenFiles:
+    """Keeps a save in `folder` from replacing a file that only a model's callbacks read."""
+
+    def __init__(self, model: Handle, folder: bytes) -> None:
+        self._folder = folder
+        self._stamps = {stamp_of(path) for path in model.hidden_files} - {None}
+
+    def spare(self, name: bytes) -> None:
+        if self._stamps and stamp_of(os.path.join(self._folder, name)) in self._stamps:
+            raise Error(
+                f"cannot save {listed([text(name)])}: it is a file that tensors are bound to; "
+                "choose another name or location",
+                "refused",
+            )
+
+    def expect(self, tensor: _native.Tensor, placement: _native.Placement) -> None:
+        """Learns of a tensor of the final plan."""
+        if placement.location and placement.output != _native.NONE:
+            self.spare(placement.location)
+
+
+def tell(listeners: Sequence[Any], tensor: _native.Tensor, placement: _native.Placement) -> None:
+    for listener in listeners:
+        listener.expect(tensor, placement)
 
 
 class Supply:

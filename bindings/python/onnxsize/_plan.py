@@ -11,7 +11,7 @@ from ._calls import Handle, ListedHandle, c_count, c_path, call, listing, open_h
 from ._display import MAX_ROWS, Section, Shown
 from ._errors import Error
 from ._job import Job, files_of
-from ._lazy import Supply
+from ._lazy import HiddenFiles, Supply
 from ._native import lib
 from ._reader import Reader
 from ._results import File, PlannedTensor, Table, count_data_files, planned_tensor_of, section
@@ -133,10 +133,13 @@ class Plan(Shown):
     ) -> tuple[str, ...]:
         """Saves all of `files` in a folder, as `onnxsize.save` does, and returns any warnings."""
         handle, supply = self._use()
+        hidden = HiddenFiles(handle, where := c_path(folder, "the folder") or b".")
+        for file in self.files:
+            hidden.spare(c_path(file.name, "a file's name"))
         with Job(progress) as job, supply.writing(threads) as ahead:
             ahead.expect_plan(handle)
             options = job.write_options(None, threads, sync, force, direct, prune)
-            call(lib.onnxsize_plan_save, handle, c_path(folder, "the folder") or b".", options)
+            call(lib.onnxsize_plan_save, handle, where, options)
         return job.warnings
 
     def _sections(self) -> list[Section]:
