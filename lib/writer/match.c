@@ -1,5 +1,5 @@
-/* One pass matches the tensors that have both an added tensor's range and its name. A second judges
- * the other references into the writer's files. */
+/* Nearly always each reference into a writer's file has an added tensor's range and name. Only if
+ * one does not are the marks read, and every reference judged. */
 #include "writer/match.h"
 
 #include <stdlib.h>
@@ -17,7 +17,8 @@ typedef struct matcher {
     const onnxsize_writer *writer;
     const onnxsize_model *model;
     named_file *files;
-    bool *claimed; /* by entry of `added`: a tensor has its range and its name */
+    bool *marked;  /* by tensor: its reference begins with its offset */
+    bool *claimed; /* by entry of `added`: a marked reference has its range */
     size_t next;   /* the entry after the last that was found, which is the likeliest */
     onnxsize_error *error;
 } matcher;
@@ -95,49 +96,114 @@ static onnxsize_status seek_older(const matcher *m, uint32_t file)
     return status == ONNXSIZE_ERROR_MEMORY ? ONS_NO_MEMORY(m->error) : ONNXSIZE_OK;
 }
 
-/* For a reference into a writer's file that does not have an added tensor's range and name. */
-static onnxsize_status judge_reference(matcher *m, const ons_tensor *tensor,
+static bool has_added_name(const matcher *m, const ons_tensor *tensor, const ons_added *added)
+{
+    const ons_text name = added_name(m, added);
+    return name.size == tensor->name_size && !memcmp(name.data, tensor->name, name.size);
+}
+
+static onnxsize_status read_mark(const matcher *m, ons_cursor *cursor, uint32_t frame, bool *marked)
+{
+    ons_iterator it = ons_frame_iterator(&m->model->index, frame, cursor, m->error);
+    while (ons_next(&it)) {
+        if (it.number != ONS_TENSOR_EXTERNAL)
+            continue;
+        ons_field parts[ONS_ENTRY_VALUE + 1];
+        char key[sizeof "offset"] = {0};
+        ONS_TRY(ons_last_fields(&it, parts, ONS_LENGTH(parts)));
+        if (parts[ONS_ENTRY_KEY].value == sizeof key - 1)
+            ONS_TRY(ons_source_read(&m->model->index.source, parts[ONS_ENTRY_KEY].offset, key,
+                                    sizeof key - 1, m->error));
+        *marked = !strcmp(key, "offset");
+        break;
+    }
+    return it.status;
+}
+
+/* `found` has the added tensor of each one's range. A mark on any other range shows that the older
+ * references happen to begin with their offsets too, and then no mark counts. */
+static onnxsize_status read_marks(matcher *m, const ons_added *const *found)
+{
+    const ons_index *index = &m->model->index;
+    const ons_tensors *tensors = &m->model->tensors;
+    ons_cursor cursor = ons_index_cursor(index);
+    onnxsize_status status = ONNXSIZE_OK;
+    for (uint32_t i = 0; status == ONNXSIZE_OK && i < index->frames.count; i++) {
+        const ons_frame *frame = &index->frames.items[i];
+        if (frame->kind == ONS_TENSOR && refers_to_output(m, &tensors->items[frame->item]))
+            status = read_mark(m, &cursor, i, &m->marked[frame->item]);
+    }
+    ons_cursor_free(&cursor);
+    bool telling = true;
+    for (size_t i = 0; i < tensors->count; i++)
+        telling &= found[i] || !m->marked[i];
+    for (size_t i = 0; i < tensors->count; i++) {
+        m->marked[i] &= telling;
+        if (m->marked[i])
+            m->claimed[found[i] - m->writer->added.items] = true;
+    }
+    return status;
+}
+
+/* For a reference with no mark. `*found` is the added tensor of its range, if any, and is cleared
+ * if the reference means an older file. */
+static onnxsize_status judge_reference(const matcher *m, const ons_tensor *tensor,
                                        const ons_added **found)
 {
+    const ons_added *added = *found;
+    const bool claimed = added && m->claimed[added - m->writer->added.items];
+    if (added && !claimed && has_added_name(m, tensor, added))
+        return ONNXSIZE_OK;
     const char *location = m->model->index.files.items[tensor->file].location;
-    const ons_added *added = find_range(m, tensor);
+    const char *give_folder = ons_model_spell(m->model, "onnxsize_model_set_folder");
     ONS_TRY(seek_older(m, tensor->file));
-    if (!m->files[tensor->file].has_older) {
-        *found = added;
-        if (added)
-            return ONNXSIZE_OK;
+    const bool has_older = m->files[tensor->file].has_older;
+    if (has_older && (!added || claimed)) {
+        *found = NULL;
+        return ONNXSIZE_OK;
+    }
+    if (!added)
         return ONS_FAIL(
             m->error, ONNXSIZE_ERROR_ARGUMENT,
             "it refers to %s bytes at offset %s of %s, and no such tensor was added; if "
             "it means an older file of that name, give that file's folder with %s",
-            ONS_COUNT(tensor->bytes), ONS_COUNT(tensor->offset), ONS_PATH(location),
-            ons_model_spell(m->model, "onnxsize_model_set_folder"));
-    }
-    if (!added || m->claimed[added - m->writer->added.items])
+            ONS_COUNT(tensor->bytes), ONS_COUNT(tensor->offset), ONS_PATH(location), give_folder);
+    /* Tensors that are added with no name can only be known by their ranges. */
+    if (!has_older && !claimed && !added_name(m, added).size)
         return ONNXSIZE_OK;
-    return ONS_FAIL(m->error, ONNXSIZE_ERROR_AMBIGUOUS,
-                    "it refers to the range that %s was added at, and the model also has an older "
-                    "%s; add each tensor under the name that it has in the model",
-                    ONS_NAME(added_name(m, added)), ONS_PATH(location));
+    ons_error_set(m->error, ONNXSIZE_ERROR_AMBIGUOUS,
+                  "its range of %s is that of the added tensor %s, but it may mean an older file "
+                  "of that name; ",
+                  ONS_PATH(location), ONS_NAME(added_name(m, added)));
+    if (!has_older)
+        ons_error_append(m->error, "if so, give that file's folder with %s; otherwise ",
+                         give_folder);
+    ons_error_append(m->error, "put \"offset\" first in each reference to an added tensor");
+    return ONNXSIZE_ERROR_AMBIGUOUS;
 }
 
 static onnxsize_status match_all(matcher *m, const ons_added **found)
 {
     const ons_tensors *tensors = &m->model->tensors;
+    bool all_named = true;
     ONS_TRY(pair_files(m));
     for (size_t i = 0; i < tensors->count; i++) {
         const ons_tensor *tensor = &tensors->items[i];
-        const ons_added *added = refers_to_output(m, tensor) ? find_range(m, tensor) : NULL;
-        const ons_text name = added ? added_name(m, added) : (ons_text){0};
-        const bool named =
-            added && name.size == tensor->name_size && !memcmp(name.data, tensor->name, name.size);
-        found[i] = named ? added : NULL;
-        if (named)
-            m->claimed[added - m->writer->added.items] = true;
+        const bool refers = refers_to_output(m, tensor);
+        found[i] = refers ? find_range(m, tensor) : NULL;
+        if (found[i] && tensor->flags & ONS_ALSO_RAW)
+            return ONS_FAIL(m->error, ONNXSIZE_ERROR_FORMAT,
+                            "tensor %s refers to bytes that were added, and has raw_data too; add "
+                            "its new content, or clear its external_data and data_location",
+                            ONS_NAME(ons_tensor_name(tensor)));
+        all_named &= !refers || (found[i] && has_added_name(m, tensor, found[i]));
     }
+    if (all_named)
+        return ONNXSIZE_OK;
+    ONS_TRY(read_marks(m, found));
     for (size_t i = 0; i < tensors->count; i++) {
         const ons_tensor *tensor = &tensors->items[i];
-        if (!found[i] && refers_to_output(m, tensor))
+        if (!m->marked[i] && refers_to_output(m, tensor))
             ONS_TRY(ons_about_tensor(judge_reference(m, tensor, &found[i]), ons_tensor_name(tensor),
                                      m->error));
     }
@@ -152,10 +218,12 @@ onnxsize_status ons_match_added(onnxsize_writer *writer, const onnxsize_model *m
         qsort(writer->added.items, writer->added.count, sizeof *writer->added.items, by_place);
     matcher m = {.writer = writer, .model = model, .error = error};
     m.files = ons_allocate(&writer->heap, model->index.files.count, sizeof *m.files);
+    m.marked = ons_allocate_zeroed(&writer->heap, model->tensors.count, sizeof *m.marked);
     m.claimed = ons_allocate_zeroed(&writer->heap, writer->added.count, sizeof *m.claimed);
     const onnxsize_status status =
-        m.files && m.claimed ? match_all(&m, found) : ONS_NO_MEMORY(error);
+        m.files && m.marked && m.claimed ? match_all(&m, found) : ONS_NO_MEMORY(error);
     ons_free(&writer->heap, m.files);
+    ons_free(&writer->heap, m.marked);
     ons_free(&writer->heap, m.claimed);
     return status;
 }

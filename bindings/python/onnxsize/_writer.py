@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from . import _arrays, _calls, _native, _options, _payloads, _sources, _weights
 from ._calls import Handle, ListedHandle, c_text, call, open_handle, text
 from ._job import Job
-from ._lazy import Ahead
+from ._lazy import Ahead, tell
 from ._model import Model
 from ._native import lib
 from ._options import ModelOptions, Options
@@ -60,11 +60,6 @@ def _type_of(dtype: Any, what: str) -> int:
     return _arrays.element_type(name, what)
 
 
-def _tell(expecting: list[Ahead], tensor: _native.Tensor, placement: _native.Placement) -> None:
-    for ahead in expecting:
-        ahead.expect(tensor, placement)
-
-
 class Writer:
     """Writes tensors as they come, and then the model that refers to them.
 
@@ -99,7 +94,7 @@ class Writer:
         self._threads = threads
         self._expecting: list[Ahead] = []
         if threads:  # the options are copied now, and the model's callables come with the commit
-            job.set_log(structs[0], functools.partial(_tell, self._expecting))
+            job.set_log(structs[0], functools.partial(tell, self._expecting))
         handle = Handle(lib.onnxsize_writer_free)
         handle.kept += job, structs
         if isinstance(destination, (str, os.PathLike)):
@@ -151,8 +146,8 @@ class Writer:
         size = _arrays.raw_size(tensor.data_type, tensor.dims[:])
         tensor.data_location = tensor.EXTERNAL
         for key, entry in (
+            ("offset", place.offset),  # coming first, it tells this from an older reference
             ("location", location),
-            ("offset", place.offset),
             ("length", size),
         ):
             tensor.external_data.add(key=key, value=str(entry))
