@@ -19,19 +19,27 @@ enum { ONS_FLOW_MAIN = 0 };
  * its inputs. Counting follows `gives`, adding this vertex's count to the one that the edge leads
  * to. A plain read is an edge from ONS_FLOW_MAIN, whose count is 1. */
 typedef struct ons_vertex {
-    ons_text name;    /* a value's, or an attribute's; for a Constant's attribute, its output's */
+    ons_text name;    /* its own; a node's operator; for a Constant's attribute, its output's */
     uint64_t count;   /* reads of a value or attribute in one call; calls of a function */
     uint32_t needs;   /* the first edge of that list, or ONS_NONE */
     uint32_t gives;   /* likewise */
     uint32_t waiting; /* how many counts have yet to be added to this one */
     uint32_t inputs;  /* a function's: the vertices that follow it */
     uint32_t outputs; /* a function's; or a node's, which are the vertices that follow it */
+    uint32_t twin;    /* in an edited model: the original's vertex that it is, or ONS_NONE */
     bool in_main;     /* a value of the main graph, or the attribute of a Constant there */
     bool is_input;    /* of the main graph; an initializer of its name has another vertex */
     bool is_output;   /* of the main graph */
     bool has_unit;    /* a node that does nothing if one input is all zeros, or all ones */
+    bool hands_on;    /* a node whose output is its first input, in another shape or type at most */
     bool stop;        /* marking does not go past it */
     bool live;        /* marking has reached it */
+    /* For detach/twins.h. */
+    bool is_weight;  /* a detached tensor, or the output of its Constant */
+    bool fed;        /* it is computed from an input of the main graph */
+    bool anchored;   /* it is computed from a value whose twin a name or a reference tells */
+    bool after_unit; /* it comes from a node that an optimizer may bypass */
+    bool in_doubt;   /* the edited graph seems to end here, but no output's name says so */
 } ons_vertex;
 
 typedef struct ons_flow_edge {

@@ -71,7 +71,7 @@ static uint32_t add_vertex(tracer *t, ons_text name)
         noted(t, flow->vertices.count < ONS_NONE ? ONS_PUSH(t->heap, flow->vertices) : NULL);
     if (!vertex)
         return ONS_FLOW_MAIN;
-    *vertex = (ons_vertex){.name = name, .needs = ONS_NONE, .gives = ONS_NONE};
+    *vertex = (ons_vertex){.name = name, .needs = ONS_NONE, .gives = ONS_NONE, .twin = ONS_NONE};
     return (uint32_t)flow->vertices.count - 1;
 }
 
@@ -259,6 +259,7 @@ static uint32_t trace_node(tracer *t, const onnxsize_part *node, uint32_t vertex
     } else if (outputs && ons_is_onnx_domain(text_in(node->domain))) {
         op.constant = ons_text_is(text_in(node->op_type), "Constant");
         op.hands_on = outputs == 1 && is_one_of(node->op_type, handing_on, ONS_LENGTH(handing_on));
+        vertex_at(t, vertex)->hands_on = op.hands_on;
         vertex_at(t, vertex)->has_unit = is_one_of(node->op_type, with_unit, ONS_LENGTH(with_unit));
     }
     trace_inputs(t, &op, node);
@@ -303,7 +304,7 @@ static void trace_body(tracer *t)
     define_sources(t);
     uint32_t vertex = (uint32_t)t->flow->vertices.count;
     while (next_in(t, at, ONNXSIZE_PART_NODE, &node)) {
-        const uint32_t added = add_vertex(t, ons_text_of(""));
+        const uint32_t added = add_vertex(t, text_in(node.op_type));
         while (next_in(t, &node, ONNXSIZE_PART_OUTPUT, &output)) {
             add_need(t, define(t, output.name), added);
             vertex_at(t, added)->outputs++;

@@ -1,13 +1,14 @@
 /* Counts each weight's readers before and after the edit.
  *
  * An optimizer keeps a graph's inputs and outputs, and a cut changes them. So the original is first
- * cut at the inputs and outputs that the edited graph has, found by name. Each reader that is
- * live after that cut must still be there. If the names cannot be found, as after renaming, the
- * original is not cut, and all of its live readers must still be there. */
+ * cut at the inputs and outputs that the edited graph has, found by name or else by the
+ * nodes around them. Each reader that is live after that cut must still be there. If they cannot be
+ * found, the original is not cut, and all of its live readers must still be there. */
 #include "detach/guard.h"
 
 #include "detach/flow.h"
 #include "detach/reference.h"
+#include "detach/twins.h"
 #include "detach/weights.h"
 
 enum { MOST_NAMED = 5 }; /* weights in the message */
@@ -24,6 +25,8 @@ typedef struct guard {
     uint64_t *refers_to;
     ons_map names;   /* of the weights that have lost readers */
     uint64_t *unmet; /* by entry of `names`: lost readers that no stand-in has taken over */
+    bool sought;     /* twins were sought by more than their names */
+    bool gained;     /* some weight has more readers than it had */
 } guard;
 
 #define HAS_OWN_DATA (ONNXSIZE_NONE - 1)
@@ -106,9 +109,40 @@ static void make_outputs_roots(ons_flow *flow)
             make_root(&flow->vertices.items[i]);
 }
 
+static ons_vertex *twin_of(const guard *g, const ons_vertex *vertex)
+{
+    const bool known = vertex->in_main && vertex->twin != ONS_NONE;
+    return known ? &g->before.vertices.items[vertex->twin] : NULL;
+}
+
+/* Names tell the twins. Only if an input or an output has a new one are more of them sought. */
+static onnxsize_status find_twins(guard *g, bool only_by_name)
+{
+    ons_vertex *const first = g->before.vertices.items;
+    g->sought = false;
+    for (size_t i = 0; i < g->after.vertices.count; i++) {
+        ons_vertex *now = &g->after.vertices.items[i];
+        const ons_vertex *was = former_value(g, now);
+        now->twin = was ? (uint32_t)(was - first) : ONS_NONE;
+        g->sought |= !only_by_name && !was && (now->is_input || now->is_output);
+    }
+    if (!g->sought)
+        return ONNXSIZE_OK;
+    for (size_t i = 0; i < g->before.model->tensors.count; i++)
+        if (g->is_weight[i] && vertex_of(&g->before, i))
+            vertex_of(&g->before, i)->is_weight = true;
+    for (size_t i = 0; i < g->after.model->tensors.count; i++) {
+        ons_vertex *now = vertex_of(&g->after, i);
+        const ons_vertex *was = vertex_of(&g->before, g->refers_to[i]);
+        if (now && was && now->twin == ONS_NONE)
+            now->twin = (uint32_t)(was - first);
+    }
+    return ons_twins_find(&g->before, &g->after) ? ONNXSIZE_OK : ONS_NO_MEMORY(g->error);
+}
+
 /* Marks the edited graph's outputs as the roots of the original. An output that the original lacks
- * is accepted if it is computed only from the original's outputs, as after a merge; those are then
- * the roots. False if some output cannot be accounted for in either way. */
+ * is accepted if it is computed from the original's values and none of its weights, as after a
+ * merge; those values are then the roots. False if some output cannot be accounted for. */
 static bool root_at_the_cut(guard *g)
 {
     ons_vertex *vertices = g->after.vertices.items;
@@ -116,11 +150,11 @@ static bool root_at_the_cut(guard *g)
     bool all_known = true;
     for (size_t i = 0; i < count; i++) {
         vertices[i].live = vertices[i].is_output;
-        all_known &= !vertices[i].is_output || former_value(g, &vertices[i]);
+        all_known &= !vertices[i].is_output || twin_of(g, &vertices[i]);
     }
     if (!all_known) {
         for (size_t i = 0; i < count; i++)
-            vertices[i].stop = former_value(g, &vertices[i]);
+            vertices[i].stop = twin_of(g, &vertices[i]);
         ons_flow_mark(&g->after);
     }
     bool any = false;
@@ -130,9 +164,12 @@ static bool root_at_the_cut(guard *g)
         explained &= all_known || !now || !now->live || !vertex_of(&g->before, g->refers_to[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        ons_vertex *was = vertices[i].live ? former_value(g, &vertices[i]) : NULL;
-        if (was && (was->is_output || vertices[i].is_output)) {
+        ons_vertex *was = vertices[i].live ? twin_of(g, &vertices[i]) : NULL;
+        const bool named = was && former_value(g, &vertices[i]);
+        const bool ends = vertices[i].is_output;
+        if (was && (was->is_output || (named && ends) || (was->fed && (named || ends)))) {
             make_root(was);
+            was->in_doubt |= !(named && ends) && !was->is_output;
             any = true;
         } else if (was) {
             explained = false;
@@ -166,6 +203,7 @@ static void count_readers(guard *g)
 {
     if (!root_at_the_cut(g))
         make_outputs_roots(&g->before);
+    ons_twins_revive(&g->before);
     for (size_t i = 0; i < g->after.vertices.count; i++) {
         const ons_vertex *now = &g->after.vertices.items[i];
         ons_vertex *was = is_bare_input(&g->after, now) ? former_value(g, now) : NULL;
@@ -188,9 +226,26 @@ static void count_readers(guard *g)
         g->lost[i] = ons_flow_readers(&g->before, i);
     for (size_t i = 0; i < g->after.model->tensors.count; i++) {
         const uint64_t weight = g->refers_to[i];
-        if (weight < HAS_OWN_DATA)
-            g->lost[weight] -= ons_min(g->lost[weight], ons_flow_readers(&g->after, i));
+        if (weight >= HAS_OWN_DATA)
+            continue;
+        const uint64_t readers = ons_flow_readers(&g->after, i);
+        g->gained |= readers > g->lost[weight];
+        g->lost[weight] -= ons_min(g->lost[weight], readers);
     }
+}
+
+static onnxsize_status count_losses(guard *g, const onnxsize_model *edited,
+                                    const onnxsize_model *original, bool only_by_name)
+{
+    ons_flow_free(&g->before);
+    ons_flow_free(&g->after);
+    g->before = g->after = (ons_flow){0};
+    ONS_TRY(ons_flow_trace(&g->before, original, g->error));
+    ONS_TRY(ons_flow_trace(&g->after, edited, g->error));
+    g->prefix = common_prefix(g);
+    ONS_TRY(find_twins(g, only_by_name));
+    count_readers(g);
+    return ONNXSIZE_OK;
 }
 
 /* The sum for a name, or NULL if no weight of that name has lost a reader. */
@@ -275,10 +330,10 @@ static onnxsize_status compare(guard *g, const onnxsize_model *edited,
     if (!g->lost || !g->refers_to)
         return ONS_NO_MEMORY(g->error);
     ONS_TRY(read_references(g, edited, original->tensors.count, key));
-    ONS_TRY(ons_flow_trace(&g->before, original, g->error));
-    ONS_TRY(ons_flow_trace(&g->after, edited, g->error));
-    g->prefix = common_prefix(g);
-    count_readers(g);
+    ONS_TRY(count_losses(g, edited, original, false));
+    /* A weight that has taken another's place makes false twins of the nodes that read it. */
+    if (g->sought && g->gained)
+        ONS_TRY(count_losses(g, edited, original, true));
     ONS_TRY(credit_stand_ins(g));
     return give_verdict(g);
 }

@@ -5,5 +5,6 @@ sources += files(
   'flow_trace.c',
   'guard.c',
   'reference.c',
+  'twins.c',
   'weights.c',
 )

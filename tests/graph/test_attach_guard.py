@@ -310,6 +310,68 @@ def test_merged_models_pass_with_each_lender():
                 attach(tool(merged), **lenders)
 
 
+def with_head(proto):
+    """Merged into a model that begins with the operator that followed the cut."""
+    head = model_of([node("Max", ["x", "a"], ["y"])], [weight("a", 8)])
+    return compose.merge_models(proto, prefix(head), [(proto.graph.output[0].name, "p_x")])
+
+
+def with_stem(proto):
+    stem = model_of([node("Max", ["x", "a"], ["y"])], [weight("a", 8)])
+    return compose.merge_models(prefix(stem), proto, [("p_y", proto.graph.input[0].name)])
+
+
+def rename_ends(proto):
+    names = {proto.graph.input[0].name: "in", proto.graph.output[0].name: "out"}
+    for named in *proto.graph.input, *proto.graph.output, *proto.graph.value_info:
+        named.name = names.get(named.name, named.name)
+    for each in proto.graph.node:
+        for listed in each.input, each.output:
+            listed[:] = [names.get(name, name) for name in listed]
+    return proto
+
+
+def layers(in_constants):
+    """Three times relu(max(x, w) + b). The values between them are h1 and h2."""
+    names, ends, nodes = ["w0", "b0", "w1", "b1", "w2", "b2"], ["x", "h1", "h2", "y"], []
+    for i in range(3):
+        nodes.append(node("Max", [ends[i], f"w{i}"], [f"m{i}"]))
+        nodes += [
+            node("Add", [f"m{i}", f"b{i}"], [f"s{i}"]),
+            node("Relu", [f"s{i}"], [ends[i + 1]]),
+        ]
+    if in_constants:
+        return model_of([*(constant(name, i) for i, name in enumerate(names)), *nodes])
+    return model_of(nodes, [weight(name, i) for i, name in enumerate(names)])
+
+
+AFTER_A_CUT = [rename, rename_ends, with_head, with_stem]
+
+
+@pytest.mark.parametrize("then", AFTER_A_CUT)
+@pytest.mark.parametrize("cut", ["x h1", "h1 h2", "h1 y", "x s1"])
+@pytest.mark.parametrize("in_constants", [False, True])
+def test_cut_graph_may_be_renamed_or_merged(in_constants, cut, then):
+    tool, whole = steps(extract(*cut.split()), then), layers(in_constants)
+    np.testing.assert_array_equal(outputs(through(tool, whole)), outputs(tool(whole)))
+
+
+@pytest.mark.parametrize("then", [*AFTER_A_CUT, steps(with_head, rename), steps(with_stem, rename)])
+@pytest.mark.parametrize("in_constants", [False, True])
+def test_lost_end_of_a_cut_does_not_hide_what_an_optimizer_did(in_constants, then):
+    lender, refusals = Model.open(whole := layers(in_constants)), 0
+    for cut in "x y", "x s0", "m0 h1", "m0 s0", "h1 s1", "m1 s2", "h1 h2":
+        tool = steps(extract(*cut.split()), then)
+        expected = outputs(tool(whole))
+        for optimizer in nops, steps(nops, dead_code), duplicates, onnxoptimizer.optimize:
+            edited = optimizer(onnx.shape_inference.infer_shapes(tool(detach(lender))))
+            try:
+                np.testing.assert_array_equal(outputs(attach(edited, k=lender)), expected)
+            except StatusError:
+                refusals += 1
+    assert refusals > 14
+
+
 def test_merge_may_leave_out_an_output():
     tensors = [weight(name, i) for i, name in enumerate("abcd")]
     first = model_of([*chain(), node("Sub", ["t", "d"], ["z"])], tensors, outputs="yz")
