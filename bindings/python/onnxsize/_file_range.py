@@ -71,6 +71,11 @@ class FileRange:
     def transpose(self, *axes: Any) -> FileRange:
         """A view whose axes are in the given order, or else reversed."""
         rank, strides = len(self.shape), self._steps()
+        if len(axes) == 2 and (rank != 2 or [axis % 2 for axis in axes] == [0, 1]):
+            raise ValueError(
+                f"transpose{axes} swaps two axes in PyTorch, but here it takes their whole new "
+                "order, as in numpy; use .T for a matrix, or give the order as one tuple"
+            )
         if len(axes) == 1 and isinstance(axes[0], (tuple, list)):
             axes = tuple(axes[0])
         order = [axis + rank if axis < 0 else axis for axis in map(operator.index, axes)]

@@ -69,6 +69,15 @@ def _bodies(body: Any) -> Iterator[Any]:
             yield from _bodies(graph)
 
 
+def undefined_in(graph: Any) -> list[str]:
+    """The names that a graph or its subgraphs read, and that nothing in them defines."""
+    read, defined = dict.fromkeys(_names(graph.output)), {""}
+    for body in _bodies(graph):
+        defined |= _defined_in(body)
+        read.update((name, None) for node in body.node for name in node.input)
+    return [name for name in read if name not in defined]
+
+
 def _constant_of(node: Any) -> Any:
     """The tensor of a Constant node, or None."""
     if node.op_type == "Constant" and node.domain in ("", "ai.onnx") and len(node.output) == 1:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ._errors import Error
-from ._hoist import Hoisted, hoist, remove_if
+from ._hoist import Hoisted, hoist, remove_if, undefined_in
 
 _LOCATION = re.compile(r"#(\d+)-([0-9a-f]{16})")
 _NOTE = "onnxsize.weights."  # and the key: a metadata entry, which outlasts the doc strings
@@ -106,9 +106,20 @@ def _unclear(name: str, why: str, or_else: str = "") -> Error:
     return Error(f'input "{name}" {why}; {_WAY_OUT}{or_else}', "ambiguous")
 
 
+def _cut_off(graph: Any, given: Sequence[Inputs]) -> dict[str, Any]:
+    """Inputs that are gone and still read: onnx's Extractor keeps only those that it is told of."""
+    docs = {value.doc_string for value in graph.input}
+    if all(docs.issuperset(inputs.by_location) for inputs in given):
+        return {}
+    described, kind = {one.name: one for one in graph.value_info}, type(type(graph)().input.add())
+    return {name: described.get(name, kind(name=name)) for name in undefined_in(graph)}
+
+
 class _Search:
     def __init__(self, proto: Any, given: Sequence[Inputs], strict: bool) -> None:
+        self._cut_off = _cut_off(proto.graph, given)
         self._values = [value for value in proto.graph.input if value.doc_string != _REAL]
+        self._values += self._cut_off.values()
         self._strict = strict
         self._known: set[str] = set()  # names that are accounted for, and are no weights
         self._filled = {tensor.name for tensor in proto.graph.initializer}
@@ -142,6 +153,8 @@ class _Search:
         for match in named:
             if self.matches.setdefault(match.value.name, match) is not match:
                 raise _unclear(match.value.name, "may be a weight of either of two models")
+            if match.value.name in self._cut_off:
+                continue
             # Tools keep the order of inputs, so a change among equal shapes is a swap of names.
             shape, place = tuple(match.weight.tensor.dims), places[match.weight.name]
             if self._strict and place < last.get(shape, 0):
@@ -194,6 +207,9 @@ def restore(proto: Any, given: Sequence[Inputs], matches: Sequence[Match]) -> No
         value.ClearField("doc_string")
         if weight.own_doc:
             value.doc_string = weight.own_doc
+    for value in graph.value_info:  # a cut copies the inputs there
+        if any(value.doc_string in inputs.by_location for inputs in given):
+            value.ClearField("doc_string")
     ours = {match.value.name for match in matches if match.weight.own_doc is None}
     remove_if(graph.input, lambda value: value.name in ours)
     if ours:
