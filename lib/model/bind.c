@@ -78,7 +78,7 @@ static void replace_bytes(onnxsize_model *model, ons_tensor *tensor, uint64_t si
     tensor->bytes = size;
     tensor->storage = binding || data || !size ? ONNXSIZE_STORAGE_BOUND : ONNXSIZE_STORAGE_MISSING;
     tensor->defect = ONS_SOUND;
-    tensor->flags &= ONS_UNSIZED | ONS_AT_DEPTH | ONS_NAMELESS;
+    tensor->flags &= ONS_UNSIZED | ONS_AT_DEPTH | ONS_NAMELESS | ONS_PADDED;
     if (binding) {
         tensor->binding = binding;
     } else {
