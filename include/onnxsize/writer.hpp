@@ -131,8 +131,9 @@ class Writer : public detail::Owner<onnxsize_writer, onnxsize_writer_free>
             entry->set_key(key);
             entry->set_value(value);
         };
-        put("location", placed.location);
+        /* Coming first, the offset tells this from a reference to an older file. */
         put("offset", std::to_string(placed.offset));
+        put("location", placed.location);
         put("length", std::to_string(size));
         tensor.set_data_location(TensorProto::EXTERNAL);
     }

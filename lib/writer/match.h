@@ -2,7 +2,10 @@
  *
  * A tensor is one if it refers to exactly the range that an added tensor was given. But the model
  * may come with an older file of the same name, as when a writer replaces the model that it reads,
- * and then a range can mean either file. There the name must be the added tensor's too. */
+ * and then a range can mean either file. So the reference must also have the added tensor's name,
+ * or be marked: its first key is "offset", where other tools put "location". A mark survives
+ * copying and renaming, and every reader ignores it. Where an added range has a marked reference,
+ * those with no mark mean the older file. */
 #ifndef ONS_WRITER_MATCH_H
 #define ONS_WRITER_MATCH_H
 

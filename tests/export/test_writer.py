@@ -53,15 +53,16 @@ class Writer:
     def __exit__(self, *_):
         call("writer_free", self.pointer)
 
-    def add(self, name, array, type_=0, payload=None):
+    def add(self, name, array, type_=0, payload=None, marked=True):
         """Gives the TensorProto that refers to it."""
         place = Placement()
         call("writer_add", self.pointer, name, type_, payload or view(array), place)
         tensor = hollow(name, array)
         tensor.data_type = type_ or tensor.data_type
         tensor.data_location = tensor.EXTERNAL
-        tensor.external_data.add(key="location", value=place.location.decode())
-        tensor.external_data.add(key="offset", value=str(place.offset))
+        keys = [("offset", str(place.offset)), ("location", place.location.decode())]
+        for key, value in keys if marked else reversed(keys):
+            tensor.external_data.add(key=key, value=value)
         return tensor
 
     def commit(self, model):
@@ -236,7 +237,7 @@ def test_a_commit_that_is_refused_can_be_made_again(sinks, tmp_path):
         good = out.add("w", array)
         stray = onnx.TensorProto()
         stray.CopyFrom(good)
-        stray.external_data[1].value = "64"
+        stray.external_data[0].value = "64"
         with fails(K.ERROR_ARGUMENT, 'tensor "w"', "offset 64", "no such tensor was added"):
             out.commit(chain(stray))
         with fails(K.ERROR_NO_DATA, 'tensor "v"'):
@@ -335,22 +336,45 @@ def test_a_writer_replaces_some_weights_of_the_model_that_it_reads(old, tmp_path
     arrays, proto = old
     with Writer(tmp_path) as out:
         proto.graph.initializer[2].CopyFrom(out.add("c", -arrays["c"]))
-        with fails(K.ERROR_ARGUMENT, "older file of that name", "set_folder"):
+        with fails(K.ERROR_AMBIGUOUS, "older file of that name", "set_folder"):
             out.commit(proto)
         out.commit(in_folder(proto, tmp_path))
     assert set(files_in(tmp_path)) == {"m.onnx", "m.onnx.data"}
     np.testing.assert_equal(arrays_in(out.path), {**arrays, "c": -arrays["c"]})
 
 
-def test_a_range_that_could_mean_either_file_is_refused(old, tmp_path):
+@pytest.mark.parametrize("folder_given", [True, False])
+def test_a_range_that_could_mean_either_file_is_refused(old, tmp_path, folder_given):
+    """`a` may be as it was, or tied to the new `c`: with no mark the two messages are equal."""
     arrays, proto = old
     before = files_in(tmp_path)
+    del proto.graph.initializer[1]
     with Writer(tmp_path) as out:
-        proto.graph.initializer[2].CopyFrom(out.add("renamed", -arrays["c"]))
-        proto.graph.initializer[2].name = "c"
-        with fails(K.ERROR_AMBIGUOUS, '"renamed"', "under the name"):
-            out.commit(in_folder(proto, tmp_path))
+        proto.graph.initializer[1].CopyFrom(out.add("c", -arrays["c"], marked=False))
+        with fails(K.ERROR_AMBIGUOUS, '"a"', '"c"', '"offset" first'):
+            out.commit(in_folder(proto, tmp_path) if folder_given else proto)
     assert files_in(tmp_path) == before
+
+
+def test_references_with_no_mark_are_known_by_their_names_or_as_nameless(old, tmp_path):
+    arrays, proto = old
+    with Writer(tmp_path) as out:
+        for tensor, name in zip(proto.graph.initializer, ["a", "", "c"], strict=True):
+            added = out.add(name, -arrays[tensor.name], marked=False)
+            added.name = tensor.name
+            tensor.CopyFrom(added)
+        out.commit(proto)
+    np.testing.assert_equal(arrays_in(out.path), {name: -a for name, a in arrays.items()})
+
+
+def test_older_references_that_begin_with_their_offsets_are_not_taken_as_added(old, tmp_path):
+    arrays, proto = old
+    for tensor in proto.graph.initializer:
+        tensor.external_data.sort(key=lambda entry: entry.key != "offset")
+    with Writer(tmp_path) as out:
+        proto.graph.initializer[2].CopyFrom(out.add("c", -arrays["c"]))
+        with fails(K.ERROR_AMBIGUOUS, '"a"'):
+            out.commit(in_folder(proto, tmp_path))
 
 
 def test_kept_references_stay_in_the_other_models_file(old, tmp_path):
