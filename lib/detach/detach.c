@@ -2,6 +2,7 @@
 #include "base/abi.h"
 #include "detach/reference.h"
 #include "detach/weights.h"
+#include "model/containers.h"
 #include "plan/create.h"
 
 typedef struct detaching {
@@ -52,6 +53,17 @@ static onnxsize_status find_located(const onnxsize_model *model, detaching *d,
     return status;
 }
 
+/* What is read into a message, now or by an attach, can no longer be traced to its file. */
+static onnxsize_status check_references(const onnxsize_model *model, onnxsize_error *error)
+{
+    ons_containers containers = {.heap = &model->heap};
+    onnxsize_status status = ONNXSIZE_OK;
+    for (size_t i = 0; i < model->tensors.count && status == ONNXSIZE_OK; i++)
+        status = ons_containers_check(&containers, model, &model->tensors.items[i], error);
+    ons_containers_free(&containers);
+    return status;
+}
+
 static onnxsize_status push_message(const onnxsize_model *model, detaching *d,
                                     onnxsize_sink_fn sink, void *user, onnxsize_error *error)
 {
@@ -88,6 +100,7 @@ onnxsize_status onnxsize_model_detach(const onnxsize_model *model, const char *k
     detaching d = {0};
     ONS_TRY(ons_key_in(&d.key, key, error));
     ONS_TRY(ons_check_option(flags <= ONNXSIZE_DETACH_TO_LOAD, "flags", error));
+    ONS_TRY(check_references(model, error));
     onnxsize_status status = ons_choose_weights(model, flags, &d.leaves, error);
     if (status == ONNXSIZE_OK && flags & ONNXSIZE_DETACH_TO_LOAD)
         status = find_located(model, &d, error);
