@@ -71,6 +71,7 @@ static ons_signature recognize(ons_view head)
         {0, "\x1f\x8b\x08", "compressed with gzip; unpack it first"},
         {0, "GGUF", "a GGUF file" EXPORT_IT},
         {0, "\x89HDF", "an HDF5 file" EXPORT_IT},
+        {0, "\x93NUMPY", "a numpy array, which holds no graph"},
         {4, "ORTM", "in ORT format; use the ONNX model that it was made from"},
         {4, "TFL3", "a TensorFlow Lite model" EXPORT_IT},
         {0, "<!doctype", PAGE},
