@@ -165,8 +165,13 @@ static onnxsize_status read_references(const ons_job *job, const onnxsize_model 
 
 bool ons_is_text_model(const char *path)
 {
-    return ons_name_ends_with(path, ".onnxtxt") || ons_name_ends_with(path, ".onnxtext") ||
-           ons_name_ends_with(path, ".onnxjson");
+    /* Not ".json": "m.onnx.json" is nearly always a model's settings. */
+    static const char endings[][12] = {".onnxtxt",  ".onnxtext", ".onnxjson", ".textproto",
+                                       ".prototxt", ".pbtxt",    ".txtpb"};
+    for (size_t i = 0; i < ONS_LENGTH(endings); i++)
+        if (ons_name_ends_with(path, endings[i]))
+            return true;
+    return false;
 }
 
 onnxsize_status ons_references_read(const ons_job *job, const char *path,
