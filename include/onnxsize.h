@@ -818,7 +818,9 @@ ONNXSIZE_API onnxsize_status onnxsize_writer_open(onnxsize_output_fn output, voi
 
 /* Writes a payload now, and borrows nothing. Unless `type` is UNDEFINED, the payload is cast to
  * that type. The model refers to it by the placement's `location`, which is valid until the writer
- * is freed, and `offset`. If it fails after it has begun to write, the writer can only be freed. */
+ * is freed, and `offset`. Each such reference must be in a tensor of this `name`, or have the
+ * offset as its first key. If it fails after it has begun to write, the
+ * writer can only be freed. */
 ONNXSIZE_API onnxsize_status onnxsize_writer_add(onnxsize_writer *writer, const char *name,
                                                  int32_t type, const onnxsize_payload *payload,
                                                  onnxsize_placement *placement,

@@ -8,6 +8,8 @@
 #include "files/swap.h"
 #include "files/write_files.h"
 #include "model/data_file.h"
+#include "model/origin.h"
+#include "model/tensor_reader.h"
 #include "plan/stream.h"
 
 /* From this size on it pays to find out first whether the file system can rename at all. */
@@ -131,6 +133,40 @@ static onnxsize_status write_to_stage(const ons_job *job, const ons_site *site,
     return ons_write_staged(job, &site->stage, plan, changes, ons_changes_are_synced(job, changes));
 }
 
+static onnxsize_status read_through(const ons_job *job, ons_tensor_reader *reader,
+                                    const ons_tensor *tensor)
+{
+    ons_view view;
+    for (uint64_t at = 0; at < tensor->bytes; at += view.size) {
+        ONS_TRY(ons_tensor_reader_view(reader, tensor, at, tensor->bytes - at, &view, job->error));
+        ONS_TRY(ons_job_wait(job));
+    }
+    return ONNXSIZE_OK;
+}
+
+/* A value that is too large for its cast must be found before a direct save empties the old files.
+ * A payload that is acquired is left out, since making it twice may be costly. */
+static onnxsize_status try_casts(const ons_job *job, const onnxsize_plan *plan)
+{
+    ons_tensor_reader *reader = ons_allocate(job->heap, 1, sizeof *reader);
+    if (!reader)
+        return ONS_NO_MEMORY(job->error);
+    ons_tensor_reader_init(reader, plan->model);
+    onnxsize_status status = ONNXSIZE_OK;
+    for (size_t i = 0; i < plan->count && status == ONNXSIZE_OK; i++) {
+        const ons_tensor *tensor = &plan->tensors[i];
+        ons_origin origin;
+        ons_origin_of(plan->model, tensor, &origin);
+        const int32_t from = origin.encoding.cast_from;
+        if (from && !ons_cast_is_exact(from, tensor->type) && !origin.payload.acquire &&
+            !(origin.payload.flags & ONNXSIZE_PAYLOAD_SATURATE))
+            status = read_through(job, reader, tensor);
+    }
+    ons_tensor_reader_free(reader);
+    ons_free(job->heap, reader);
+    return status;
+}
+
 /* The old files are emptied under the lock, so a save that means to refer to one sees it change. */
 static onnxsize_status write_in_place(const ons_job *job, const ons_site *site,
                                       const onnxsize_plan *plan, ons_changes *changes)
@@ -138,6 +174,8 @@ static onnxsize_status write_in_place(const ons_job *job, const ons_site *site,
     const char *folder = site->folder.text;
     ons_folder_lock lock = {0};
     ons_write_tasks tasks = {0};
+    if (ons_changes_replace(changes))
+        ONS_TRY(try_casts(job, plan));
     onnxsize_status status = ons_folder_lock_take(job, &changes->touched, &lock);
     if (status == ONNXSIZE_OK)
         status = check_changes(job, site, true, plan, changes);
