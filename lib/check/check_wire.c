@@ -76,9 +76,14 @@ static onnxsize_status check_messages(iterators *stack, ons_iterator it, uint64_
 onnxsize_status ons_check_wire(const ons_index *index, ons_cursor *cursor, uint64_t *depth,
                                onnxsize_error *error)
 {
+    /* The walk makes a small read for each large tensor, so a file is checked only at the end. */
+    const onnxsize_source unchecked = ons_source_unchecked(&index->source);
+    ons_cursor_attach(cursor, &unchecked);
     iterators stack = {0};
     onnxsize_status status =
         check_messages(&stack, ons_frame_iterator(index, 0, cursor, error), depth);
     ons_free(index->heap, stack.items);
+    ons_cursor_attach(cursor, &index->source);
+    ONS_TRY(ons_source_check(&index->source, error));
     return status;
 }

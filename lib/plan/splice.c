@@ -304,10 +304,17 @@ onnxsize_status ons_splice(const ons_layout *layout, onnxsize_plan *plan)
                  .error = layout->request->error,
                  .cursor = ons_index_cursor(&plan->model->index),
                  .fresh = {.heap = layout->request->heap, .bytes = plan->fresh}};
+    /* There is a small read for each tensor that changes, so a file is checked once, after all. */
+    const onnxsize_source *source = &plan->model->index.source;
+    const onnxsize_source unchecked = ons_source_unchecked(source);
+    ons_cursor_attach(&s.cursor, &unchecked);
     onnxsize_status status = splice_model(&s);
     if (status == ONNXSIZE_OK)
         status = list_data(&s);
     plan->fresh = s.fresh.bytes;
+    const bool has_read = s.cursor.buffer.items;
     ons_cursor_free(&s.cursor);
+    if (has_read)
+        ONS_TRY(ons_source_check(source, s.error));
     return status;
 }
