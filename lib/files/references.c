@@ -174,6 +174,19 @@ bool ons_is_text_model(const char *path)
     return false;
 }
 
+/* Whether opening `file` with these options would only make the index that the job's source has. */
+static bool is_indexed_already(const ons_job *job, const onnxsize_source *file,
+                               const onnxsize_open_options *options)
+{
+    const ons_disk_file *opened = job->source ? ons_disk_of(&job->source->index.source) : NULL;
+    if (!opened || opened->handle == ONS_CLOSED ||
+        opened->core.stamp != ons_source_file(file)->stamp)
+        return false;
+    const onnxsize_open_options *used = &job->source->index.options;
+    return used->root == options->root && used->max_depth <= options->max_depth &&
+           used->max_tensors <= options->max_tensors && used->max_location <= options->max_location;
+}
+
 onnxsize_status ons_references_read(const ons_job *job, const char *path,
                                     const onnxsize_open_options *limits, ons_arena *arena,
                                     ons_references *found)
@@ -189,10 +202,10 @@ onnxsize_status ons_references_read(const ons_job *job, const char *path,
     onnxsize_source source = {0};
     onnxsize_model *model = NULL;
     onnxsize_status status = ons_disk_open(job->heap, path, path, &source, job->error);
-    if (status == ONNXSIZE_OK)
+    if (status == ONNXSIZE_OK && !is_indexed_already(job, &source, &options))
         status = onnxsize_model_open(&source, &options, &model, job->error);
     if (status == ONNXSIZE_OK)
-        status = read_references(job, model, arena, found);
+        status = read_references(job, model ? model : job->source, arena, found);
     onnxsize_model_free(model);
     ons_disk_close(&source);
     if (status == ONNXSIZE_OK || status == ONNXSIZE_ERROR_MEMORY ||
