@@ -8,8 +8,12 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple
+
+_EXTERNAL = 1  # a TensorProto's data_location
+
+# Short repeated fields are sliced before a loop, since protobuf's own iterator is slow to end.
 
 
 class Hoisted(NamedTuple):
@@ -23,7 +27,7 @@ class Hoisted(NamedTuple):
 
 def entry_of(tensor: Any, key: str) -> str:
     """A value of a TensorProto's external_data, or "". One that is not UTF-8 comes as bytes."""
-    for entry in tensor.external_data:
+    for entry in tensor.external_data[:]:
         if entry.key == key and isinstance(entry.value, str):
             return entry.value
     return ""
@@ -31,7 +35,7 @@ def entry_of(tensor: Any, key: str) -> str:
 
 def location_of(tensor: Any) -> str:
     """Where a TensorProto says that its bytes are, or "" if it holds them."""
-    return entry_of(tensor, "location") if tensor.data_location == tensor.EXTERNAL else ""
+    return entry_of(tensor, "location") if tensor.data_location == _EXTERNAL else ""
 
 
 def remove_if(messages: Any, unwanted: Callable[[Any], bool]) -> None:
@@ -42,21 +46,21 @@ def remove_if(messages: Any, unwanted: Callable[[Any], bool]) -> None:
 
 
 def _subgraphs(node: Any) -> Iterator[Any]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+    for attribute in node.attribute[:]:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs[:]
 
 
 def _is_function(body: Any) -> bool:
-    return not hasattr(body, "initializer")
+    return "initializer" not in type(body).DESCRIPTOR.fields_by_name
 
 
 def _names(values: Any) -> list[str]:
     """Of inputs or outputs, which in a function are plain names."""
-    return [getattr(value, "name", value) for value in values]
+    return [getattr(value, "name", value) for value in values[:]]
 
 
 def _defined_in(body: Any) -> set[str]:
-    names = {*_names(body.input), *(name for node in body.node for name in node.output)}
+    names = {*_names(body.input), *(name for node in body.node for name in node.output[:])}
     if not _is_function(body):
         names.update(_names(body.initializer), (one.values.name for one in body.sparse_initializer))
     return names
@@ -81,8 +85,15 @@ def undefined_in(graph: Any) -> list[str]:
 def _constant_of(node: Any) -> Any:
     """The tensor of a Constant node, or None."""
     if node.op_type == "Constant" and node.domain in ("", "ai.onnx") and len(node.output) == 1:
-        return next((one.t for one in node.attribute if one.name == "value"), None)
+        for attribute in node.attribute[:]:
+            if attribute.name == "value":
+                return attribute.t
     return None
+
+
+def _is_constant_among(node: Any, names: Container[str]) -> bool:
+    outputs = node.output
+    return len(outputs) == 1 and outputs[0] in names and _constant_of(node) is not None
 
 
 class _Hoister:
@@ -134,6 +145,8 @@ class _Hoister:
             if (tensor := _constant_of(node)) is not None:
                 weights[node.output[0]] = tensor
         weights = {name: tensor for name, tensor in weights.items() if self._is_weight(tensor)}
+        if not weights:
+            return []
         outputs = set() if main else set(_names(body.output))
         for name, tensor in weights.items():
             if name in outputs or not main and self._definitions[name] > 1:
@@ -142,7 +155,7 @@ class _Hoister:
             copy.CopyFrom(tensor)
         if not _is_function(body):
             remove_if(body.initializer, lambda tensor: tensor.name in weights)
-        remove_if(body.node, lambda n: _constant_of(n) is not None and n.output[0] in weights)
+        remove_if(body.node, lambda node: _is_constant_among(node, weights))
         if not main:
             remove_if(body.value_info, lambda value: value.name in weights)
         for name in filter(outputs.__contains__, weights):  # an output must be computed inside
@@ -161,12 +174,13 @@ def hoist(proto: Any, is_weight: Callable[[Any], bool]) -> list[Hoisted]:
     inputs, hoisted = {value.name: value for value in proto.graph.input}, {}
     for name, tensor in _Hoister(proto, is_weight).found:
         own_doc = inputs[name].doc_string if name in inputs else None
-        hoisted[name] = Hoisted(name, tensor, location_of(tensor), own_doc)
+        hoisted[name] = Hoisted(name, tensor, location := location_of(tensor), own_doc)
         value = inputs[name] if name in inputs else proto.graph.input.add(name=name)
-        value.doc_string = location_of(tensor)
+        value.doc_string = location
         if own_doc is None:
-            value.type.tensor_type.elem_type = tensor.data_type
-            value.type.tensor_type.shape.SetInParent()
-            for length in tensor.dims:
-                value.type.tensor_type.shape.dim.add(dim_value=length)
+            kind = value.type.tensor_type
+            kind.elem_type = tensor.data_type
+            (shape := kind.shape).SetInParent()
+            for length in tensor.dims[:]:
+                shape.dim.add(dim_value=length)
     return [hoisted[value.name] for value in proto.graph.input if value.name in hoisted]
