@@ -17,6 +17,7 @@ from ._hoist import Hoisted, hoist, remove_if, undefined_in
 _LOCATION = re.compile(r"#(\d+)-([0-9a-f]{16})")
 _NOTE = "onnxsize.weights."  # and the key: a metadata entry, which outlasts the doc strings
 _REAL = "not a weight"  # as the doc string of an input, the caller's word that it is one
+_EXTRACTOR = "onnx.utils.extract_model"  # its producer_name
 _WAY_OUT = (
     "detach again with as_inputs=True and weights= between renaming or merging and a tool that "
     "drops doc strings, as onnxslim and onnxoptimizer do"
@@ -41,7 +42,9 @@ def marked_keys(metadata_keys: Iterable[Any], docs: Iterable[Any]) -> set[str]:
 
 
 def keys_in(proto: Any) -> set[str]:
-    docs = (value.doc_string for value in proto.graph.input)
+    # Extractor drops the metadata, and leaves the inputs that it was not told of in value_info.
+    cut_off = proto.graph.value_info if proto.producer_name == _EXTRACTOR else ()
+    docs = (value.doc_string for value in (*proto.graph.input, *cut_off))
     return marked_keys((entry.key for entry in proto.metadata_props), docs)
 
 

@@ -42,6 +42,13 @@ def test_cut_that_does_not_name_the_weights_as_its_inputs_keeps_them(then, named
         np.testing.assert_array_equal(y, ARRAYS["w1"] - ARRAYS["w2"])
 
 
+def test_cut_without_its_weights_is_refused():
+    proto, _ = onnxsize.detach(chain(), as_inputs=True)
+    cut = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(proto)).extract_model(["s"], ["y"])
+    with pytest.raises(onnxsize.Error, match="needs weights="):
+        onnxsize.save(cut, io.BytesIO())
+
+
 def test_attach_with_nothing_to_put_back_changes_nothing():
     for whole in filled(**weights(2, 4)), filled(**ARRAYS):
         proto, detached = onnxsize.detach(whole, as_inputs=True)
