@@ -30,6 +30,7 @@ typedef struct ons_vertex {
     bool in_main;     /* a value of the main graph, or the attribute of a Constant there */
     bool is_input;    /* of the main graph; an initializer of its name has another vertex */
     bool is_output;   /* of the main graph */
+    bool main_node;   /* a node of the main graph */
     bool has_unit;    /* a node that does nothing if one input is all zeros, or all ones */
     bool hands_on;    /* a node whose output is its first input, in another shape or type at most */
     bool stop;        /* marking does not go past it */

@@ -305,6 +305,7 @@ static void trace_body(tracer *t)
     uint32_t vertex = (uint32_t)t->flow->vertices.count;
     while (next_in(t, at, ONNXSIZE_PART_NODE, &node)) {
         const uint32_t added = add_vertex(t, text_in(node.op_type));
+        vertex_at(t, added)->main_node = t->at.owner == ONS_FLOW_MAIN;
         while (next_in(t, &node, ONNXSIZE_PART_OUTPUT, &output)) {
             add_need(t, define(t, output.name), added);
             vertex_at(t, added)->outputs++;

@@ -14,11 +14,11 @@ static ons_vertex *edge_end(const ons_flow *flow, uint32_t edge)
     return &flow->vertices.items[flow->edges.items[edge].to];
 }
 
-/* The vertex, if it is a node of the main graph; its outputs follow it. Otherwise NULL. */
+/* The vertex, if it is a node of the main graph with outputs, which follow it. Otherwise NULL. */
 static ons_vertex *main_node(const ons_flow *flow, size_t number)
 {
     ons_vertex *vertex = &flow->vertices.items[number];
-    return vertex->outputs && !vertex->inputs && vertex[1].in_main ? vertex : NULL;
+    return vertex->main_node && vertex->outputs ? vertex : NULL;
 }
 
 /* Hands `fed` and `anchored` on from the inputs of each node to its outputs. */

@@ -400,3 +400,9 @@ def test_deep_and_recursive_calls_are_counted_quickly():
     levels.append(function("Self", [constant("a", 1), call("Self", "a", "q")]))
     whole = model_of([call("F200", "x", "t"), call("Self", "t", "y")], [], levels)
     assert through(steps(), whole) == whole
+
+
+def test_function_with_many_outputs_and_no_input_is_not_taken_for_a_node():
+    many = function("Many", [constant("q", 1)], "", "q" * 5000)
+    whole = model_of(chain(), [weight(name, i) for i, name in enumerate("abc")], [many])
+    assert through(rename, whole) == rename(whole)
