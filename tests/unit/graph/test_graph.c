@@ -91,7 +91,9 @@ TEST(a_refusal_is_never_lost_to_a_failed_allocation_and_uses_the_callers_terms)
     rig.open.spellings = spellings;
     const onnxsize_model *from = opened(wire(MODEL, "u"));
     capture *small = new_capture();
-    OK(onnxsize_model_detach(opened(wire(MODEL, "x")), "k", 0, capture_write, small, &rig.error));
+    /* With an input of a new name, the guard also seeks the ends of a cut. */
+    const onnxsize_model *edited = opened(wire(MODEL " graph{ input{ name'new' } }", "x"));
+    OK(onnxsize_model_detach(edited, "k", 0, capture_write, small, &rig.error));
     onnxsize_model *model = opened(&small->bytes);
     onnxsize_status status = ONNXSIZE_ERROR_MEMORY;
     for (uint64_t at = 1; status == ONNXSIZE_ERROR_MEMORY; at++) {
