@@ -101,7 +101,7 @@ def export(bench):
         everyone,
         [
             faster(ours, loop, 1.3),
-            ahead(ours, peers),
+            ahead(ours, peers, 1.6),
             slower(single, loop, 1.05),
             within(ours, 8 * MIB),
         ],
