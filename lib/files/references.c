@@ -202,10 +202,13 @@ onnxsize_status ons_references_read(const ons_job *job, const char *path,
     onnxsize_source source = {0};
     onnxsize_model *model = NULL;
     onnxsize_status status = ons_disk_open(job->heap, path, path, &source, job->error);
-    if (status == ONNXSIZE_OK && !is_indexed_already(job, &source, &options))
+    if (status == ONNXSIZE_OK && is_indexed_already(job, &source, &options)) {
+        status = read_references(job, job->source, arena, found);
+    } else if (status == ONNXSIZE_OK) {
         status = onnxsize_model_open(&source, &options, &model, job->error);
-    if (status == ONNXSIZE_OK)
-        status = read_references(job, model ? model : job->source, arena, found);
+        if (status == ONNXSIZE_OK)
+            status = read_references(job, model, arena, found);
+    }
     onnxsize_model_free(model);
     ons_disk_close(&source);
     if (status == ONNXSIZE_OK || status == ONNXSIZE_ERROR_MEMORY ||
