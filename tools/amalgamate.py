@@ -354,10 +354,13 @@ def main() -> None:
     parser.add_argument("--nanopb", type=Path, help="nanopb's source; by default, the wrap's")
     arguments = parser.parse_args()
     # `meson dist` runs this too, and tells where the archive's files are.
-    folder = os.environ.get("MESON_PROJECT_DIST_ROOT", "") / arguments.folder
+    archive = os.environ.get("MESON_PROJECT_DIST_ROOT", "")
+    folder = archive / arguments.folder
     try:
         source = make_source(arguments.nanopb or nanopb_from_wrap())
     except FileNotFoundError as error:
+        if archive:  # one that is made offline still builds, on the system's nanopb
+            parser.exit(0, f"warning: the archive gets no vendored files: {error}\n")
         parser.exit(1, f"error: {error}; give the folder of nanopb's source with --nanopb\n")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "onnxsize.c").write_bytes(source.encode())

@@ -34,6 +34,7 @@ onnxsize_command = executable(
   command_sources,
   c_args: command_args,
   dependencies: onnxsize_static_dep,
+  override_options: separate_files,
   install: installing,
 )
 if installing

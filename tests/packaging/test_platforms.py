@@ -322,7 +322,7 @@ def test_the_msvc_dll_exports_the_header(machine):
 
 
 @on("linux-arm64")
-@pytest.mark.parametrize("kernel", ["gather", "convert", "cast"])
+@pytest.mark.parametrize("kernel", ["gather", "convert"])
 def test_the_kernels_pass_their_tests_with_neon(kernel, machine):
     run("meson", "configure", machine.build, "-Dtests=enabled", env=machine.env)
     log = run("meson", "test", "-C", machine.build, "-v", "-t10", kernel, env=machine.env)

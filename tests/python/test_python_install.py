@@ -61,9 +61,11 @@ def assert_does_the_main_job(folder):
 
 
 @pytest.mark.parametrize("way", ["folder", "sdist", "git"])
-def test_install_from_source(checkout, tmp_path, way):
+def test_install_from_source(checkout, toolchains, tmp_path, way):
     if way == "sdist":
+        shutil.copytree(toolchains / "sources", checkout / "subprojects" / "packagecache")
         source = built(checkout, "--sdist", tmp_path / "dist")
+        assert "/vendor/onnxsize.c" in run("tar", "-tf", source, cwd=tmp_path)
     else:
         source = "." if way == "folder" else f"git+{checkout.as_uri()}"
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
