@@ -275,10 +275,7 @@ static size_t count_threads(const write_crew *crew)
 
 static void run_crew(write_crew *crew, write_worker *workers, size_t count)
 {
-    /* The caller waits for each payload. Short ranges let its workers finish at the same time. */
-    crew->range_bytes = count == 1               ? UINT64_MAX
-                        : crew->writing->payload ? ONS_MAPPING_BYTES
-                                                 : RANGE_BYTES;
+    crew->range_bytes = count == 1 ? UINT64_MAX : RANGE_BYTES;
     for (size_t i = 0; i < crew->writing->count; i++)
         crew->unwritten[i] = crew->writing->tasks[i].end - crew->writing->tasks[i].start;
     for (size_t i = 0; i < count && crew->status == ONNXSIZE_OK; i++)
