@@ -24,8 +24,9 @@ def test_every_float_is_cast_to_its_nearest():
 )
 def test_other_processors_cast_alike(target, emulator, mode, toolchains, tmp_path):
     (zig,) = (toolchains / "venv" / "lib").glob("python*/site-packages/ziglang/zig")
-    flags = ["-target", target, "-O2", "-Wall", "-Wextra", "-Werror", "-Iinclude", "-Ilib"]
-    subprocess.run([zig, "cc", *flags, *SOURCES, "-o", tmp_path / "test"], cwd=ROOT, check=True)
+    flags = ["-target", target, "-O2", "-Wall", "-Wextra", "-Werror"]
+    inputs = [f"-I{ROOT}/include", f"-I{ROOT}/lib", *(ROOT / name for name in SOURCES)]
+    subprocess.run([zig, "cc", *flags, *inputs, "-o", "test"], cwd=tmp_path, check=True)
     subprocess.run([*emulator, tmp_path / "test", mode], check=True)
 
 

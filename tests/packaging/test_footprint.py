@@ -50,10 +50,12 @@ def test_a_small_build_keeps_to_its_budget_or_its_stated_size(kind, job, sizes, 
     assert KIB < sizes[kind][job] <= most, run(*SIZES, small, "--explain", job)
 
 
-def test_saving_links_no_cast_and_no_view(build):
+def test_saving_links_no_kernel_that_casts_or_gathers(build):
     linked = run(*SIZES, build, "--explain", "save")
     assert " files_survey.c" in linked
-    assert not re.search(r"cast|gather", linked)
+    assert not re.search(r"cast_vectors|gather", linked)
+    # A direct save asks whether a cast can overflow, which is a comparison of two types.
+    assert sum(map(int, re.findall(r"(\d+) data_cast\.c$", linked, re.M))) < 256
 
 
 def test_loading_links_no_planner(build):

@@ -93,22 +93,22 @@ static uint64_t get(const uint8_t *bytes, int32_t type, size_t index)
 }
 
 /* Room for three values of any type around each 16-bit one, from an odd address. */
-static uint8_t room[3][3 * VALUES * 8 + 2];
-static uint8_t *const input = room[0] + 1;
+static uint8_t buffers[3][3 * VALUES * 8 + 2];
+static uint8_t *const input = buffers[0] + 1;
 
 /* Saturates `count` of `input` in both ways, which must agree and write no further. */
 static const uint8_t *cast_both(int32_t from, int32_t to, size_t count)
 {
     const size_t size = count * size_of(to);
     for (int way = 1; way <= 2; way++) {
-        room[way][1 + size] = UNTOUCHED;
+        buffers[way][1 + size] = UNTOUCHED;
         REQUIRE(ons_cast_elements((ons_cast){from, to, true}, way == 1 ? &without : &with_vectors,
-                                  room[way] + 1, input, count) == count,
+                                  buffers[way] + 1, input, count) == count,
                 way);
-        REQUIRE(room[way][1 + size] == UNTOUCHED, way);
+        REQUIRE(buffers[way][1 + size] == UNTOUCHED, way);
     }
-    REQUIRE(!memcmp(room[1] + 1, room[2] + 1, size), from << 8 | to);
-    return room[2] + 1;
+    REQUIRE(!memcmp(buffers[1] + 1, buffers[2] + 1, size), from << 8 | to);
+    return buffers[2] + 1;
 }
 
 static void every_16_bit_value(int32_t from, int32_t to)
@@ -169,8 +169,8 @@ static void it_stops_before_what_would_become_infinite(int32_t to)
         for (size_t i = 0; i < COUNT; i++)
             put(input, FLOAT, i, i == at ? tie : i == 9 ? 0xff800000 : tie - 1);
         const ons_cast cast = {FLOAT, to, false};
-        REQUIRE(ons_cast_elements(cast, &with_vectors, room[1], input, COUNT) == at, at);
-        REQUIRE(ons_cast_elements(cast, &without, room[1], input, COUNT) == at, at);
+        REQUIRE(ons_cast_elements(cast, &with_vectors, buffers[1], input, COUNT) == at, at);
+        REQUIRE(ons_cast_elements(cast, &without, buffers[1], input, COUNT) == at, at);
     }
 }
 
