@@ -50,7 +50,7 @@ typedef struct write_worker {
     uint64_t unsynced; /* where the bytes begin that are not yet on their way to the disk */
     uint64_t reported;
     bool reports;
-    bool retires; /* it leaves the remaining ranges to the calling thread */
+    bool reads_disk; /* so it waits for that more than for the file's lock, and maps nothing */
     bool cannot_clone;
     onnxsize_error error;
 } write_worker;
@@ -96,7 +96,8 @@ static onnxsize_status write_pieces(void *user, const void *bytes, size_t size,
 {
     write_worker *worker = user;
     const ons_write_task *task = worker->task;
-    const bool maps = !worker->reports && task->end - task->start >= ONS_RESERVED_BYTES;
+    const bool maps =
+        !worker->reports && !worker->reads_disk && task->end - task->start >= ONS_RESERVED_BYTES;
     for (const char *next = bytes; size;) {
         /* A write of a whole huge page lets the system cache it as one, which is quickest. */
         size_t piece = piece_size(worker, size, ONS_MAPPING_BYTES);
@@ -131,9 +132,8 @@ static onnxsize_status copy_range(write_worker *worker, const onnxsize_source *s
 {
     const ons_disk_file *file = ons_disk_of(source);
     if (file && size >= ONS_MIB && !ons_sys_is_cached(file->handle, offset + size - 1)) {
-        /* A disk is quickest when one reader goes through a file, and the system reads ahead. */
         ons_sys_expect_sequential(file->handle);
-        worker->retires = !worker->reports;
+        worker->reads_disk = true;
     }
     for (const uint64_t end = offset + size; offset < end;) {
         const size_t cloned = clone_blocks(worker, file, offset, end - offset);
@@ -195,7 +195,7 @@ static int take_range(write_worker *worker, uint64_t *size)
     int code = 0;
     worker->task = NULL;
     ons_sys_enter(&crew->mutex);
-    if (crew->status == ONNXSIZE_OK && crew->turn < count && !worker->retires) {
+    if (crew->status == ONNXSIZE_OK && crew->turn < count) {
         ons_write_task *task = worker->task = &crew->writing->tasks[crew->turn];
         if (task->handle == ONS_CLOSED)
             code = ons_sys_open(task->path, task->access, &task->handle);

@@ -383,12 +383,9 @@ def test_the_calling_thread_counts_as_one(faults, large, threads):
     assert names.count("pthread_create") == threads - 1
 
 
-def test_a_source_that_is_not_cached_is_left_to_one_reader(faults, large, tmp_path):
-    """The second thread runs first, and stops after one range of the four."""
+def test_a_source_that_is_not_cached_is_read_ahead_and_written_plainly(faults, large, tmp_path):
     calls = [name for name, _ in faults.calls([*large, "--threads", "2"], cold=1, eager=1)]
-    assert "posix_fadvise64" in calls and calls.count("pwrite64") > 2 * calls.count(
-        "process_vm_readv"
-    )
+    assert "posix_fadvise64" in calls and "process_vm_readv" not in calls
     assert holds(tmp_path / "m.onnx", weights(count=1, elements=7_000_000))
 
 
